@@ -1,0 +1,1 @@
+"""The application: commands, clusters, reports and screens."""

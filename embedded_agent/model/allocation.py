@@ -1,0 +1,70 @@
+"""Allocations, and the deployments that roll them out."""
+
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from embedded_agent.model.cpuset import CoreSet
+from embedded_agent.model.job import JobKey
+
+DesiredStatus = Literal["run", "stop", "evict"]
+ClientStatus = Literal["pending", "running", "unknown", "complete", "failed", "lost"]
+
+
+class HeldPort(NamedTuple):
+    ip: str
+    number: int
+    label: str = ""
+
+
+class Allocation(Struct, frozen=True, gc=False, omit_defaults=True):
+    id: str
+    name: str  # job.group[index]
+    job: JobKey
+    group: str
+    node_id: str
+    job_version: int = 0
+    cpu_mhz: int = 0  # with its cores' MHz; see Rules.peak
+    memory_mb: int = 0
+    disk_mb: int = 0
+    cores: CoreSet = 0
+    ports: tuple[HeldPort, ...] = ()
+    devices: tuple[str, ...] = ()  # instance IDs
+    desired: DesiredStatus = "run"
+    status: ClientStatus = "running"
+    healthy: bool | None = True  # None while its deployment has no verdict on it
+    canary: bool = False  # and not yet promoted
+    replaced: bool = False  # it has a successor
+    created_at: float = 0  # seconds since the epoch
+
+    @property
+    def index(self) -> int:
+        return int(self.name.rpartition("[")[2][:-1])
+
+    @property
+    def holds_resources(self) -> bool:
+        """Even one told to stop does, until its client says that it has."""
+        return self.status in ("running", "pending", "unknown")
+
+    @property
+    def live(self) -> bool:
+        return self.desired == "run" and self.status in ("running", "pending")
+
+
+class GroupProgress(Struct, frozen=True, gc=False, omit_defaults=True):
+    wanted: int = 0
+    placed: int = 0
+    healthy: int = 0
+    unhealthy: int = 0
+    canaries: int = 0  # how many are wanted
+    promoted: bool = False
+    auto_promote: bool = False
+
+
+class Deployment(Struct, frozen=True, omit_defaults=True):
+    id: str
+    job: JobKey
+    job_version: int
+    status: str  # Nomad's word: running, paused, failed, successful, cancelled, ...
+    description: str = ""
+    groups: dict[str, GroupProgress] = {}

@@ -1,0 +1,172 @@
+"""Staged changes. A draft is a value, so undo and redo only move between drafts."""
+
+from typing import Literal
+
+from msgspec import Struct, field, structs
+
+from embedded_agent.model.cpuset import CoreSet
+from embedded_agent.model.job import Job, JobKey
+from embedded_agent.model.node import Drain
+from embedded_agent.model.resources import Network, RequestedDevice
+
+FieldName = Literal[
+    "priority",  # of the job
+    "count", "disk", "networks", "max_parallel", "canary",  # of a group
+    "cpu", "cores", "memory", "memory_max", "numa", "devices",  # of a task
+]  # fmt: skip
+FieldValue = int | str | tuple[Network, ...] | tuple[RequestedDevice, ...]
+
+
+class JobField(Struct, frozen=True):
+    name: FieldName
+    group: str = ""
+    task: str = ""
+
+    def __str__(self) -> str:
+        """As `--set` spells it."""
+        owner = f"{self.group}/{self.task}" if self.task else self.group
+        return f"{owner}.{self.name}" if owner else self.name
+
+
+class Edit(Struct, frozen=True):
+    field: JobField
+    value: FieldValue
+
+
+class JobSource(Struct, frozen=True):
+    """The text that a job was read from, and the variables that it was read with."""
+
+    path: str  # "-" for standard input
+    text: str  # exactly as saved: byte-order mark and line ends too
+    format: Literal["hcl2", "json"] = "hcl2"
+    variables: dict[str, str] = {}  # --var
+    variable_files: dict[str, str] = {}  # each --var-file's text by its path, in order
+    environment: dict[str, str] = {}  # NOMAD_VAR_name by name
+    readable: tuple[str, ...] = ()  # folders that file() may read, besides the default ones
+
+    def __repr__(self) -> str:
+        return f"JobSource({self.path!r})"  # variables hold secrets
+
+
+class RunJob(Struct, frozen=True):
+    job: Job  # `base` with `edits` applied
+    base: Job | None = None  # as read from the file or the cluster; None if there are no edits
+    edits: tuple[Edit, ...] = ()
+    source: JobSource | None = None  # None for the cluster's own copy
+
+
+class StopJob(Struct, frozen=True):
+    job: JobKey
+    purge: bool = False
+
+
+class LaunchJob(Struct, frozen=True):
+    """Dispatch a parameterized job, or force a run of a periodic one."""
+
+    job: JobKey
+    meta: dict[str, str] = {}
+    payload: bytes = b""
+
+
+class PromoteJob(Struct, frozen=True):
+    """Promote the canaries of the job's deployment."""
+
+    job: JobKey
+
+
+class EvaluateJob(Struct, frozen=True):
+    """Change nothing, and have the scheduler look at the job again."""
+
+    job: JobKey
+
+
+class RescheduleAllocation(Struct, frozen=True):
+    """Stop one allocation, so that its job replaces it."""
+
+    job: JobKey
+    alloc_id: str
+
+
+class DrainNode(Struct, frozen=True):
+    node_id: str
+    drain: Drain = field(default_factory=Drain)
+
+
+class CancelDrain(Struct, frozen=True):
+    """Also makes the node eligible again."""
+
+    node_id: str
+
+
+class SetEligibility(Struct, frozen=True):
+    node_id: str
+    eligible: bool
+
+
+class RepairNode(Struct, frozen=True):
+    """Move the allocations whose cores have gone away or become reserved."""
+
+    node_id: str
+
+
+class LoseNode(Struct, frozen=True):
+    node_id: str
+
+
+class AddNode(Struct, frozen=True):
+    like_id: str
+    count: int = 1
+
+
+class ReserveCores(Struct, frozen=True):
+    """Suppose that the node's `reserved.cores` were exactly these."""
+
+    node_id: str
+    cores: CoreSet
+
+
+# These only suppose something, so a draft that holds one cannot be committed.
+WhatIf = LoseNode | AddNode | ReserveCores
+JobChange = RunJob | StopJob | LaunchJob | PromoteJob | EvaluateJob | RescheduleAllocation
+Change = JobChange | DrainNode | CancelDrain | SetEligibility | RepairNode | WhatIf
+
+
+def subject(change: Change) -> tuple[str, object]:
+    """What a change decides. A draft holds one change for each subject."""
+    match change:
+        case RunJob():
+            return "job", change.job.key
+        case StopJob():
+            return "job", change.job
+        case DrainNode() | CancelDrain() | SetEligibility() | LoseNode():
+            return "node", change.node_id
+        case RepairNode() | ReserveCores():
+            return type(change).__name__, change.node_id
+        case AddNode():
+            return "like", change.like_id
+        case RescheduleAllocation():
+            return "allocation", change.alloc_id
+        case _:
+            return type(change).__name__, change.job
+
+
+class Draft(Struct, frozen=True):
+    changes: tuple[Change, ...] = ()
+    promote: bool = False  # preview past canaries that wait for the operator
+
+    def stage(self, change: Change) -> "Draft":
+        """Add a change, in the place of an earlier one on the same subject if there is one."""
+        changes = {subject(each): each for each in (*self.changes, change)}
+        return structs.replace(self, changes=tuple(changes.values()))
+
+    def unstage(self, change: Change) -> "Draft":
+        rest = tuple(each for each in self.changes if subject(each) != subject(change))
+        return structs.replace(self, changes=rest)
+
+    @property
+    def jobs(self) -> tuple[RunJob, ...]:
+        return tuple(each for each in self.changes if isinstance(each, RunJob))
+
+    @property
+    def hypothetical(self) -> bool:
+        return any(isinstance(each, WhatIf) for each in self.changes)

@@ -1,0 +1,114 @@
+"""What a draft would do."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.cpuset import CoreSet
+from embedded_agent.model.job import JobKey
+from embedded_agent.model.node import Node
+from embedded_agent.model.state import ClusterState
+
+Verdict = Literal["fits", "may-not-fit", "does-not-fit"]
+ActionKind = Literal["place", "update", "replace", "migrate", "stop", "evict"]
+
+
+class Score(NamedTuple):
+    """A node's score for one placement: the mean of its parts, which bear Nomad's names."""
+
+    total: float
+    node: Node
+    parts: tuple[tuple[str, float], ...]
+
+
+class Action(Struct, gc=False):
+    """`old` ends and `new` begins; an update in place has both, with one ID."""
+
+    kind: ActionKind
+    wave: int
+    old: Allocation | None
+    new: Allocation | None
+    from_node: Node | None
+    node: Node | None
+    reason: str
+    certain: bool = False
+    scores: tuple[Score, ...] = ()  # of the nodes that were compared, in no order
+
+    @property
+    def allocation(self) -> Allocation:
+        allocation = self.new or self.old
+        assert allocation is not None
+        return allocation
+
+    @property
+    def cores(self) -> CoreSet:
+        return self.allocation.cores
+
+    @property
+    def numa_nodes(self) -> tuple[int, ...]:
+        node = self.node or self.from_node
+        return node.topology.numa_nodes_of(self.cores) if node else ()
+
+
+class Failure(Struct, frozen=True):
+    job: JobKey
+    group: str
+    unplaced: int
+    reason: str
+    wave: int = 1
+    name: str = ""  # the first allocation that found no room
+    lost: int = 0  # how many of the unplaced were running before, and now are not
+
+
+class GroupOutcome(Struct, frozen=True):
+    job: JobKey
+    group: str
+    wanted: int
+    running: int
+    outdated: int = 0  # of those running
+    before: int = 0  # how many were running
+    awaiting_promotion: bool = False
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan:
+    state: ClusterState  # what it was planned on
+    verdict: Verdict
+    headline: str  # a sentence to follow the verdict: "The rollout stalls at 3 of 4"
+    actions: tuple[Action, ...] = ()  # in the order that they happen
+    failures: tuple[Failure, ...] = ()
+    warnings: tuple[str, ...] = ()
+    outcome: tuple[GroupOutcome, ...] = ()
+    # The verdict rests on simulated runs that are still to be made: see `scheduler.check`.
+    checking: bool = False
+    runs: int = 1
+    failed_runs: int = 0
+    settle: Callable[[], ClusterState] | None = field(default=None, compare=False)
+
+    @cached_property
+    def after(self) -> ClusterState:
+        """The cluster once it has settled. Allocations that ended are gone from it."""
+        return self.settle() if self.settle else self.state
+
+    @property
+    def waves(self) -> int:
+        last_action = self.actions[-1].wave if self.actions else 0
+        return max([last_action, *(failure.wave for failure in self.failures)])
+
+    @property
+    def creates_or_destroys(self) -> bool:
+        return any(action.kind != "update" for action in self.actions)
+
+    @property
+    def restarts(self) -> int:
+        """How many running allocations are stopped in order to start again."""
+        return sum(action.kind in ("replace", "migrate") for action in self.actions)
+
+    @property
+    def lost(self) -> int:
+        """How many allocations that run now, and are still wanted, end up with nowhere to run."""
+        return sum(failure.lost for failure in self.failures)

@@ -1,0 +1,162 @@
+"""A cluster at one moment."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any, TypeVar
+
+from embedded_agent.model.allocation import Allocation, Deployment
+from embedded_agent.model.errors import NomadtuiError, near_miss
+from embedded_agent.model.job import Job, JobKey
+from embedded_agent.model.node import Node
+from embedded_agent.model.rules import Rules
+from embedded_agent.model.usage import Usage
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+Filed = Mapping[K, Mapping[str, Allocation]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ClusterState:
+    """Immutable to its readers. Start from `ClusterState(rules)` and `derive` the rest.
+
+    Use `dataclasses.replace` for `deployments` and the fields after it.
+    """
+
+    rules: Rules = field(default_factory=Rules)
+    nodes: Mapping[str, Node] = field(default_factory=dict)
+    jobs: Mapping[JobKey, Job] = field(default_factory=dict)
+    # Earlier versions of a job, for as long as allocations run them.
+    older_jobs: Mapping[tuple[JobKey, int], Job] = field(default_factory=dict)
+    # Finished allocations are here too, as they decide whether batch work runs again.
+    _by_node: Filed[str] = field(default_factory=dict)
+    _by_job: Filed[JobKey] = field(default_factory=dict)
+    _usage: dict[str, Usage] = field(default_factory=dict)
+    # What others have worked out from `nodes` alone. It lasts for as long as they do.
+    node_memo: dict[Hashable, Any] = field(default_factory=dict)
+
+    deployments: Mapping[JobKey, Deployment] = field(default_factory=dict)  # each job's latest
+    index: int = 0  # grows with every change: Nomad's index, or the ledger's revision
+    partial: bool = False  # the token may not see every allocation
+    caveats: tuple[str, ...] = ()  # warnings that every plan on this state repeats
+    salt: str = ""  # set if the jobs' secrets are digests; see `secrets.redact`
+
+    def derive(
+        self,
+        *,
+        nodes: Iterable[Node] = (),
+        jobs: Iterable[Job] = (),
+        older_jobs: Iterable[Job] = (),
+        allocations: Iterable[Allocation] = (),
+        without_nodes: Iterable[str] = (),
+        without_jobs: Iterable[JobKey] = (),
+        without_allocations: Iterable[Allocation] = (),
+    ) -> "ClusterState":
+        """This state with some things added, replaced or removed. It copies only those."""
+        added, removed = list(allocations), list(without_allocations)
+        new_nodes, gone_nodes = {node.id: node for node in nodes}, set(without_nodes)
+        usage = self._usage.copy()
+        for node_id in chain(new_nodes, gone_nodes, (a.node_id for a in chain(added, removed))):
+            usage.pop(node_id, None)
+        state = replace(
+            self,
+            _by_node=_refile(self._by_node, added, removed, lambda each: each.node_id),
+            _by_job=_refile(self._by_job, added, removed, lambda each: each.job),
+            _usage=usage,
+        )
+        if new_nodes or gone_nodes:
+            state = replace(state, nodes=_merge(self.nodes, new_nodes, gone_nodes), node_memo={})
+        return state._with_jobs({job.key: job for job in jobs}, older_jobs, set(without_jobs))
+
+    def _with_jobs(
+        self, new: Mapping[JobKey, Job], older: Iterable[Job], gone: set[JobKey]
+    ) -> "ClusterState":
+        outgoing = [self.jobs[key] for key in new if key in self.jobs] + list(older)
+        if not (new or gone or outgoing):
+            return self
+        jobs = _merge(self.jobs, new, gone)
+        versions = {**self.older_jobs, **{(job.key, job.version): job for job in outgoing}}
+        in_use = {
+            (key, version): job
+            for (key, version), job in versions.items()
+            if key in jobs
+            and jobs[key].version != version
+            and any(each.job_version == version for each in self.allocations_of(key))
+        }
+        return replace(self, jobs=jobs, older_jobs=in_use)
+
+    def with_rules(self, rules: Rules) -> "ClusterState":
+        return replace(self, rules=rules, _usage={}, node_memo={})
+
+    def allocations(self) -> Iterator[Allocation]:
+        return chain.from_iterable(each.values() for each in self._by_job.values())
+
+    def allocations_on(self, node_id: str) -> Iterable[Allocation]:
+        return self._by_node.get(node_id, {}).values()
+
+    def allocations_of(self, job: JobKey) -> Iterable[Allocation]:
+        return self._by_job.get(job, {}).values()
+
+    def usage(self, node_id: str) -> Usage:
+        usage = self._usage.get(node_id)
+        if usage is None:
+            usage = Usage.of(self.nodes[node_id], self.allocations_on(node_id), self.rules)
+            self._usage[node_id] = usage
+        return usage
+
+    def job_of(self, allocation: Allocation) -> Job | None:
+        """The version of its job that an allocation runs, if that is known."""
+        job = self.jobs.get(allocation.job)
+        if job and job.version == allocation.job_version:
+            return job
+        return self.older_jobs.get((allocation.job, allocation.job_version))
+
+    def find_node(self, name_or_id: str) -> Node:
+        """By name, ID or the start of an ID. A name means the node that is not down, if one is."""
+        named = [node for node in self.nodes.values() if name_or_id in (node.name, node.id)]
+        found = [node for node in named if node.status != "down"] or named
+        if not found and len(name_or_id) > 1:
+            found = [node for node in self.nodes.values() if node.id.startswith(name_or_id)]
+        if len(found) > 1:
+            ids = ", ".join(node.id for node in found[:5])
+            raise NomadtuiError(f'"{name_or_id}" names {len(found)} nodes; use an ID: {ids}')
+        if not found:
+            hint = near_miss(name_or_id, (node.name for node in self.nodes.values()))
+            raise NomadtuiError(f'there is no node "{name_or_id}"{hint}')
+        return found[0]
+
+    def find_job(self, job_id: str, namespace: str = "default") -> Job:
+        if job := self.jobs.get(JobKey(namespace, job_id)):
+            return job
+        elsewhere = sorted(key.namespace for key in self.jobs if key.id == job_id)
+        if namespace == "*" and len(elsewhere) == 1:
+            return self.jobs[JobKey(elsewhere[0], job_id)]
+        hint = near_miss(job_id, {key.id for key in self.jobs})
+        if elsewhere:
+            hint = f"; pass --namespace, as it is in {' and '.join(elsewhere)}"
+        raise NomadtuiError(f'there is no job "{job_id}" in the namespace "{namespace}"{hint}')
+
+
+def _merge(old: Mapping[K, V], new: Mapping[K, V], gone: set[K]) -> dict[K, V]:
+    merged = {**old, **new}
+    for key in gone:
+        merged.pop(key, None)
+    return merged
+
+
+def _refile(
+    old: Filed[K],
+    added: list[Allocation],
+    removed: list[Allocation],
+    drawer_of: Callable[[Allocation], K],
+) -> Filed[K]:
+    if not (added or removed):
+        return old
+    keys = dict.fromkeys(map(drawer_of, chain(removed, added)))
+    touched = {key: dict(old.get(key, {})) for key in keys}
+    for allocation in removed:
+        touched[drawer_of(allocation)].pop(allocation.id, None)
+    for allocation in added:
+        touched[drawer_of(allocation)][allocation.id] = allocation
+    return _merge(old, touched, {key for key, drawer in touched.items() if not drawer})

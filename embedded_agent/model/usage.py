@@ -1,0 +1,69 @@
+"""What is left on one node."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.cpuset import CoreSet
+from embedded_agent.model.node import Node
+from embedded_agent.model.rules import Rules
+
+
+class Usage(Struct, frozen=True, gc=False):
+    """A node, the allocations that hold its resources, and the room that they leave."""
+
+    node: Node
+    allocations: tuple[Allocation, ...]
+    capacity_mhz: int
+    capacity_memory_mb: int
+    free_mhz: int
+    free_memory_mb: int
+    free_disk_mb: int
+    free_cores: CoreSet
+
+    @classmethod
+    def of(cls, node: Node, allocations: Iterable[Allocation], rules: Rules) -> "Usage":
+        holders = tuple([each for each in allocations if each.holds_resources])
+        mhz = capacity_mhz = rules.capacity_mhz(node.topology)
+        memory = capacity_memory = node.memory_mb - node.reserved_memory_mb
+        disk, cores = node.disk_mb - node.reserved_disk_mb, node.topology.usable
+        for each in holders:
+            mhz -= each.cpu_mhz
+            memory -= each.memory_mb
+            disk -= each.disk_mb
+            cores &= ~each.cores
+        return cls(node, holders, capacity_mhz, capacity_memory, mhz, memory, disk, cores)
+
+    def plus(self, added: Allocation) -> "Usage":
+        return Usage(
+            self.node,
+            (*self.allocations, added),
+            self.capacity_mhz,
+            self.capacity_memory_mb,
+            self.free_mhz - added.cpu_mhz,
+            self.free_memory_mb - added.memory_mb,
+            self.free_disk_mb - added.disk_mb,
+            self.free_cores & ~added.cores,
+        )
+
+    def minus(self, gone: Allocation) -> "Usage":
+        rest = tuple([each for each in self.allocations if each.id != gone.id])
+        if len(rest) == len(self.allocations):
+            return self
+        return Usage(
+            self.node,
+            rest,
+            self.capacity_mhz,
+            self.capacity_memory_mb,
+            self.free_mhz + gone.cpu_mhz,
+            self.free_memory_mb + gone.memory_mb,
+            self.free_disk_mb + gone.disk_mb,
+            self.free_cores | gone.cores & self.node.topology.usable,
+        )
+
+    @property
+    def fullness(self) -> float:
+        """The booked share of whichever of MHz and memory is scarcer."""
+        free_mhz = self.free_mhz / max(1, self.capacity_mhz)
+        return 1 - min(free_mhz, self.free_memory_mb / max(1, self.capacity_memory_mb))

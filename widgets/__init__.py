@@ -1,0 +1,1 @@
+"""Widgets take values in and send messages out."""
