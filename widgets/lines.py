@@ -1,0 +1,88 @@
+"""Lines of text whose colours are roles, as tables, panels and pagers take them.
+
+Every piece of text is cleaned here on its way to the screen, so no caller has to.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len, set_cell_size
+from rich.segment import Segment
+
+from embedded_agent.model.text import clean
+from themes.glyphs import UNICODE
+from themes.palette import Palette
+
+LONGEST = 4096  # characters of one piece; more than any screen is wide
+
+
+class Span(NamedTuple):
+    text: str
+    role: str = "foreground"
+    bold: bool = False
+
+
+class Gauge(ABC):
+    """A drawing that stretches over whatever room the rest of its line leaves."""
+
+    @abstractmethod
+    def draw(self, width: int) -> list[Span]: ...
+
+
+Piece = str | Span | Gauge
+Line = Piece | list[Piece]
+
+
+def muted(text: str) -> Span:
+    return Span(text, "muted")
+
+
+def padded(text: str, width: int, role: str = "foreground", bold: bool = False) -> Span:
+    """Exactly `width` cells, for lining up what follows."""
+    return Span("".join(span.text for span in fit(text, width)), role, bold)
+
+
+def pieces(line: Line) -> list[Span | Gauge]:
+    found: list[Span | Gauge] = []
+    for piece in line if isinstance(line, list) else [line]:
+        if isinstance(piece, str):
+            found.append(Span(clean(piece[:LONGEST])))
+        elif isinstance(piece, Span):
+            found.append(Span(clean(piece.text[:LONGEST]), piece.role, piece.bold))
+        else:
+            found.append(piece)
+    return found
+
+
+def text_width(parts: Sequence[Span | Gauge]) -> int:
+    return sum(cell_len(part.text) for part in parts if isinstance(part, Span))
+
+
+def fit(line: Line, width: int, *, right: bool = False) -> list[Span]:
+    """Exactly `width` cells: padded, or cut short with an ellipsis."""
+    parts = pieces(line)
+    gauges = sum(isinstance(part, Gauge) for part in parts)
+    share = max(0, width - text_width(parts)) // gauges if gauges else 0
+    spans: list[Span] = []
+    for part in parts:
+        spans += part.draw(share) if isinstance(part, Gauge) else [part]
+    spare = width - text_width(spans)
+    if spare < 0:
+        return _cut(spans, width)
+    return [Span(" " * spare), *spans] if right else [*spans, Span(" " * spare)]
+
+
+def _cut(spans: list[Span], width: int) -> list[Span]:
+    kept, room = [], width - 1
+    for span in spans if width > 0 else ():
+        if cell_len(span.text) > room:
+            kept.append(span._replace(text=set_cell_size(span.text, room) + UNICODE.ellipsis))
+            break
+        kept.append(span)
+        room -= cell_len(span.text)
+    return kept
+
+
+def segments(spans: Sequence[Span], palette: Palette) -> list[Segment]:
+    return [Segment(text, palette.style(role, bold=bold)) for text, role, bold in spans if text]

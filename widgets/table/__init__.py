@@ -1,0 +1,1 @@
+"""The one table behind every list. It draws only the rows that are on screen."""

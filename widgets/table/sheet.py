@@ -1,0 +1,72 @@
+"""A table's rows, sorted and filtered. This knows no terminal, so a worker can prepare it."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
+from itertools import repeat
+from operator import contains, not_, or_
+from typing import Generic, NamedTuple, TypeVar
+
+from widgets.table.columns import Column
+
+T = TypeVar("T")
+
+SORTED_ON_DEMAND = 3000  # up to this many rows, a first sort or search is too quick to notice
+
+
+class Arrangement(NamedTuple):
+    column: int | None = None  # None keeps the rows as they came
+    descending: bool = False
+    search: str = ""
+
+
+class Sheet(Generic[T]):
+    """Immutable. Each order, and the text that is searched, is worked out once."""
+
+    def __init__(
+        self, columns: Sequence[Column[T]], items: Iterable[T], key: Callable[[T], Hashable]
+    ) -> None:
+        self.columns, self.items = columns, list(items)
+        self.keys = list(map(key, self.items))
+        self.positions = dict(zip(self.keys, range(len(self.keys)), strict=True))
+        self._orders: dict[int | None, list[int]] = {None: list(range(len(self.items)))}
+
+    def arrange(self, how: Arrangement) -> list[int]:
+        """The positions in `items` of the rows to show, in order.
+
+        A row must hold every word of the search, in any case. `a|b` is either, and `!a` is not.
+        """
+        order = self._order(how.column)
+        if wanted := self._matches(how.search):
+            order = list(filter(wanted.__getitem__, order))
+        return order[::-1] if how.descending else order
+
+    def warm(self, should_stop: Callable[[], bool] = lambda: False) -> None:
+        """Do ahead of time whatever a key would otherwise have to wait for."""
+        if len(self.items) > SORTED_ON_DEMAND and self._texts:
+            for column in range(len(self.columns)):
+                if not should_stop():
+                    self._order(column)
+
+    def _order(self, position: int | None) -> list[int]:
+        if position is not None and position not in self._orders:
+            column = self.columns[position]
+            ranks = list(map(column.rank or column.value, self.items))
+            self._orders[position] = sorted(self._orders[None], key=ranks.__getitem__)
+        return self._orders[position]
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        values = [map(str, map(each.value, self.items)) for each in self.columns if each.searched]
+        return ["\n".join(row).casefold() for row in zip(*values, strict=True)]
+
+    def _matches(self, search: str) -> list[bool] | None:
+        wanted: list[bool] | None = None
+        for word in search.casefold().split():
+            found: Iterable[bool] | None = None
+            for choice in filter(None, word.removeprefix("!").split("|")):
+                holds = map(contains, self._texts, repeat(choice))
+                found = map(or_, found, holds) if found else holds
+            if found:  # a lone `!` or `|` is a pattern half typed
+                found = map(not_, found) if word.startswith("!") else found
+                wanted = list(map(bool.__and__, wanted, found) if wanted else found)
+        return wanted

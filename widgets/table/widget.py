@@ -1,0 +1,240 @@
+"""The table itself: a cursor, marks and a header over a `Sheet`."""
+
+import textwrap
+from collections.abc import Hashable
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+from textual import events
+from textual.binding import Binding
+from textual.geometry import Size
+from textual.message import Message
+from textual.strip import Strip
+
+from themes.glyphs import UNICODE
+from themes.look import palette_of
+from widgets.canvas import Canvas
+from widgets.lines import Span, fit, segments
+from widgets.table.columns import measure, share_out
+from widgets.table.sheet import Arrangement, Sheet
+
+T = TypeVar("T")
+
+GUTTER = 2  # for the cursor's pointer and the mark
+
+
+class Table(Canvas, Generic[T], inherit_bindings=False):
+    BINDINGS = [
+        Binding("enter", "choose", "open", id="table.open", show=False),
+        Binding("j,down", "move(1)", "next row", id="table.down", show=False),
+        Binding("k,up", "move(-1)", "previous row", id="table.up", show=False),
+        Binding("pagedown,ctrl+f", "page(1)", "next page", id="table.page_down", show=False),
+        Binding("pageup,ctrl+b", "page(-1)", "previous page", id="table.page_up", show=False),
+        Binding("g,home", "first", "first row", id="table.first", show=False),
+        Binding("G,end", "last", "last row", id="table.last", show=False),
+        Binding("space", "mark", "mark the row", id="table.mark", show=False),
+        Binding("ctrl+a", "mark_all", "mark all rows, or none", id="table.mark_all", show=False),
+        Binding("greater_than_sign", "sort(1)", "sort by the next column",
+                id="table.sort_next", show=False),
+        Binding("less_than_sign", "sort(-1)", "sort by the previous column",
+                id="table.sort_previous", show=False),
+        Binding("o", "reverse", "reverse the order", id="table.reverse", show=False),
+    ]  # fmt: skip
+
+    class Changed(Message):
+        """The rows, the cursor or the marks did."""
+
+        def can_replace(self, message: Message) -> bool:
+            return isinstance(message, Table.Changed)
+
+    class Chosen(Message):
+        """Enter or a double click, on the current row."""
+
+    def __init__(self, sheet: Sheet[T], how: Arrangement, *, classes: str = "") -> None:
+        super().__init__(classes=classes)
+        self.sheet, self.arrangement, self.order = sheet, how, sheet.arrange(how)
+        self.cursor = 0
+        self.marks: set[Hashable] = set()
+        self.notice = Span("")  # shown while there are no rows
+        self._needs = [measure(column, ()) for column in sheet.columns]
+        self._layout_for: tuple[object, ...] = ()
+        self._widths: dict[int, int] = {}
+        self._gap = 0
+        self._cells: dict[int, Strip] = {}  # drawn rows, by position in the sheet
+
+    @property
+    def current(self) -> T | None:
+        return self.sheet.items[self.order[self.cursor]] if self.order else None
+
+    @property
+    def rows(self) -> list[T]:
+        """As they are filtered and sorted now."""
+        return [self.sheet.items[position] for position in self.order]
+
+    @property
+    def chosen(self) -> list[T]:
+        """What an action applies to: the marked rows that the filter shows, or the current one."""
+        items, keys = self.sheet.items, self.sheet.keys
+        marked = [items[each] for each in self.order if keys[each] in self.marks]
+        return marked or [items[each] for each in self.order[self.cursor : self.cursor + 1]]
+
+    def show(self, sheet: Sheet[T], *, stay_on_top: bool = False) -> None:
+        """The cursor stays on its row, and that row on its line of the screen."""
+        key = None if stay_on_top and self.cursor == 0 else self._current_key()
+        self.sheet = sheet
+        self.marks = {each for each in self.marks if each in sheet.positions}
+        self._cells.clear()
+        self._rearrange(key, self.cursor)
+
+    def arrange(self, how: Arrangement) -> None:
+        """A cursor on the first row stays there, to show what now comes first."""
+        key = self._current_key() if self.cursor else None
+        self.arrangement = how
+        self._rearrange(key, 0)
+
+    def _current_key(self) -> Hashable:
+        return self.sheet.keys[self.order[self.cursor]] if self.order else None
+
+    def _rearrange(self, key: Hashable, otherwise: int) -> None:
+        line = self.cursor - self.scroll_offset.y
+        self.order, row = self.sheet.arrange(self.arrangement), otherwise
+        with suppress(KeyError, ValueError):
+            row = self.order.index(self.sheet.positions[key])
+        self.cursor = max(0, min(row, len(self.order) - 1))
+        self.virtual_size = Size(0, len(self.order) + 1)
+        self._show_from(self.cursor - line)
+
+    def move_to(self, row: int) -> None:
+        self.cursor = max(0, min(row, len(self.order) - 1))
+        self._show_from(min(self.cursor, max(self.scroll_offset.y, self.cursor - self._page + 1)))
+
+    @property
+    def _page(self) -> int:
+        return max(1, self.size.height - 1)
+
+    def _show_from(self, top: int) -> None:
+        top = max(0, min(top, len(self.order) - self._page))
+        self._widen_for(self.order[top : top + self._page])
+        if top == self.scroll_offset.y:
+            self.repaint()
+        else:
+            self.scroll_to(y=top, animate=False, force=True, immediate=True)
+        self.post_message(self.Changed())
+
+    def _widen_for(self, positions: list[int]) -> None:
+        """Columns only ever grow, so that they do not jitter as rows come and go."""
+        unseen = [self.sheet.items[each] for each in positions if each not in self._cells]
+        needs = [measure(column, unseen) for column in self.sheet.columns]
+        self._needs = [
+            (max(old[0], new[0]), max(old[1], new[1]))
+            for old, new in zip(self._needs, needs, strict=True)
+        ]
+
+    def action_move(self, rows: int) -> None:
+        self.move_to(self.cursor + rows)
+
+    def action_page(self, pages: int) -> None:
+        self.move_to(self.cursor + pages * self._page)
+
+    def action_first(self) -> None:
+        self.move_to(0)
+
+    def action_last(self) -> None:
+        self.move_to(len(self.order))
+
+    def action_choose(self) -> None:
+        if self.order:
+            self.post_message(self.Chosen())
+
+    def action_mark(self) -> None:
+        if self.order:
+            self.marks ^= {self._current_key()}
+            self.action_move(1)
+
+    def action_mark_all(self) -> None:
+        self.marks = set() if self.marks else set(map(self.sheet.keys.__getitem__, self.order))
+        self.action_move(0)
+
+    def action_sort(self, step: int) -> None:
+        shown, now = list(self._widths) or [0], self.arrangement.column
+        column = shown[(shown.index(now) + step) % len(shown)] if now in shown else shown[0]
+        self.arrange(self.arrangement._replace(column=column, descending=False))
+
+    def action_reverse(self) -> None:
+        self.arrange(self.arrangement._replace(descending=not self.arrangement.descending))
+
+    def on_click(self, event: events.Click) -> None:
+        if (offset := event.get_content_offset(self)) is None:
+            return
+        if offset.y == 0:
+            self._sort_at(offset.x)
+        elif (row := self.scroll_offset.y + offset.y - 1) < len(self.order):
+            self.move_to(row)
+            if event.ctrl or offset.x < GUTTER:
+                self.marks ^= {self._current_key()}
+                self.repaint()
+            elif event.chain == 2:
+                self.action_choose()
+
+    def _sort_at(self, x: int) -> None:
+        edge, how = GUTTER, self.arrangement
+        for column, width in self._widths.items():
+            edge += width + self._gap
+            if x < edge:
+                descending = column == how.column and not how.descending
+                return self.arrange(how._replace(column=column, descending=descending))
+        return None
+
+    def on_resize(self) -> None:
+        self.action_move(0)
+
+    def draw_line(self, y: int, width: int) -> Strip:
+        palette = palette_of(self)
+        if self._layout_for != (width, palette, self._needs):
+            self._layout_for = width, palette, self._needs
+            self._widths, self._gap = share_out(self.sheet.columns, self._needs, width - GUTTER - 1)
+            self._cells.clear()
+        if not self.order:
+            return Strip(segments(self._notice_line(y, width), palette))
+        if y == 0:
+            return Strip(segments(self._header(), palette))
+        row = self.scroll_offset.y + y - 1
+        if row >= len(self.order):
+            return Strip([])
+        position = self.order[row]
+        pointer = Span(UNICODE.pointer if row == self.cursor else " ", "primary")
+        mark = Span(UNICODE.marked if self.sheet.keys[position] in self.marks else " ", "accent")
+        strip = Strip([*segments([pointer, mark], palette), *self._row(position)])
+        if row == self.cursor:
+            return strip.adjust_cell_length(width).apply_style(palette.cursor)
+        return strip
+
+    def _header(self) -> list[Span]:
+        spans, how = [Span(" " * GUTTER)], self.arrangement
+        arrow = UNICODE.descending if how.descending else UNICODE.ascending
+        for position, width in self._widths.items():
+            column, sorting = self.sheet.columns[position], position == how.column
+            title = Span(column.title.upper() + arrow * sorting, "primary" if sorting else "muted")
+            spans += fit(title._replace(bold=True), width, right=column.right)
+            spans.append(Span(" " * self._gap))
+        return spans
+
+    def _row(self, position: int) -> Strip:
+        if position not in self._cells:
+            if len(self._cells) > 1000:
+                self._cells.clear()
+            spans: list[Span] = []
+            for number, width in self._widths.items():
+                column = self.sheet.columns[number]
+                spans += fit(column.cell(self.sheet.items[position]), width, right=column.right)
+                spans.append(Span(" " * self._gap))
+            self._cells[position] = Strip(segments(spans, palette_of(self))).simplify()
+        return self._cells[position]
+
+    def _notice_line(self, y: int, width: int) -> list[Span]:
+        notice = Span("No row matches the filter.", "muted") if self.sheet.items else self.notice
+        lines = textwrap.wrap(notice.text, max(1, min(72, width - 4)))
+        y -= max(0, (self.size.height - len(lines)) // 2)
+        if not 0 <= y < len(lines):
+            return []
+        return fit(notice._replace(text=lines[y].center(width)), width)
