@@ -1,0 +1,90 @@
+"""A job as a server admits it: defaults, implied parts, then validation."""
+
+from embedded_agent.jobspec.connect import add_connect
+from embedded_agent.jobspec.defaults import with_defaults
+from embedded_agent.jobspec.implied import add_constraints, is_implied, without_repeats
+from embedded_agent.jobspec.problem import Problem
+from embedded_agent.jobspec.schema import NEWEST
+from embedded_agent.jobspec.typed import typed_job
+from embedded_agent.jobspec.validation import MAX_PRIORITY, job_problems
+from embedded_agent.model.draft import JobSource
+from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.job import Job, Spec
+from embedded_agent.model.resources import Constraint
+from embedded_agent.model.rules import Rules
+
+DEFAULT_RULES = Rules()
+_SCALING_BOOKKEEPING = ("ID", "CreateIndex", "ModifyIndex")
+
+
+class InvalidJob(NomadtuiError):
+    """`problem.message` leaves out the group and task, for showing beside a field."""
+
+    def __init__(self, owner: str, problem: Problem) -> None:
+        super().__init__(f"{owner}: {problem.message}")
+        self.problem = problem
+
+
+def admit(
+    spec: Spec,
+    *,
+    namespace: str = "default",
+    rules: Rules = DEFAULT_RULES,
+    source: JobSource | None = None,
+) -> Job:
+    """`namespace` is for a job that names none. With a `source`, an error names its line."""
+    from_server = bool(spec.get("CreateIndex"))
+    if from_server:
+        spec = without_repeats(spec)
+    stored = with_defaults(spec, namespace, rules.version, from_server or rules.version > NEWEST)
+    for group in stored.get("TaskGroups", ()):
+        add_connect(stored, group, rules.version)
+        add_constraints(stored, group, rules.version)
+
+    # A server that holds a higher priority has been configured to allow it.
+    highest_priority = 2**15 - 2 if from_server else MAX_PRIORITY
+    if problem := next(job_problems(stored, rules.version, highest_priority), None):
+        raise InvalidJob(_owner(stored, problem), problem)
+    return typed_job(spec | {"Namespace": stored["Namespace"]}, stored)
+
+
+def stored_job(spec: Spec) -> Job:
+    """A job as a server or a snapshot holds it, taken on trust."""
+    groups = spec.get("TaskGroups") or ()
+    if not any(map(_scales, groups)):
+        return typed_job(spec, spec)
+    return typed_job(spec, spec | {"TaskGroups": [_without_scaling_ids(each) for each in groups]})
+
+
+def is_implicit(constraint: Constraint) -> bool:
+    """Whether it is one that servers add for Consul, Vault, CNI, signals and the like."""
+    return is_implied(str(constraint))
+
+
+def _owner(job: Spec, problem: Problem) -> str:
+    owner, name = job, f'job "{job["ID"]}"'
+    for key, position, noun in zip(
+        problem.path[::2], problem.path[1::2], ("group", "task"), strict=False
+    ):
+        if key in ("TaskGroups", "Tasks"):
+            owner = owner[str(key)][position]
+            name = f'{noun} "{owner["Name"]}"'
+    return name
+
+
+def _scales(group: Spec) -> bool:
+    tasks = group.get("Tasks") or ()
+    return bool(group.get("Scaling")) or any(task.get("ScalingPolicies") for task in tasks)
+
+
+def _without_scaling_ids(group: Spec) -> Spec:
+    """A server numbers scaling policies, which is no difference between two jobs."""
+
+    def plain(policy: Spec) -> Spec:
+        return {key: value for key, value in policy.items() if key not in _SCALING_BOOKKEEPING}
+
+    tasks = [
+        task | {"ScalingPolicies": [plain(each) for each in task.get("ScalingPolicies") or ()]}
+        for task in group.get("Tasks") or ()
+    ]
+    return group | {"Tasks": tasks, "Scaling": group.get("Scaling") and plain(group["Scaling"])}

@@ -1,0 +1,170 @@
+"""The constraints that a server adds for what a job uses, in the server's order."""
+
+import re
+from collections.abc import Iterator
+
+from embedded_agent.jobspec.defaults import services_of
+from embedded_agent.jobspec.schema import Version
+from embedded_agent.model.job import Spec
+
+
+def constraint(attribute: str, operator: str, value: str = "") -> Spec:
+    return {"LTarget": f"${{attr.{attribute}}}", "Operand": operator, "RTarget": value}
+
+
+CONSUL_VERSION = constraint("consul.version", "semver", ">= 1.8.0")
+IDENTITIES_VERSION = constraint("nomad.version", "semver", ">= 1.7.0-a")
+_NOMAD_1_8 = constraint("nomad.version", "semver", ">= 1.8.0-dev")
+_CNI_PLUGINS = ("bridge", "firewall", "host-local", "loopback", "portmap")
+_IMPLIED = re.compile(
+    r"\$\{attr\.(?:"
+    r"(?:consul|vault)\.(?:[^.]+\.)?version\} semver >= (?:0\.6\.1|1\.[78]\.0|1\.11\.[02])"
+    r"|consul\.(?:[^.]+\.)?(?:grpc\} > 0|partition\} = .*)"
+    r"|nomad\.version\} semver >= 1\.(?:4\.0|6\.3-dev|7\.0-a|8\.0-dev)"
+    r"|nomad\.service_discovery\} = true"
+    r"|os\.signals\} set_contains .*"
+    r"|plugins\.cni\.version\.[a-z-]+\} semver >= (?:0\.4\.0|1\.4\.2)"
+    r"|plugins\.secrets\..+\.version\} is_set"
+    r")"
+)
+
+
+def is_implied(text: str) -> bool:
+    """Whether a constraint, as `left operator right`, is one that servers add."""
+    return _IMPLIED.fullmatch(text) is not None
+
+
+def add_constraints(job: Spec, group: Spec, version: Version) -> None:
+    tasks = group.get("Tasks", ())
+    for owner in (group, *tasks):
+        if partition := _partition(owner):
+            owner.setdefault("Constraints", []).append(partition)
+    for vault in (task["Vault"] for task in sorted(tasks, key=_name) if "Vault" in task):
+        _add_unless_set(group, _version_of("vault", vault, ">= 0.6.1", ">= 1.11.0"))
+    for provider in _secret_providers(job):
+        _add_unless_set(group, constraint(f"plugins.secrets.{provider}.version", "is_set"))
+    for each in _features(group, version):
+        if each not in group.setdefault("Constraints", []):
+            group["Constraints"].append(each)
+    for owner, service in services_of(group):
+        if service["Provider"] == "consul":
+            least = ">= 1.8.0" if version >= (1, 7) else ">= 1.7.0"
+            holder = owner if version >= (1, 8) else group
+            _add_unless_set(holder, _version_of("consul", service, least, least))
+    if version >= (1, 8):
+        for each in _plugins(group):
+            _add_unless_set(group, each)
+    if _name_identities(group):
+        group.setdefault("Constraints", []).append(IDENTITIES_VERSION)
+
+
+def without_repeats(spec: Spec) -> Spec:
+    """Take from a stored job the constraints that a server appends again on every submission.
+
+    Sent back with them, a job that nobody has changed would get a new version.
+    """
+
+    def strip(owner: Spec) -> Spec:
+        found = owner.get("Constraints") or []
+        partition = _partition(owner)
+        if partition in found:
+            found = found[: len(found) - 1 - found[::-1].index(partition)]
+        elif found[-1:] == [IDENTITIES_VERSION]:
+            found = found[:-1]
+        else:
+            return owner
+        rest = owner["Constraints"][len(found) :]
+        return owner | {"Constraints": found + [c for c in rest if not is_implied(_text(c))]}
+
+    groups = [
+        strip(group) | {"Tasks": [strip(task) for task in group.get("Tasks") or ()]}
+        for group in spec.get("TaskGroups") or ()
+    ]
+    return spec | {"TaskGroups": groups}
+
+
+def _text(each: Spec) -> str:
+    return " ".join(each.get(key) or "" for key in ("LTarget", "Operand", "RTarget")).strip()
+
+
+def _name(task: Spec) -> str:
+    return str(task["Name"])
+
+
+def _add_unless_set(owner: Spec, implied: Spec) -> None:
+    """An author's own constraint on the same attribute wins."""
+    found = owner.setdefault("Constraints", [])
+    if all(each.get("LTarget") != implied["LTarget"] for each in found):
+        found.append(implied)
+
+
+def _cluster_prefix(product: str, block: Spec) -> str:
+    cluster = block.get("Cluster") or "default"
+    return product if cluster == "default" else f"{product}.{cluster}"
+
+
+def _version_of(product: str, block: Spec, least: str, least_if_named: str) -> Spec:
+    prefix = _cluster_prefix(product, block)
+    return constraint(f"{prefix}.version", "semver", least if prefix == product else least_if_named)
+
+
+def _partition(owner: Spec) -> Spec | None:
+    consul = owner.get("Consul") or {}
+    if not consul.get("Partition"):
+        return None
+    return constraint(f"{_cluster_prefix('consul', consul)}.partition", "=", consul["Partition"])
+
+
+def _secret_providers(job: Spec) -> Iterator[str]:
+    """Of the whole job: Nomad constrains every group by them."""
+    for group in job["TaskGroups"]:
+        for task in group.get("Tasks", ()):
+            for secret in task.get("Secrets", ()):
+                yield secret.get("Provider", "")
+
+
+def _features(group: Spec, version: Version) -> Iterator[Spec]:
+    tasks = group.get("Tasks", ())
+    if any(task["Resources"].get("NUMA", {}).get("Affinity", "none") != "none" for task in tasks):
+        yield constraint("nomad.version", "semver", ">= 1.6.3-dev")
+        yield constraint("kernel.name", "=", "linux")
+    signals = {task["KillSignal"] for task in tasks if task.get("KillSignal")} | {
+        block["ChangeSignal"]
+        for task in tasks
+        for block in (task.get("Vault", {}), *task.get("Templates", ()))
+        if block.get("ChangeMode") == "signal"
+    }
+    if signals:
+        yield constraint("os.signals", "set_contains", ",".join(sorted(signals)))
+    native = [service for _, service in services_of(group) if service["Provider"] == "nomad"]
+    if native:
+        yield constraint("nomad.service_discovery", "=", "true")
+    if version >= (1, 4, 2) and any(service.get("Checks") for service in native):
+        yield constraint("nomad.version", "semver", ">= 1.4.0")
+
+
+def _plugins(group: Spec) -> Iterator[Spec]:
+    if any(network.get("Mode") == "bridge" for network in group.get("Networks", ())):
+        for plugin in _CNI_PLUGINS:
+            yield constraint(f"plugins.cni.version.{plugin}", "semver", ">= 0.4.0")
+    for service in group.get("Services", ()):
+        sidecar = service.get("Connect", {}).get("SidecarService", {})
+        if "TransparentProxy" in sidecar.get("Proxy", {}):
+            yield constraint("plugins.cni.version.consul-cni", "semver", ">= 1.4.2")
+            yield _NOMAD_1_8
+    if any("Cron" in task.get("Schedule", {}) for task in group.get("Tasks", ())):
+        yield _NOMAD_1_8
+
+
+def _name_identities(group: Spec) -> bool:
+    """Name the services' identities; true if the group has any besides the default ones."""
+    found = any(task.get("Identities") for task in group.get("Tasks", ()))
+    for _, service in services_of(group):
+        if "Identity" not in service:
+            continue
+        found = True
+        if service["Provider"] == "consul":
+            task = f"{service['TaskName']}-" if service.get("TaskName") else ""
+            name = f"consul-service_{task}{service['Name']}-{service.get('PortLabel', '')}"
+            service["Identity"] |= {"Name": name, "ServiceName": service["Name"]}
+    return found

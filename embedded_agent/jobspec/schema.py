@@ -1,0 +1,83 @@
+"""The job specification as data, loaded from `specification.txt`."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from embedded_agent.hcl.durations import parse_duration
+
+Version = tuple[int, ...]
+SpecPath = tuple[str | int, ...]  # keys and list positions, from the job down to one of its parts
+NEWEST: Version = (1, 11, 3)  # the Nomad that the specification describes
+
+LABEL = "(label)"
+INTEGERS = {
+    "int": range(-(2**63), 2**63),
+    "duration": range(-(2**63), 2**63),
+    "int8": range(-(2**7), 2**7),
+    **{f"uint{bits}": range(2**bits) for bits in (8, 16, 32, 64)},
+}
+_ZEROS: dict[str, Any] = {"string": "", "bool": False, **dict.fromkeys(INTEGERS, 0)}
+
+
+class Field(Struct, frozen=True):
+    name: str  # in the API
+    hcl: str  # empty if a job file cannot set it
+    type: str
+    item: str  # the type without its brackets: a scalar or a kind of block
+    notes: frozenset[str]
+    default: Any
+    since: Version
+    until: Version
+
+    @property
+    def zero(self) -> Any:
+        """What the API's JSON holds when the field is unset."""
+        return _ZEROS.get(self.type)
+
+    @property
+    def holds_blocks(self) -> bool:
+        return self.item[0].isupper()
+
+    def stored_by(self, version: Version) -> bool:
+        return self.since <= version < self.until and "ignored" not in self.notes
+
+
+class Kind:
+    """A kind of block, with its fields by each of their names."""
+
+    def __init__(self, fields: list[Field]) -> None:
+        self.fields = {field.name: field for field in fields}
+        self.by_hcl = {field.hcl: field for field in fields if field.hcl not in ("", LABEL)}
+        self.by_lower_case = {field.name.lower(): field for field in fields}
+        self.label = next((field.name for field in fields if field.hcl == LABEL), "")
+        self.required = [field.hcl for field in fields if "required" in field.notes]
+        self.unset = {field.name: field.zero for field in fields if "omitted" not in field.notes}
+
+
+def _field(line: str) -> Field:
+    name, hcl, type_, *notes = line.split()
+    item = type_.strip("[]{}?")
+    values = dict(note.split("=") for note in notes if "=" in note)
+    since, until = (
+        tuple(map(int, values.get(key, otherwise).split(".")))
+        for key, otherwise in (("since", "0"), ("until", "999"))
+    )
+    default = _default(item, values[""]) if "" in values else None
+    return Field(name, hcl.strip("-"), type_, item, frozenset(notes), default, since, until)
+
+
+def _default(item: str, text: str) -> Any:
+    if item == "duration":
+        return parse_duration(text)
+    return int(text) if item in INTEGERS else {"true": True, "{}": {}}.get(text, text)
+
+
+def _load() -> dict[str, Kind]:
+    text = Path(__file__).with_name("specification.txt").read_text("utf-8")
+    sections = (section.splitlines() for section in text.split("\n\n") if section[0] != "#")
+    return {name: Kind([_field(line) for line in lines]) for name, *lines in sections}
+
+
+KINDS = _load()
