@@ -1,0 +1,177 @@
+"""Where a cluster is and how to prove who we are, from the `nomad` CLI's variables or a context."""
+
+import base64
+import ipaddress
+import os
+import re
+import ssl
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from msgspec import Struct, structs
+
+from console.settings import Settings
+from embedded_agent.model.errors import NomadtuiError, near_miss
+
+VARIABLES = {
+    "address": "NOMAD_ADDR",
+    "token": "NOMAD_TOKEN",
+    "namespace": "NOMAD_NAMESPACE",
+    "region": "NOMAD_REGION",
+    "http_auth": "NOMAD_HTTP_AUTH",
+    "ca_cert": "NOMAD_CACERT",
+    "ca_path": "NOMAD_CAPATH",
+    "client_cert": "NOMAD_CLIENT_CERT",
+    "client_key": "NOMAD_CLIENT_KEY",
+    "tls_server_name": "NOMAD_TLS_SERVER_NAME",
+}
+_PATHS = ("token_file", "ca_cert", "ca_path", "client_cert", "client_key")
+_ADDRESSES = "http://HOST:4646, https://HOST:4646 or unix:///PATH"
+
+
+class Connection(Struct, frozen=True):
+    """The fields are named as the flags are."""
+
+    address: str = ""
+    token: str = ""
+    namespace: str = ""
+    region: str = ""
+    http_auth: str = ""
+    ca_cert: str = ""
+    ca_path: str = ""
+    client_cert: str = ""
+    client_key: str = ""
+    tls_server_name: str = ""
+    tls_skip_verify: bool = False
+    read_only: bool = False
+    name: str = ""  # of the context
+    colour: str = ""
+
+    def __repr__(self) -> str:
+        return f"Connection({self.name!r})"  # the rest may hold credentials
+
+    __rich_repr__ = None  # type: ignore[assignment]
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str] = os.environ) -> "Connection":
+        skip = environment.get("NOMAD_SKIP_VERIFY", "").lower()
+        if skip not in ("", "0", "f", "false", "1", "t", "true"):
+            raise NomadtuiError("NOMAD_SKIP_VERIFY must be true or false")
+        values = {field: environment.get(name, "") for field, name in VARIABLES.items()}
+        return cls(tls_skip_verify=skip in ("1", "t", "true")).overridden(**values)
+
+    @classmethod
+    def from_context(
+        cls, name: str, settings: Settings, environment: Mapping[str, str] = os.environ
+    ) -> "Connection":
+        """A context reads no NOMAD_* variable, so one cluster's token never goes to another."""
+        if name not in settings.contexts:
+            hint = near_miss(name, settings.contexts)
+            raise NomadtuiError(f'there is no context "{name}" in {settings.path}{hint}')
+        values = structs.asdict(settings.contexts[name])
+        for key in filter(values.get, _PATHS):
+            values[key] = str(settings.path.parent / os.path.expanduser(values[key]))
+        if variable := values.pop("token_env"):
+            values["token"] = environment.get(variable)
+            if not values["token"]:
+                raise settings.error_at("contexts", name, "token_env", "that variable is not set")
+        if file := values.pop("token_file"):
+            try:
+                values["token"] = Path(file).read_text("utf-8-sig", "replace")
+            except OSError as error:
+                cause = f"cannot read {file}: {error.strerror}"
+                raise settings.error_at("contexts", name, "token_file", cause) from None
+        return cls(name=name, **values)
+
+    def overridden(self, **flags: str | bool | None) -> "Connection":
+        """An empty flag is unset, so none can lift a context's `read_only`."""
+        return structs.replace(self, **{field: value for field, value in flags.items() if value})
+
+    @property
+    def unix_socket(self) -> str:
+        url = self._url()
+        return unquote(url.netloc + url.path) if url.scheme == "unix" else ""
+
+    @property
+    def base_url(self) -> str:
+        """What paths are appended to. It holds no credentials."""
+        url = self._url()
+        if url.scheme == "unix":
+            return "http://localhost"
+        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
+
+    @property
+    def shown_address(self) -> str:
+        return f"unix://{self.unix_socket}" if self.unix_socket else self.base_url
+
+    @property
+    def is_local(self) -> bool:
+        host = urlsplit(self.base_url).hostname or ""
+        try:
+            return ipaddress.ip_address(host).is_loopback
+        except ValueError:
+            return host == "localhost"
+
+    def headers(self) -> dict[str, str]:
+        headers, url = {}, self._url()
+        if token := self.token.strip():
+            if not re.fullmatch("[!-~]+", token):
+                raise NomadtuiError("the ACL token holds a space or a character that no token has")
+            headers["X-Nomad-Token"] = token
+        if login := self.http_auth or unquote(url.netloc.rpartition("@")[0]):
+            pair = login if ":" in login else f"{login}:"
+            headers["Authorization"] = f"Basic {base64.b64encode(os.fsencode(pair)).decode()}"
+        return headers
+
+    def tls_context(self) -> ssl.SSLContext | None:
+        """None unless the address is https."""
+        if self._url().scheme != "https":
+            return None
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if self.tls_skip_verify:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        elif self.ca_cert or self.ca_path:
+            self._trust_own_authorities(context)
+        else:
+            context.load_default_certs()
+        if self.client_cert or self.client_key:
+            self._add_client_certificate(context)
+        return context
+
+    def _trust_own_authorities(self, context: ssl.SSLContext) -> None:
+        # OpenSSL's own reading of a folder wants hashed names. Nomad reads every file in it.
+        in_folder = (path for path in sorted(Path(self.ca_path).rglob("*")) if path.is_file())
+        files = [Path(self.ca_cert)] if self.ca_cert else list(in_folder)
+        if not files:
+            raise NomadtuiError(f"there are no CA certificates in the folder {self.ca_path}")
+        for file in files:
+            try:
+                context.load_verify_locations(file)
+            except OSError as error:
+                cause = "it is not in PEM form" if isinstance(error, ssl.SSLError) else None
+                message = f"cannot read the CA certificate {file}: {cause or error.strerror}"
+                raise NomadtuiError(message) from None
+
+    def _add_client_certificate(self, context: ssl.SSLContext) -> None:
+        if not (self.client_cert and self.client_key):
+            raise NomadtuiError("mutual TLS needs both --client-cert and --client-key")
+        try:
+            # With no password given, OpenSSL would ask for one on the console's terminal.
+            context.load_cert_chain(self.client_cert, self.client_key, password="")
+        except OSError as error:
+            mismatch = "they must be a matching pair in PEM form, with no passphrase"
+            cause = mismatch if isinstance(error, ssl.SSLError) else error.strerror
+            pair = f"{self.client_cert} and its key {self.client_key}"
+            raise NomadtuiError(f"cannot use the client certificate {pair}: {cause}") from None
+
+    def _url(self) -> SplitResult:
+        try:
+            url = urlsplit(self.address.strip())
+            on_network = url.scheme in ("http", "https") and url.hostname and url.port != 0
+            if on_network or (url.scheme == "unix" and url.netloc + url.path):
+                return url
+        except ValueError:
+            pass
+        shown = self.address.rpartition("@")[2]
+        raise NomadtuiError(f'"{shown}" is not the address of a Nomad: write {_ADDRESSES}')

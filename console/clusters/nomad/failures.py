@@ -1,0 +1,136 @@
+"""What can go wrong between us and a server, each with its cause and its cure."""
+
+import ssl
+from collections.abc import Iterator
+
+from console.clusters.protocol import Unsupported
+from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.text import clean_lines
+
+LONGEST_QUOTE = 2000
+_CLIENT_CERTIFICATE = (
+    "pass --client-cert and --client-key (NOMAD_CLIENT_CERT, NOMAD_CLIENT_KEY), signed by its CA"
+)
+_NAME_MISMATCHES = (62, 64)  # OpenSSL's codes for a host name and an IP address
+
+
+class Unreachable(NomadtuiError):
+    """The request was not carried out."""
+
+
+class Throttled(Unreachable):
+    """The server turned the request away for now."""
+
+
+class NoAnswer(NomadtuiError):
+    """The request may or may not have been carried out."""
+
+
+class ServerError(NomadtuiError):
+    """Nomad answers 500 both to an invalid request and when it is in trouble."""
+
+
+class NotFound(NomadtuiError):
+    pass
+
+
+class Denied(Unsupported):
+    """The token lacks a capability."""
+
+
+class BadToken(Denied):
+    """There is no such token, or no longer."""
+
+
+def bad_token(address: str) -> BadToken:
+    return BadToken(
+        f"{address} does not accept the ACL token: it has expired, was revoked or is another "
+        "cluster's; get a new one (nomad login) and pass it in NOMAD_TOKEN or --token"
+    )
+
+
+def denied(address: str, needs: str, has_token: bool) -> Denied:
+    if not has_token:
+        having = f" with {needs}" if needs else ""
+        return Denied(f"{address} needs an ACL token{having}: set NOMAD_TOKEN or pass --token")
+    return Denied(
+        f"permission denied: the ACL token lacks {needs or 'a capability that this needs'}; "
+        "add it to one of the token's policies, or use another token"
+    )
+
+
+def of_transport(error: Exception, address: str, sent: bool) -> NomadtuiError:
+    """`sent` is whether the connection had been made."""
+    for cause in _causes(error):
+        match cause:
+            case ssl.SSLCertVerificationError():
+                return Unreachable(_bad_certificate(cause, address))
+            case ssl.SSLError(reason=str(why)) if "CERTIFICATE" in why or "UNKNOWN_CA" in why:
+                return Unreachable(
+                    f"{address} wants a client certificate that it trusts: {_CLIENT_CERTIFICATE}"
+                )
+            case ssl.SSLError(reason="WRONG_VERSION_NUMBER" | "RECORD_LAYER_FAILURE") if not sent:
+                return Unreachable(f"{address} does not speak TLS: write http:// in the address")
+            case ConnectionRefusedError():
+                return Unreachable(
+                    f"{address} refused the connection: check that Nomad is running there, "
+                    "and that NOMAD_ADDR or --address has its HTTP port (usually 4646)"
+                )
+    reason = next((text for cause in _causes(error) if (text := _reason(cause))), "it was closed")
+    if not sent:
+        return Unreachable(f"cannot connect to {address}: {reason}; check the address and network")
+    hint = f"; if it wants mutual TLS, {_CLIENT_CERTIFICATE}" if address[:6] == "https:" else ""
+    hint = "" if reason == "timed out" else hint
+    return NoAnswer(f"the connection to {address} gave no complete answer: {reason}{hint}")
+
+
+def of_status(status: int, body: str, address: str) -> NomadtuiError:
+    """For every status but 403, which takes another request to explain."""
+    is_page = body.lstrip().startswith("<")
+    said = "a web page" if is_page else clean_lines(body.strip()[:LONGEST_QUOTE]) or "no message"
+    if 300 <= status < 400:
+        return NomadtuiError(
+            f"{address} answered with a redirect ({status}), which is never followed as it could "
+            "give the token away; use the address of Nomad itself"
+        )
+    if status == 400 and "HTTP request to an HTTPS server" in body:
+        return Unreachable(f"{address} speaks TLS: write https:// in the address")
+    if status == 401:
+        return Unreachable(
+            f"{address} wants a valid user and password: pass --http-auth or set NOMAD_HTTP_AUTH"
+        )
+    if status == 429:
+        return Throttled(
+            f"{address} has too many requests or connections from this host (429); close other "
+            "clients, or raise the server's limits.http_max_conns_per_client"
+        )
+    if status >= 500 and (status > 501 or is_page):
+        return NoAnswer(f"a proxy in front of {address} answered {status} with {said}")
+    if is_page or body.startswith("404 page not found"):
+        return NomadtuiError(f"{address} answered {status} with {said}; is that Nomad's address?")
+    if status == 404:
+        return NotFound(said)
+    return (ServerError if status >= 500 else NomadtuiError)(f"Nomad answered {status}: {said}")
+
+
+def _bad_certificate(error: ssl.SSLCertVerificationError, address: str) -> str:
+    cause = error.verify_message.rstrip(".")
+    if error.verify_code in _NAME_MISMATCHES:
+        cure = "pass --tls-server-name (NOMAD_TLS_SERVER_NAME), usually server.REGION.nomad"
+    elif "expired" in cause or "not yet valid" in cause:
+        cure = "renew it, or check this host's clock"
+    else:
+        cure = "pass the cluster's CA with --ca-cert (NOMAD_CACERT)"
+    return f"the certificate of {address} is not trusted ({cause}): {cure}"
+
+
+def _reason(error: BaseException) -> str:
+    if isinstance(error, TimeoutError):
+        return "timed out"
+    return (error.strerror or "").lower() if isinstance(error, OSError) else ""
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
