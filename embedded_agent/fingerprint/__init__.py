@@ -1,0 +1,1 @@
+"""Finding out what this host has, as a Nomad client would, and with no need of root."""

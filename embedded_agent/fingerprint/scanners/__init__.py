@@ -1,0 +1,1 @@
+"""The scanners that build a topology. `scan.scan` runs them in order."""

@@ -1,0 +1,104 @@
+"""Which cores there are, and which of them share a physical core, a socket or a cache."""
+
+from embedded_agent.fingerprint.protocol import Request
+from embedded_agent.fingerprint.scanners.survey import Survey
+from embedded_agent.fingerprint.sysroot import Sysroot
+from embedded_agent.model import cpuset
+from embedded_agent.model.cpuset import CoreSet
+from embedded_agent.model.topology import Core
+
+CPUS = "sys/devices/system/cpu"
+MOST_CORES = 8192  # the most that Linux can be built for
+MOST_THREADS = 16  # of one physical core; POWER has 8
+
+
+def scan_cores(survey: Survey, request: Request) -> None:
+    root = request.root
+    folders = cpuset.of(root.numbered(CPUS, "cpu")[:MOST_CORES])
+    online = root.value(f"{CPUS}/online", _online) or cpuset.of(
+        core_id
+        for core_id in cpuset.ids(folders)
+        if root.number(f"{CPUS}/cpu{core_id}/online") != 0
+    )
+    known = online | folders
+    isolated = root.cores(f"{CPUS}/isolated") or 0
+    siblings: dict[int, tuple[int, ...]] = {}
+    for core_id in cpuset.ids(known):
+        if core_id not in siblings:
+            threads = [each for each in _threads(root, core_id, known) if each not in siblings]
+            siblings |= dict.fromkeys(threads, tuple(threads))
+    for core_id in cpuset.ids(known):
+        survey.cores[core_id] = Core(
+            core_id,
+            siblings=siblings.get(core_id, ()),
+            state="usable" if online >> core_id & 1 else "offline",
+            isolated=bool(isolated >> core_id & 1),
+        )
+
+
+def _online(text: str) -> CoreSet:
+    cores = cpuset.parse(text)
+    if not 0 < cores.bit_count() <= MOST_CORES:
+        raise ValueError(f"lists {cores.bit_count()} CPUs, where a machine has 1 to {MOST_CORES}")
+    return cores
+
+
+def _threads(root: Sysroot, core_id: int, known: CoreSet) -> list[int]:
+    folder = f"{CPUS}/cpu{core_id}/topology"
+    threads = _group(root, folder, "core_cpus", "thread_siblings") & known
+    if threads and (not threads >> core_id & 1 or threads.bit_count() > MOST_THREADS):
+        root.complain(folder, f"gives siblings that cannot be those of CPU {core_id}")
+        return []
+    return cpuset.ids(threads)
+
+
+def _group(root: Sysroot, folder: str, name: str, old_name: str) -> CoreSet:
+    """The old name is still there in every kernel, so it is tried first."""
+    return (
+        root.cores_or_mask(f"{folder}/{old_name}_list", f"{folder}/{old_name}")
+        or root.cores_or_mask(f"{folder}/{name}_list", f"{folder}/{name}")
+        or 0
+    )
+
+
+def scan_sockets(survey: Survey, request: Request) -> None:
+    root = request.root
+    sockets: dict[int, int] = {}
+    for core_id in survey.cores:
+        number = root.number(f"{CPUS}/cpu{core_id}/topology/physical_package_id")
+        if number is not None and number >= 0:
+            sockets[core_id] = number
+    # Under a hypervisor the number can be -1 while the package's list of cores still holds.
+    known = cpuset.of(survey.cores)
+    for core in survey.cores.values():
+        if core.id not in sockets:
+            folder = f"{CPUS}/cpu{core.id}/topology"
+            package = cpuset.ids(_group(root, folder, "package_cpus", "core_siblings") & known)
+            if core.id in package and len(package) > max(1, len(core.siblings)):
+                numbers = (sockets[each] for each in package if each in sockets)
+                number = next(numbers, max(sockets.values(), default=-1) + 1)
+                sockets = dict.fromkeys(package, number) | sockets
+    of_numa_node = {survey.cores[core_id].numa_node: number for core_id, number in sockets.items()}
+    first = min(sockets.values(), default=0)
+    for core in list(survey.cores.values()):
+        survey.update(core.id, socket=sockets.get(core.id, of_numa_node.get(core.numa_node, first)))
+
+
+def scan_caches(survey: Survey, request: Request) -> None:
+    """Level 3 caches, numbered in the order of their first cores."""
+    root = request.root
+    left, groups = cpuset.of(core.id for core in survey.online), 0
+    for core_id in cpuset.ids(left):
+        if left >> core_id & 1 and (sharers := _level_3(root, core_id) & left):
+            for sharer in cpuset.ids(sharers):
+                survey.update(sharer, l3=groups)
+            left, groups = left & ~sharers, groups + 1
+
+
+def _level_3(root: Sysroot, core_id: int) -> CoreSet:
+    caches = f"{CPUS}/cpu{core_id}/cache"
+    for index in reversed(root.numbered(caches, "index")):
+        cache = f"{caches}/index{index}"
+        if root.number(f"{cache}/level") == 3:
+            return root.cores_or_mask(f"{cache}/shared_cpu_list", f"{cache}/shared_cpu_map") or 0
+    return 0
