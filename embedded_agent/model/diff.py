@@ -14,6 +14,13 @@ BOOKKEEPING = frozenset({
     "StatusDescription", "SubmitTime", "NomadTokenID", "VersionTag", "Region",
     "VaultToken", "ConsulToken",
 })  # fmt: skip
+# Lists whose order means nothing, and the field that tells their blocks apart.
+_NAMED_BY = {
+    "ReservedPorts": "Label",
+    "DynamicPorts": "Label",
+    "Devices": "Name",
+    "Services": "Name",
+}
 
 
 class FieldChange(Struct, frozen=True):
@@ -65,8 +72,13 @@ def _fields(
             elif old.get(key) != new.get(key):
                 yield (*path, key), old.get(key), new.get(key), True
     elif isinstance(sample, list) and isinstance(sample[0], dict):
-        old, new = (dict(enumerate(each or ())) for each in (old, new))
-        for index in old | new:
-            yield from _fields(old.get(index), new.get(index), (*path, str(index)))
+        old, new = (_keyed(each or [], _NAMED_BY.get(path[-1], "")) for each in (old, new))
+        for key in old | new:
+            yield from _fields(old.get(key), new.get(key), (*path, key))
     else:
         yield path, old, new, False
+
+
+def _keyed(blocks: list[Spec], naming_field: str) -> dict[str, Spec]:
+    named = {block[naming_field]: block for block in blocks if block.get(naming_field)}
+    return named if len(named) == len(blocks) else {str(at): b for at, b in enumerate(blocks)}

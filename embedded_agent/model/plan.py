@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct
 
@@ -17,7 +17,7 @@ Verdict = Literal["fits", "may-not-fit", "does-not-fit"]
 ActionKind = Literal["place", "update", "replace", "migrate", "stop", "evict"]
 
 
-class Score(NamedTuple):
+class Score(Struct, frozen=True, gc=False):
     """A node's score for one placement: the mean of its parts, which bear Nomad's names."""
 
     total: float
@@ -36,7 +36,7 @@ class Action(Struct, gc=False):
     node: Node | None
     reason: str
     certain: bool = False
-    scores: tuple[Score, ...] = ()  # of the nodes that were compared, in no order
+    scores: tuple[Score, ...] = ()  # of the chosen node, then of the runners-up
 
     @property
     def allocation(self) -> Allocation:

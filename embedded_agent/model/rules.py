@@ -69,6 +69,7 @@ class Rules(Struct, frozen=True):
             elif lifecycle.hook == "prestart":
                 prestart += amount
                 main += amount if lifecycle.sidecar else 0
+                poststop += amount if lifecycle.sidecar and not self.since(1, 9, 2) else 0
             elif lifecycle.hook == "poststop":
                 poststop += amount
             elif lifecycle.hook != "poststart" or self.since(1, 9, 2):

@@ -35,6 +35,8 @@ class ClusterState:
     _usage: dict[str, Usage] = field(default_factory=dict)
     # What others have worked out from `nodes` alone. It lasts for as long as they do.
     node_memo: dict[Hashable, Any] = field(default_factory=dict)
+    # Likewise, from one job and its allocations.
+    job_memo: dict[JobKey, Any] = field(default_factory=dict)
 
     deployments: Mapping[JobKey, Deployment] = field(default_factory=dict)  # each job's latest
     index: int = 0  # grows with every change: Nomad's index, or the ledger's revision
@@ -59,15 +61,20 @@ class ClusterState:
         usage = self._usage.copy()
         for node_id in chain(new_nodes, gone_nodes, (a.node_id for a in chain(added, removed))):
             usage.pop(node_id, None)
+        new_jobs, gone_jobs = {job.key: job for job in jobs}, set(without_jobs)
+        job_memo = self.job_memo.copy()
+        for key in chain(new_jobs, gone_jobs, (each.job for each in chain(added, removed))):
+            job_memo.pop(key, None)
         state = replace(
             self,
             _by_node=_refile(self._by_node, added, removed, lambda each: each.node_id),
             _by_job=_refile(self._by_job, added, removed, lambda each: each.job),
             _usage=usage,
+            job_memo=job_memo,
         )
         if new_nodes or gone_nodes:
             state = replace(state, nodes=_merge(self.nodes, new_nodes, gone_nodes), node_memo={})
-        return state._with_jobs({job.key: job for job in jobs}, older_jobs, set(without_jobs))
+        return state._with_jobs(new_jobs, older_jobs, gone_jobs)
 
     def _with_jobs(
         self, new: Mapping[JobKey, Job], older: Iterable[Job], gone: set[JobKey]
