@@ -38,6 +38,7 @@ class Identity(Struct, frozen=True):
     address: str = ""  # with no credentials in it
     namespace: str = "default"  # of jobs that name none
     colour: str = ""  # a context's, to mark production
+    read_only: bool = False  # no draft at all can be committed
 
 
 class Freshness(Struct, frozen=True):

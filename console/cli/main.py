@@ -1,0 +1,99 @@
+"""The `nomadtui` program: finds the command, runs it, and turns any failure into one message.
+
+A command is `command` in the module of its name, and returns its exit code. Only the one that is
+asked for is imported.
+"""
+
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from console.cli import console
+
+ERROR = 255
+COMMANDS = {
+    "plan": "Preview what a change would do",
+    "apply": "Preview a change, ask, and commit it",
+    "status": "List nodes, jobs and allocations",
+    "why": "Explain why a job does not fit, node by node",
+    "headroom": "Count how many more allocations fit",
+    "resilience": "Find the nodes whose loss would leave work unplaced",
+    "maintenance": "Find the nodes that can be drained together",
+    "snapshot": "Save the cluster's state to a file",
+    "inspect": "Print a job file as Nomad's JSON",
+    "fingerprint": "Show this host's attributes and core map",
+    "doctor": "Compare Nomad's view of this host with the kernel's",
+    "completion": "Print the script that completes commands in a shell",
+}
+
+
+class Program(click.Command):
+    """The console's command, unless the first word names another.
+
+    A `click.Group` cannot do this, as it would take a job file for the name of a command.
+    """
+
+    def make_context(
+        self,
+        info_name: str | None,
+        args: list[str],
+        parent: click.Context | None = None,
+        **extra: Any,
+    ) -> click.Context:
+        extra["help_option_names"] = ["-h", "--help"]
+        if args and args[0] in COMMANDS:
+            command: click.Command = importlib.import_module(f"console.cli.{args[0]}").command
+            return command.make_context(f"{info_name} {args[0]}", args[1:], parent, **extra)
+        return super().make_context(info_name, args, parent, obj=COMMANDS, **extra)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        return super().invoke(ctx) if ctx.command is self else ctx.command.invoke(ctx)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+        super().format_options(ctx, formatter)
+
+
+program = Program(
+    "nomadtui",
+    callback=console.command.callback,
+    params=console.command.params,
+    help=console.command.help,
+    options_metavar="[COMMAND] [OPTIONS]",
+)
+
+
+def run(args: Sequence[str]) -> int:
+    """Run the program, and return its exit code."""
+    try:
+        if instruction := os.environ.get("_NOMADTUI_COMPLETE"):
+            from click.shell_completion import shell_complete
+
+            return shell_complete(program, {}, "nomadtui", "_NOMADTUI_COMPLETE", instruction)
+        # Not `program.main`, which exits with 1 on a closed pipe: here, 1 means that a plan fits.
+        with program.make_context("nomadtui", list(args)) as context:
+            return program.invoke(context) or 0
+    except click.exceptions.Exit as leave:
+        return leave.exit_code
+    except (Exception, KeyboardInterrupt) as error:
+        from console.cli.failures import explain
+
+        click.echo(explain(error), err=True)
+        return ERROR
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a glyph is not worth a failure
+    code = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:  # already reported; Python would try again on its way out, and exit with 120
+        os._exit(ERROR)
+    sys.exit(code)

@@ -1,0 +1,155 @@
+"""The options that commands share. Each decorator names the arguments that it passes.
+
+This module is part of `--help`, so it imports nothing else until a command runs.
+"""
+
+import functools
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from console.cli import completion
+
+Callback = Callable[..., Any]
+Decorator = Callable[[Callback], Callback]
+
+
+def _together(*decorators: Decorator) -> Decorator:
+    return lambda callback: functools.reduce(lambda f, each: each(f), decorators[::-1], callback)
+
+
+def _gathered(argument: str, struct_path: str, *options: Decorator) -> Decorator:
+    """Options whose values reach the command as one struct, which has a field for each."""
+
+    def gather(callback: Callback) -> Callback:
+        @functools.wraps(callback)
+        def call(**values: Any) -> Any:
+            module, _, name = struct_path.rpartition(".")
+            struct = getattr(importlib.import_module(module), name)
+            own = {key: values.pop(key) for key in struct.__struct_fields__ if key in values}
+            given = {key: value for key, value in own.items() if value is not None}
+            return callback(**values, **{argument: struct(**given)})
+
+        return call
+
+    return _together(*options, gather)
+
+
+def _flag(name: str, text: str) -> Decorator:
+    return click.option(name, is_flag=True, help=text)
+
+
+def _value(name: str, metavar: str, text: str, **more: Any) -> Decorator:
+    return click.option(name, metavar=metavar, help=text, **more)
+
+
+def _many(name: str, argument: str, metavar: str, text: str, **more: Any) -> Decorator:
+    return click.option(name, argument, multiple=True, metavar=metavar, help=text, **more)
+
+
+def seconds(text: str) -> float:
+    """The `type` of an option that takes a duration."""
+    import re
+
+    units = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+    part = r"([0-9]{1,9}(?:\.[0-9]+)?)(ms|s|m|h)"
+    if text != "0" and not re.fullmatch(f"(?:{part})+", text):
+        raise ValueError(f"{text!r} is not a duration such as 90s, 10m or 1h30m")
+    return sum(float(amount) * units[unit] for amount, unit in re.findall(part, text))
+
+
+_FILE = click.Path()  # whoever reads it says what is wrong with it; this completes its name
+
+# output_format: "text", "json" or "markdown"
+output_format = click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "json", "markdown"]),
+    default="text",
+    help="The form of the report.",
+)
+
+# show_values: bool
+show_values = _flag("--show-values", "Show changed env, template and config values, secrets too.")
+
+# config: tuple[str, ...], sysroot: str | None
+host = _together(
+    _many("--config", "config", "PATH", "A Nomad client config for this host.", type=_FILE),
+    _value(
+        "--sysroot",
+        "DIR",
+        "Read the host's hardware from a tree that stands for /.",
+        type=click.Path(exists=True, file_okay=False),
+    ),
+)
+
+# choice: ClusterChoice, which holds the `host` options too
+cluster = _gathered(
+    "choice",
+    "console.clusters.choice.ClusterChoice",
+    _flag("--embedded", "Use this host and a local ledger (the default)."),
+    _flag("--demo", "Use a made-up fleet."),
+    _value("--demo-nodes", "N", "The demo, with N nodes.", type=click.IntRange(1, 50_000)),
+    _value("--snapshot", "FILE", "Use a saved snapshot.", type=_FILE),
+    _value(
+        "--context",
+        "NAME",
+        "Use a context of the settings. [NOMADTUI_CONTEXT]",
+        shell_complete=completion.contexts,
+    ),
+    _value("--address", "URL", "Use the Nomad at this address. [NOMAD_ADDR]"),
+    _value("--token", "SECRET", "The ACL token. [NOMAD_TOKEN]"),
+    _value("--namespace", "NAME", "For jobs that name none. [NOMAD_NAMESPACE]"),
+    _value("--region", "NAME", "The region to ask. [NOMAD_REGION]"),
+    _value("--http-auth", "USER:PASS", "HTTP basic authentication. [NOMAD_HTTP_AUTH]"),
+    _value("--ca-cert", "FILE", "The CA to trust. [NOMAD_CACERT]", type=_FILE),
+    _value("--ca-path", "DIR", "A folder of CAs to trust. [NOMAD_CAPATH]", type=_FILE),
+    _value("--client-cert", "FILE", "For mutual TLS. [NOMAD_CLIENT_CERT]", type=_FILE),
+    _value("--client-key", "FILE", "Its key. [NOMAD_CLIENT_KEY]", type=_FILE),
+    _value("--tls-server-name", "NAME", "The name to verify. [NOMAD_TLS_SERVER_NAME]"),
+    _flag("--tls-skip-verify", "Verify no certificate. [NOMAD_SKIP_VERIFY]"),
+    _flag("--read-only", "Make every write to the cluster impossible."),
+    host,
+)
+
+# variables: Variables, whose `load(path)` gives a job file's JobSource
+variables = _gathered(
+    "variables",
+    "console.cli.variables.Variables",
+    _many("--var", "assignments", "NAME=VALUE", "Set a variable of the job file."),
+    _many("--var-file", "var_files", "FILE", "Set variables from a file.", type=_FILE),
+    _many("--allow-read", "readable", "DIR", "Let file() read below DIR too.", type=_FILE),
+)
+
+# job_ids: tuple[str, ...], settings: tuple[str, ...]
+jobs = _together(
+    _many(
+        "--job",
+        "job_ids",
+        "ID",
+        "Start from the cluster's copy of a job.",
+        shell_complete=completion.jobs,
+    ),
+    _many("--set", "settings", "[JOB:]FIELD=VALUE", "Edit a job, as in web/app.cores=2."),
+)
+
+_NODES = {"shell_complete": completion.nodes}
+_REAL_CHANGES = (
+    jobs,
+    _many("--stop", "stops", "JOB", "Stop a job.", shell_complete=completion.jobs),
+    _many("--drain", "drains", "NODE", "Drain a node.", **_NODES),
+    _value("--deadline", "DURATION", "Of the drains; 0 is none. [default: 1h]", type=seconds),
+    _flag("--ignore-system", "Drains leave system jobs running."),
+)
+_SUPPOSED_CHANGES = (
+    _many("--lose", "losses", "NODE", "Suppose that a node goes down.", **_NODES),
+    _many("--add-node", "additions", "LIKE_NODE", "Suppose one more like it.", **_NODES),
+    _flag("--promote", "Suppose that canaries are promoted."),
+)
+_REQUEST = "console.cli.request.DraftRequest"
+
+# request: DraftRequest, whose `draft(cluster, sources)` gives the Draft; and `variables`
+draft = _together(_gathered("request", _REQUEST, *_REAL_CHANGES, *_SUPPOSED_CHANGES), variables)
+committable_draft = _together(_gathered("request", _REQUEST, *_REAL_CHANGES), variables)

@@ -1,0 +1,72 @@
+"""Reports go to stdout, and remarks to stderr."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterable
+from typing import TextIO
+
+import msgspec
+
+from console.clusters.protocol import Cluster
+from console.reports.cluster import Json, cluster_line, json_head
+from console.reports.document import Block
+from console.reports.job_diff import Values
+from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.text import clean_lines
+
+
+def report(
+    cluster: Cluster,
+    output_format: str,
+    blocks: Callable[[], Iterable[Block]],
+    fields: Callable[[], Json],
+) -> None:
+    """A whole report, which starts by naming the cluster. Only the form asked for is built."""
+    if output_format == "json":
+        # Escaped to ASCII, so that no control character of a job's reaches a terminal.
+        print(msgspec.json.format(json.dumps(json_head(cluster) | fields())), flush=True)
+    else:
+        show([cluster_line(cluster), *blocks()], output_format)
+
+
+def show(
+    blocks: Iterable[Block], output_format: str = "text", stream: TextIO | None = None
+) -> None:
+    stream = stream or sys.stdout
+    if output_format == "markdown":
+        from console.reports.markdown import as_markdown
+
+        text = as_markdown(blocks)
+    else:
+        from console.reports.text import as_text
+
+        terminal = stream.isatty()
+        colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        width = shutil.get_terminal_size().columns if terminal else 0
+        text = as_text(blocks, colour=colour, width=width)
+    print(text, file=stream, flush=True)
+
+
+def values_for(output_format: str, show_values: bool) -> Values:
+    return "all" if show_values else "masked" if output_format == "text" else "names"
+
+
+def refuse_to_replace_a_job(path: str, inputs: Iterable[str] = ()) -> None:
+    """A forgotten file name makes the next word the file to write."""
+    is_input = os.path.realpath(path) in map(os.path.realpath, inputs)
+    if os.path.isfile(path) and (is_input or path.endswith((".hcl", ".nomad"))):
+        raise NomadtuiError(f"{path} would be overwritten; name another file to write")
+
+
+def remark(text: str) -> None:
+    print(clean_lines(text), file=sys.stderr, flush=True)
+
+
+def progress(what: str, done: int, total: int) -> None:
+    """One line that is written over, on a terminal only. An empty `what` wipes it."""
+    if sys.stderr.isatty():
+        counted = f" {done:,} of {total:,}" if total else ""
+        sys.stderr.write(f"\r{clean_lines(what)}{counted}\x1b[K")
+        sys.stderr.flush()

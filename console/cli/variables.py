@@ -1,0 +1,28 @@
+"""What the command line gives a job file to be read with."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from embedded_agent.model.draft import JobSource
+from embedded_agent.model.errors import NomadtuiError
+
+
+class Variables(Struct, frozen=True):
+    assignments: tuple[str, ...] = ()
+    var_files: tuple[str, ...] = ()
+    readable: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return "Variables(...)"  # they hold secrets
+
+    def load(self, path: str) -> JobSource:
+        from embedded_agent.jobspec.reading import load_source
+
+        if not all("=" in each for each in self.assignments):
+            raise NomadtuiError("--var takes NAME=VALUE")
+        values = dict(each.split("=", 1) for each in self.assignments)
+        return load_source(path, values, self.var_files, self.readable)
+
+    def load_all(self, paths: Iterable[str]) -> tuple[JobSource, ...]:
+        return tuple(self.load(path) for path in paths)

@@ -1,0 +1,52 @@
+"""`plan --write`: the edits of `--set`, put into the job files."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from console.cli import output
+from console.reports.document import Block, Diff, Heading, Paragraph
+from embedded_agent.model.draft import Draft
+from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.rules import Rules
+
+if TYPE_CHECKING:
+    from embedded_agent.jobspec.writeback import Choice, Rewrite
+
+
+def rewrites(draft: Draft, rules: Rules, choice: Choice | None) -> list[Rewrite]:
+    from embedded_agent.jobspec import writeback
+
+    found = []
+    for run in (each for each in draft.jobs if each.edits):
+        if run.source is None or run.source.path == "-":
+            raise NomadtuiError(f'--write has no file for the job "{run.job.id}"')
+        origins = writeback.origins(run)
+        for origin in origins:
+            if choice not in origin.choices:
+                ways = " or ".join(f"--write-to {each}" for each in origin.choices)
+                cure = f"To change it, pass {ways}" if ways else "Change it in an editor"
+                raise NomadtuiError(f"{origin.description.rstrip('.')}. {cure}")
+        choices = {origin.field: choice for origin in origins if choice}
+        found.append(writeback.rewrite(run, choices, rules=rules))
+    return found
+
+
+def save(rewrites: Sequence[Rewrite]) -> None:
+    if rewrites:
+        from embedded_agent.jobspec import writeback
+
+        writeback.save([file for rewrite in rewrites for file in rewrite.files])
+
+
+def show(rewrites: Sequence[Rewrite], output_format: str) -> None:
+    """The lines of a job file stay out of the reports that get passed around."""
+    stream = sys.stdout if output_format == "text" else sys.stderr
+    for rewrite in rewrites:
+        blocks: list[Block] = [Paragraph("The file has those values already.")]
+        if lines := rewrite.diff().expandtabs(4).splitlines():
+            blocks = [Heading("Written"), Diff(lines), *map(Paragraph, rewrite.notes)]
+        print(file=stream)
+        output.show(blocks, stream=stream)

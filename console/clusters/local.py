@@ -1,0 +1,75 @@
+"""What the embedded, demo and snapshot clusters share: no server, and nothing really runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from console.clusters.protocol import Aftermath, Freshness, Identity, Receipt, Review, Unsupported
+from embedded_agent.model.draft import Draft, JobSource
+from embedded_agent.model.job import Job
+from embedded_agent.model.plan import Plan
+from embedded_agent.model.rules import EMBEDDED_RULES
+from embedded_agent.model.state import ClusterState
+from embedded_agent.model.text import plural
+
+if TYPE_CHECKING:
+    from console.clusters.operations import Operations
+
+
+class LocalCluster:
+    title: str  # "the demo", for messages
+    note = ""  # what a commit means here
+
+    def __init__(self, identity: Identity) -> None:
+        self.identity = identity
+        self.state = ClusterState(EMBEDDED_RULES)
+        self.freshness = Freshness()
+        self._changed: Callable[[], None] = lambda: None
+
+    def watch(self, changed: Callable[[], None]) -> None:
+        self._changed = changed
+
+    def parse_job(self, source: JobSource) -> Job:
+        raise Unsupported(f"{self.title} has no Nomad server to read the file with")
+
+    def refusal(self, draft: Draft) -> str:
+        if self.identity.read_only:
+            return f"{self.title} is open read-only"
+        if draft.hypothetical:
+            return "the draft supposes a made-up node, loss or reservation; take that out to commit"
+        return ""
+
+    def review(self, draft: Draft, plan: Plan) -> Review:
+        return Review(note=self.note)
+
+    def commit(self, draft: Draft, plan: Plan) -> Receipt:
+        if refusal := self.refusal(draft):
+            raise Unsupported(refusal)
+        self._adopt(plan)
+        self._changed()
+        return Receipt(draft.changes, index=self.state.index)
+
+    def _adopt(self, plan: Plan) -> None:
+        """Make `plan.after` the state, or raise `Conflict`."""
+        raise Unsupported(f"{self.title} cannot be changed")
+
+    def follow(self, receipt: Receipt, plan: Plan) -> Iterator[Aftermath]:
+        placed = {action.new.id for action in plan.actions if action.new}
+        landed = tuple(each for each in plan.after.allocations() if each.id in placed)
+        summary = f"{plural(len(landed), 'allocation')} recorded"
+        if unplaced := sum(failure.unplaced for failure in plan.failures):
+            yield Aftermath("blocked", f"{summary}, and {unplaced:,} found no room", landed)
+        elif any(group.awaiting_promotion for group in plan.outcome):
+            yield Aftermath("awaiting-promotion", f"{summary}; canaries await promotion", landed)
+        else:
+            yield Aftermath("successful", summary if landed else "recorded", landed)
+
+    def operations(self) -> Operations:
+        raise Unsupported(f"nothing really runs in {self.title}; this needs a Nomad cluster")
+
+    def core_load(self, node_id: str) -> dict[int, float]:
+        raise Unsupported(f"nothing really runs in {self.title}, so its cores have no load")
+
+    def close(self) -> None:
+        self._changed = lambda: None

@@ -1,0 +1,76 @@
+"""What snapshots and saved plans share: JSON that names its format, read within limits."""
+
+import codecs
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from embedded_agent.model.errors import InputError
+
+T = TypeVar("T")
+
+GZIP_MAGIC = b"\x1f\x8b"
+MAX_BYTES = 256 << 20
+MAX_VALUES = 20_000_000  # a few bytes of JSON can be a hundred in memory
+MAX_CONTAINERS = 4_000_000
+
+
+class _Header(Struct):
+    format: object = None
+    format_version: int = 0
+
+
+class Format(Struct, frozen=True):
+    name: str  # as in the file's `format` field
+    version: int
+    noun: str
+
+    def decode(self, data: bytes, kind: type[T], path: str) -> T:
+        """Call it within `reading`."""
+        self.check_size(data, path)
+        data = data.removeprefix(codecs.BOM_UTF8)
+        if not data.lstrip()[:1] == b"{":
+            raise self.foreign(path)
+        header = msgspec.json.decode(data, type=_Header)
+        if header.format != self.name or header.format_version < 1:
+            raise self.foreign(path)
+        if header.format_version > self.version:
+            raise InputError(
+                f"this {self.noun} has format {header.format_version}, from a newer nomadtui; "
+                "upgrade to read it",
+                path,
+            )
+        return msgspec.json.decode(data, type=kind)
+
+    def check_size(self, data: bytes, path: str) -> None:
+        if len(data) > MAX_BYTES:
+            raise InputError(f"a {self.noun} may hold at most {MAX_BYTES >> 20} MiB of JSON", path)
+        if data.count(b",") > MAX_VALUES or data.count(b"{") + data.count(b"[") > MAX_CONTAINERS:
+            raise InputError(
+                f"a {self.noun} may hold at most {MAX_VALUES:,} values "
+                f"in {MAX_CONTAINERS:,} objects and lists",
+                path,
+            )
+
+    def foreign(self, path: str) -> InputError:
+        return InputError(f"this is not a nomadtui {self.noun}", path)
+
+    def damaged(self, path: str, why: object) -> InputError:
+        return InputError(f"this {self.noun} is cut short or damaged ({why})", path)
+
+    @contextmanager
+    def reading(self, path: str) -> Iterator[None]:
+        """Turns whatever a bad file raises into one message."""
+        try:
+            yield
+        except OSError as error:
+            if error.strerror:
+                raise InputError(f"cannot read the {self.noun}: {error.strerror}", path) from error
+            raise self.damaged(path, error) from error
+        except RecursionError as error:
+            raise self.damaged(path, "it is nested too deeply") from error
+        except (msgspec.DecodeError, ValueError, EOFError) as error:
+            raise self.damaged(path, error) from error

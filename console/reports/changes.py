@@ -1,0 +1,87 @@
+"""A staged change, in a few words."""
+
+from embedded_agent.model import cpuset
+from embedded_agent.model.draft import (
+    AddNode,
+    CancelDrain,
+    Change,
+    DrainNode,
+    EvaluateJob,
+    LaunchJob,
+    LoseNode,
+    PromoteJob,
+    RepairNode,
+    RescheduleAllocation,
+    ReserveCores,
+    RunJob,
+    SetEligibility,
+    StopJob,
+)
+from embedded_agent.model.job import JobKey
+from embedded_agent.model.node import Drain
+from embedded_agent.model.state import ClusterState
+from embedded_agent.model.text import clean, plural
+
+
+def job_name(key: JobKey) -> str:
+    return key.id if key.namespace == "default" else f"{key.namespace}/{key.id}"
+
+
+def node_name(state: ClusterState, node_id: str) -> str:
+    return state.nodes[node_id].name if node_id in state.nodes else node_id[:8]
+
+
+def describe(change: Change, state: ClusterState) -> str:
+    """Such as `drain node-1`. It is one line, safe for a terminal, and holds no secret."""
+    return clean(_words(change, state))
+
+
+def _words(change: Change, state: ClusterState) -> str:
+    match change:
+        case RunJob(job=job, edits=edits):
+            verb = "update" if job.key in state.jobs and not state.jobs[job.key].stopped else "run"
+            settings = ", ".join(
+                str(each.field) if isinstance(each.value, tuple) else f"{each.field}={each.value}"
+                for each in edits
+            )
+            return f"{verb} {job_name(job.key)}" + (f" with {settings}" if edits else "")
+        case StopJob(job=key, purge=purge):
+            return f"{'purge' if purge else 'stop'} {job_name(key)}"
+        case LaunchJob(job=key):
+            return f"launch a run of {job_name(key)}"
+        case PromoteJob(job=key):
+            return f"promote the canaries of {job_name(key)}"
+        case EvaluateJob(job=key):
+            return f"evaluate {job_name(key)} again"
+        case RescheduleAllocation(job=key, alloc_id=alloc_id):
+            names = (each.name for each in state.allocations_of(key) if each.id == alloc_id)
+            return f"reschedule {next(names, alloc_id[:8])}"
+        case AddNode(like_id=like_id, count=count):
+            return f"suppose {plural(count, 'more node')} like {node_name(state, like_id)}"
+    node = node_name(state, change.node_id)
+    match change:
+        case DrainNode(drain=drain):
+            return f"drain {node}{_drain_terms(drain)}"
+        case CancelDrain():
+            return f"cancel the drain of {node}"
+        case SetEligibility(eligible=eligible):
+            return f"make {node} {'eligible' if eligible else 'ineligible'}"
+        case RepairNode():
+            return f"move work off the cores that {node} no longer offers"
+        case LoseNode():
+            return f"suppose {node} is lost"
+        case ReserveCores(cores=cores):
+            return (
+                f"suppose {node} reserves {f'cores {cpuset.show(cores)}' if cores else 'no core'}"
+            )
+
+
+def _drain_terms(drain: Drain) -> str:
+    seconds = drain.deadline_s
+    if seconds == Drain().deadline_s:
+        deadline = ""
+    elif seconds > 0:
+        deadline = f" within {seconds:g} s" if seconds % 60 else f" within {seconds / 60:g} min"
+    else:
+        deadline = " at once" if seconds else " with no deadline"
+    return deadline + (", leaving system jobs" if drain.ignore_system else "")

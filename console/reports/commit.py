@@ -1,0 +1,103 @@
+"""What `apply` adds to a plan: the cluster's own review, and what became of the commit."""
+
+from collections.abc import Iterator, Sequence
+
+from console.clusters.protocol import Aftermath, Receipt, Review
+from console.reports.changes import describe, node_name
+from console.reports.cluster import Json
+from console.reports.document import (
+    Block,
+    Bullets,
+    Cell,
+    Diff,
+    Heading,
+    Paragraph,
+    Table,
+    Tone,
+    Toned,
+    capped,
+)
+from console.reports.plan import DIFF_LINES, ROWS, warning_blocks
+from embedded_agent.model import cpuset
+from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.plan import Plan
+from embedded_agent.model.state import ClusterState
+
+_TONES: dict[str, Tone] = {"successful": "good", "blocked": "bad", "failed": "bad"}
+
+
+def review_blocks(review: Review, *, with_diff: bool) -> Iterator[Block]:
+    if review.diff and with_diff:
+        yield from (Heading("Nomad's own diff"), Diff(capped(review.diff, DIFF_LINES, str)))
+    yield from warning_blocks("Nomad's warnings", review.warnings)
+    if review.disagreements:
+        items = [Toned(each, "bad") for each in review.disagreements]
+        yield from (Heading("Nomad's own plan disagrees with this one"), Bullets(items))
+    if review.note:
+        yield Paragraph(Toned(review.note, "dim"))
+
+
+def receipt_blocks(receipt: Receipt, state: ClusterState) -> Iterator[Block]:
+    for heading, changes in (("Committed", receipt.done), ("Not committed", receipt.not_done)):
+        if changes:
+            yield from (Heading(heading), Bullets([describe(each, state) for each in changes]))
+
+
+def aftermath_blocks(aftermath: Aftermath, plan: Plan, state: ClusterState) -> Iterator[Block]:
+    def place(allocation: Allocation | None) -> str:
+        if allocation is None:
+            return "not in the plan"
+        cores = f" cores {cpuset.show(allocation.cores)}" if allocation.cores else ""
+        return node_name(state, allocation.node_id) + cores
+
+    rows: list[Sequence[Cell]] = [
+        (real.name, place(real), place(guess) if place(guess) != place(real) else "the same")
+        for real, guess in _beside_preview(aftermath, plan)
+    ]
+    if rows:
+        shown = capped(rows, ROWS, lambda more: (more, "", ""))
+        yield from (Heading("Landed"), Table(("allocation", "on", "previewed"), shown))
+    status = aftermath.status.replace("-", " ").capitalize()
+    yield Paragraph(Toned(f"{status}: {aftermath.summary}", _TONES.get(aftermath.status, "strong")))
+
+
+def commit_fields(
+    review: Review,
+    receipt: Receipt,
+    aftermath: Aftermath | None,
+    plan: Plan,
+    state: ClusterState,
+) -> Json:
+    unfollowed = "failed" if receipt.error else "detached" if receipt.done else "not-committed"
+    return {
+        "review": {"warnings": review.warnings, "disagreements": review.disagreements},
+        "commit": {
+            "status": aftermath.status if aftermath else unfollowed,
+            "summary": aftermath.summary if aftermath else receipt.error,
+            "done": [describe(each, plan.state) for each in receipt.done],
+            "not_done": [describe(each, plan.state) for each in receipt.not_done],
+            "landed": [
+                {
+                    "id": real.id,
+                    "name": real.name,
+                    "namespace": real.job.namespace,
+                    "node": node_name(state, real.node_id),
+                    "cores": cpuset.ids(real.cores),
+                    "previewed_node": node_name(state, guess.node_id) if guess else None,
+                    "previewed_cores": cpuset.ids(guess.cores) if guess else [],
+                }
+                for real, guess in (_beside_preview(aftermath, plan) if aftermath else ())
+            ],
+        },
+    }
+
+
+def _beside_preview(aftermath: Aftermath, plan: Plan) -> list[tuple[Allocation, Allocation | None]]:
+    """A system job's allocations share one name, so a match on the same node comes first."""
+    previewed = [action.new for action in plan.actions if action.new]
+    by_name = {(each.job, each.name): each for each in previewed}
+    by_node = {(each.job, each.name, each.node_id): each for each in previewed}
+    return [
+        (real, by_node.get((real.job, real.name, real.node_id), by_name.get((real.job, real.name))))
+        for real in sorted(aftermath.landed, key=lambda a: (a.job, a.group, len(a.name), a.name))
+    ]
