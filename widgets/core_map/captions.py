@@ -1,0 +1,190 @@
+"""The words around the map: its title, its gauges, its legend and what is selected."""
+
+from collections.abc import Sequence
+
+from embedded_agent.model import cpuset
+from embedded_agent.model.node import Node
+from embedded_agent.model.text import plural
+from embedded_agent.model.topology import Core
+from themes.glyphs import UNICODE
+from themes.palette import HEAT_STEPS, heat_role, owner_role
+from widgets.core_map.occupancy import LETTERS, Occupancy, Tenant
+from widgets.core_map.tiles import STATE_WORDS, STATUS_MARKS, Painter, speed
+from widgets.gauges import Part, Stack
+from widgets.lines import Piece, Span, fit, muted
+from widgets.rows import joined
+
+DOT = Span(" · ", "faint")
+_STATUS_WORDS = {"passed": "changes hands"}
+_REASONS = {
+    "reserved": "reserved by reserved.cores",
+    "not-reservable": "not in reservable_cores",
+    "outside-cpuset": "outside the cgroup's cpuset",
+    "offline": "offline",
+}
+
+
+def title(node: Node) -> str:
+    topology = node.topology
+    sockets = len({core.socket for core in topology.cores if core.state != "offline"})
+    usable, count = topology.usable.bit_count(), len(topology.cores)
+    parts = [node.name]
+    if not node.accepts_work:
+        unready = node.status if node.status != "ready" else "draining" if node.drain else ""
+        parts.append(unready or "ineligible")
+    if topology.pseudo:
+        parts.append("flat stand-in")
+    elif sockets > 1:
+        parts.append(plural(sockets, "socket"))
+    parts.append(plural(count, "core") if usable == count else f"{usable} of {count} cores usable")
+    return " · ".join(parts)
+
+
+def gauges(occupancy: Occupancy, width: int) -> list[Span]:
+    """The MHz and memory that are booked, since most allocations hold no core of their own."""
+    now, then = occupancy.now, occupancy.then
+    mhz, memory = now.capacity_mhz, now.capacity_memory_mb
+    booked_mhz, booked_mb = mhz - then.free_mhz, memory - then.free_memory_mb
+    cpu_figure = f"{_short(booked_mhz / 1000)}/{_short(mhz / 1000)} GHz" if mhz else "no speed"
+    memory_figure = f"{_short(booked_mb / 1024)}/{_short(memory / 1024)} GiB"
+    if width < 60:
+        cpu_figure = f"{booked_mhz / mhz:.0%}" if mhz else "?"
+        memory_figure = f"{booked_mb / memory:.0%}" if memory else "?"
+    line: list[Piece] = [
+        muted("cpu "), _bar(mhz, now.free_mhz, then.free_mhz), f" {cpu_figure}  ",
+        muted("mem "), _bar(memory, now.free_memory_mb, then.free_memory_mb), f" {memory_figure}",
+    ]  # fmt: skip
+    return fit(line, width)
+
+
+def _short(amount: float) -> str:
+    return f"{amount:.0f}" if amount >= 100 else f"{round(amount, 1):g}"
+
+
+def _bar(capacity: int, free_now: int, free_then: int) -> Stack:
+    kept = capacity - max(free_now, free_then)
+    return Stack(
+        [
+            Part(kept, heat_role((capacity - free_then) / max(1, capacity))),
+            Part(free_now - free_then, "gain", UNICODE.gained),
+            Part(free_then - free_now, "loss", UNICODE.lost),
+            Part(min(free_now, free_then), "faint", UNICODE.free),
+        ]
+    )
+
+
+def legend(painter: Painter) -> list[list[Span]]:
+    """What the marks of this layer mean. It has only those that are on the map."""
+    occupancy, cores = painter.occupancy, painter.occupancy.topology.cores
+    if painter.layer == "load":
+        steps = (step / (HEAT_STEPS - 1) for step in range(HEAT_STEPS))
+        scale = [Span(UNICODE.levels[int(share * 7)], heat_role(share)) for share in steps]
+        return [[muted("load: idle "), *scale, muted(" busy")]]
+    if painter.layer == "speed":
+        kinds = {painter.face(core): core for core in cores if core.state != "offline"}
+        return [
+            [Span(face.words, face.role), muted(f" {core.mhz_source}" if core.mhz else " speed")]
+            for face, core in kinds.items()
+        ]
+    if painter.layer == "cache":
+        groups = sorted({core.l3 for core in cores if core.l3 is not None})
+        marks = [Span(LETTERS[group % len(LETTERS)], owner_role(group)) for group in groups[:8]]
+        return [[*marks, muted(f" {plural(len(groups), 'shared L3 cache')}")]]
+    present = {occupancy.status(core.id) for core in cores}
+    return [
+        [Span(glyph, role, bold=True), muted(f" {_STATUS_WORDS.get(status, status)}")]
+        for status, (glyph, role) in STATUS_MARKS.items()
+        if status in present
+    ]
+
+
+def tenant_keys(occupancy: Occupancy) -> list[list[Span]]:
+    return [
+        [Span(tenant.letter, tenant.role, bold=True), Span(f" {tenant.name}")]
+        for tenant in occupancy.tenants
+    ]
+
+
+def flowed(entries: Sequence[list[Span]], width: int, most_lines: int) -> list[list[Span]]:
+    """Entries side by side on as few lines as will do, ending with how many were left out."""
+    lines: list[list[Span]] = []
+    room = 0
+    for number, entry in enumerate(entries):
+        needed = sum(len(span.text) for span in entry)
+        rest = muted(f"  +{len(entries) - number} more")
+        reserve = len(rest.text) if len(lines) == most_lines and entries[number + 1 :] else 0
+        if lines and needed + 2 + reserve <= room:
+            lines[-1] += [Span("  "), *entry]
+            room -= needed + 2
+        elif len(lines) < most_lines:
+            lines.append(list(entry))
+            room = width - needed
+        else:
+            return [*lines[:-1], [*lines[-1], rest]] if lines else []
+    return lines
+
+
+def conflicts(occupancy: Occupancy) -> list[Piece]:
+    """Cores that are gone altogether have no tile to show this on."""
+    for tenant in occupancy.tenants:
+        if tenant.after and (barred := occupancy.barred(tenant)):
+            text = f"{tenant.name} holds {cpuset.show(barred)}, no longer usable"
+            return [Span(f"{UNICODE.warning} {text}", "error")]
+    return []
+
+
+def core_line(occupancy: Occupancy, core: Core, load: float | None) -> list[Piece]:
+    facts: list[list[Piece]] = [[Span(f"core {core.id}", bold=True), " ", *_use(occupancy, core)]]
+    if load is not None:
+        facts.append([Span(f"{load:.0%} busy", heat_role(load))])
+    return joined([*facts, *([muted(fact)] for fact in core_facts(occupancy, core))], DOT)
+
+
+def _use(occupancy: Occupancy, core: Core) -> list[Piece]:
+    before, after = occupancy.before.get(core.id), occupancy.after.get(core.id)
+    vacant = Span(
+        _REASONS.get(core.state, "free"), "muted" if core.state == "usable" else "warning"
+    )
+    was, becomes = (Span(each.name, each.role) if each else vacant for each in (before, after))
+    if after and core.state != "usable":
+        return [becomes, Span(f" but {STATE_WORDS[core.state]}", "error")]
+    return [was] if before is after else [was, muted(f" {UNICODE.arrow} "), becomes]
+
+
+def core_facts(occupancy: Occupancy, core: Core) -> list[str]:
+    facts = []
+    if not occupancy.topology.pseudo and (core.state != "offline" or core.siblings):
+        facts += [f"NUMA {core.numa_node}", f"socket {core.socket}"]
+    if others := cpuset.of(core.siblings) & ~(1 << core.id):
+        facts.append(f"sibling {cpuset.show(others)}")
+    if core.state != "offline":
+        facts.append(f"{speed(core.mhz)} ({core.mhz_source})" if core.mhz else "speed unknown")
+    facts += ["efficiency core"] * (core.grade == "efficiency") + ["isolated"] * core.isolated
+    return facts + ([] if core.l3 is None else [f"L3 cache {core.l3}"])
+
+
+def tenant_line(occupancy: Occupancy, tenant: Tenant) -> list[Piece]:
+    name = Span(f"{tenant.letter} {tenant.name}", tenant.role, bold=True)
+    return joined([[name, " ", cpuset_change(tenant)], *tenant_flags(occupancy, tenant)], "  ")
+
+
+def cpuset_change(tenant: Tenant) -> str:
+    before, after = cpuset.show(tenant.before), cpuset.show(tenant.after)
+    if before == after:
+        return before
+    if before and after:
+        return f"{before} {UNICODE.arrow} {after}"
+    return UNICODE.gained + after if after else UNICODE.lost + before
+
+
+def tenant_flags(occupancy: Occupancy, tenant: Tenant) -> list[Span]:
+    flags = []
+    if barred := occupancy.barred(tenant):
+        flags.append(Span(f"{UNICODE.warning} cannot keep {cpuset.show(barred)}", "error"))
+    if len(numa_nodes := occupancy.topology.numa_nodes_of(tenant.cores)) > 1:
+        split = f"split over NUMA {', '.join(map(str, numa_nodes))}"
+        flags.append(Span(f"{UNICODE.warning} {split}", "warning"))
+    if others := occupancy.cohabitants(tenant):
+        shared = f"shares a physical core with {', '.join(other.name for other in others)}"
+        flags.append(Span(f"{UNICODE.warning} {shared}", "warning"))
+    return flags

@@ -1,0 +1,113 @@
+"""Who holds each of a node's cores, now and once a plan has been carried out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from string import ascii_letters
+from typing import Literal
+
+from embedded_agent.model import cpuset
+from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.cpuset import CoreSet
+from embedded_agent.model.job import JobKey
+from embedded_agent.model.node import Node
+from embedded_agent.model.plan import Plan
+from embedded_agent.model.rules import EMBEDDED_RULES, Rules
+from embedded_agent.model.usage import Usage
+from themes.palette import owner_role
+
+Status = Literal["free", "reserved", "disabled", "held", "gained", "lost", "passed", "conflict"]
+LETTERS = [letter for letter in ascii_letters if letter not in "Rx"]  # those two mark states
+
+
+@dataclass(eq=False)
+class Tenant:
+    """An allocation with cores of its own, together with its replacement on this node."""
+
+    name: str
+    letter: str
+    role: str
+    alloc_ids: list[str]
+    before: CoreSet = 0
+    after: CoreSet = 0
+
+    @property
+    def cores(self) -> CoreSet:
+        return self.after or self.before
+
+
+class Occupancy:
+    def __init__(
+        self,
+        node: Node,
+        allocations: Iterable[Allocation] = (),
+        gained: Iterable[Allocation] = (),
+        lost: Iterable[Allocation] = (),
+        rules: Rules = EMBEDDED_RULES,
+    ) -> None:
+        self.node, self.topology = node, node.topology
+        self.now = Usage.of(node, allocations, rules)
+        gone = {each.id for each in lost}
+        kept = [each for each in self.now.allocations if each.id not in gone]
+        self.then = Usage.of(node, [*kept, *gained], rules)
+        self._tenants: dict[tuple[JobKey, str], Tenant] = {}
+        self.before: dict[int, Tenant] = {}
+        self.after: dict[int, Tenant] = {}
+        # Newcomers come last, so that editing a job leaves everyone's letter as it was.
+        for allocation in _pinned(self.now):
+            tenant = self._tenant(allocation)
+            tenant.before |= allocation.cores
+            self.before |= dict.fromkeys(cpuset.ids(allocation.cores), tenant)
+        for allocation in _pinned(self.then):
+            tenant = self._tenant(allocation)
+            tenant.after |= allocation.cores
+            self.after |= dict.fromkeys(cpuset.ids(allocation.cores), tenant)
+        self.tenants = list(self._tenants.values())
+
+    def _tenant(self, allocation: Allocation) -> Tenant:
+        key, number = (allocation.job, allocation.name), len(self._tenants)
+        newcomer = Tenant(allocation.name, LETTERS[number % len(LETTERS)], owner_role(number), [])
+        tenant = self._tenants.setdefault(key, newcomer)
+        tenant.alloc_ids.append(allocation.id)
+        return tenant
+
+    def tenant_on(self, core_id: int) -> Tenant | None:
+        return self.after.get(core_id) or self.before.get(core_id)
+
+    def status(self, core_id: int) -> Status:
+        before, after = self.before.get(core_id), self.after.get(core_id)
+        state = self.topology.by_id[core_id].state
+        if after and state != "usable":
+            return "conflict"
+        if before and after:
+            return "held" if before is after else "passed"
+        if before or after:
+            return "lost" if before else "gained"
+        return "free" if state == "usable" else "reserved" if state == "reserved" else "disabled"
+
+    def barred(self, tenant: Tenant) -> CoreSet:
+        """Its cores that have gone away or been reserved since it was placed."""
+        return tenant.cores & ~self.topology.usable
+
+    def cohabitants(self, tenant: Tenant) -> list[Tenant]:
+        """The others that have a thread of one of its physical cores."""
+        holders = self.after if tenant.after else self.before
+        cores = (self.topology.by_id.get(core_id) for core_id in cpuset.ids(tenant.cores))
+        others = (holders.get(thread) for core in cores if core for thread in core.siblings)
+        return [other for other in dict.fromkeys(others) if other and other is not tenant]
+
+
+def _pinned(usage: Usage) -> list[Allocation]:
+    pinned = (each for each in usage.allocations if each.cores)
+    return sorted(pinned, key=lambda each: (each.job, each.group, len(each.name), each.name))
+
+
+def changes_on(plan: Plan | None, node_id: str) -> tuple[list[Allocation], list[Allocation]]:
+    """What a node gains and loses. One that comes and goes within the plan is in neither."""
+    gained: dict[str, Allocation] = {}
+    lost = []
+    for action in plan.actions if plan else ():
+        if action.old and action.old.node_id == node_id and not gained.pop(action.old.id, None):
+            lost.append(action.old)
+        if action.new and action.new.node_id == node_id:
+            gained[action.new.id] = action.new
+    return list(gained.values()), lost

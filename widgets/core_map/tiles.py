@@ -1,0 +1,171 @@
+"""How each core looks, in each layer and at each zoom."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from embedded_agent.model.topology import Core, CoreState
+from themes.glyphs import UNICODE
+from themes.palette import heat_role, owner_role
+from widgets.core_map.layout import Heading, Layout, Row, Tile
+from widgets.core_map.occupancy import LETTERS, Occupancy, Status, Tenant
+from widgets.lines import Span, fit, padded, text_width
+
+Layer = Literal["owners", "load", "speed", "cache"]
+
+STATE_WORDS: dict[CoreState, str] = {
+    "usable": "free",
+    "reserved": "reserved",
+    "not-reservable": "not reservable",
+    "outside-cpuset": "outside cpuset",
+    "offline": "offline",
+}
+# The glyph and colour of each status but "held", which has its tenant's.
+STATUS_MARKS: dict[Status, tuple[str, str]] = {
+    "free": (UNICODE.free, "core-free"),
+    "reserved": (UNICODE.reserved, "core-reserved"),
+    "disabled": (UNICODE.disabled, "core-disabled"),
+    "gained": (UNICODE.gained, "gain"),
+    "lost": (UNICODE.lost, "loss"),
+    "passed": (UNICODE.replace, "replace"),
+    "conflict": ("!", "error"),
+}
+FIRST_THREAD, LATER_THREAD = "▎", "┆"
+
+
+class Face(NamedTuple):
+    """What a tile can say, from the tightest zoom to the roomiest."""
+
+    glyph: str
+    mark: str  # up to two cells
+    words: str
+    role: str
+    strong: bool = False
+
+
+def speed(mhz: int) -> str:
+    return f"{round(mhz / 1000, 2):g} GHz" if mhz >= 1000 else f"{mhz} MHz"
+
+
+@dataclass(frozen=True)
+class Painter:
+    occupancy: Occupancy
+    layout: Layout
+    layer: Layer = "owners"
+    load: Mapping[int, float] = field(default_factory=dict)
+    cursor: int | None = None
+    lit: Tenant | None = None
+    washes: bool = True  # the theme has quiet backgrounds; if not, blocks are kept for the cursor
+
+    def paint(self, row: Row) -> list[Span]:
+        spans: list[Span] = []
+        for item in row:
+            if isinstance(item, Tile):
+                spans += self._tile(item)
+            elif isinstance(item, Heading):
+                spans += self._heading(item)
+            else:
+                spans.append(item)
+        return spans
+
+    def face(self, core: Core) -> Face:
+        if self.layer == "owners" or core.state == "offline":
+            return self._ownership(core)
+        if self.layer == "load" and core.id in self.load:
+            share = max(0, min(1, self.load[core.id]))
+            bar = UNICODE.levels[min(7, int(share * 8))]
+            return Face(bar, bar * 2, f"{bar * 2} {share:4.0%}", heat_role(share))
+        if self.layer == "speed" and core.mhz:
+            grade = core.grade[0].upper()
+            tier = heat_role(1 - self._speeds.index(core.mhz) / len(self._speeds))
+            role = f"core-{core.grade}" if len(self._speeds) <= len(self._grades) else tier
+            return Face(grade, grade, f"{grade} {speed(core.mhz)}", role)
+        if self.layer == "cache" and core.l3 is not None:
+            letter = LETTERS[core.l3 % len(LETTERS)]
+            return Face(letter, letter, f"L3 cache {core.l3}", owner_role(core.l3))
+        return Face("?", "?", "unknown", "core-free")
+
+    @cached_property
+    def _speeds(self) -> list[int]:
+        return sorted({core.mhz for core in self.occupancy.topology.cores} - {0}, reverse=True)
+
+    @cached_property
+    def _grades(self) -> set[str]:
+        return {core.grade for core in self.occupancy.topology.cores}
+
+    def _ownership(self, core: Core) -> Face:
+        status, tenant = self.occupancy.status(core.id), self.occupancy.tenant_on(core.id)
+        if tenant and status == "held":
+            return Face(tenant.letter, tenant.letter, tenant.name, tenant.role)
+        glyph, role = STATUS_MARKS[status]
+        if tenant:
+            return Face(glyph, glyph + tenant.letter, glyph + tenant.name, role, strong=True)
+        return Face(glyph, glyph, STATE_WORDS[core.state], role)
+
+    def _look(self, core: Core, face: Face) -> str:
+        lit = self.lit is not None and (self.lit.before | self.lit.after) >> core.id & 1
+        if core.id == self.cursor:
+            return "badge foreground"
+        if lit or (face.strong and self.washes and not self.lit):
+            return f"badge {face.role}"
+        return f"tint {face.role}"
+
+    def _tile(self, tile: Tile) -> list[Span]:
+        core = self.occupancy.topology.by_id[tile.core_id]
+        face, zoom = self.face(core), self.layout.form.zoom
+        look, room = self._look(core, face), tile.width - 1
+        if zoom == "marks":
+            text = face.mark.center(tile.width) if room else face.glyph
+            return [Span(text, look, face.strong)]
+        edge = FIRST_THREAD if tile.leads else LATER_THREAD
+        if core.id == self.cursor and not self.washes:
+            edge = UNICODE.crumb
+        number = str(core.id).rjust(self.layout.digits)
+        if zoom == "numbers":
+            text = f"{number}{face.mark:>{min(3, room - len(number))}}"
+        elif zoom == "names":
+            text = f"{number} {_shortened(face.words, room - len(number) - 1)}"
+        else:
+            text = self._card(core, face, room)[tile.line]
+        bold = face.strong or (zoom == "cards" and tile.line == 1 and face.role != "core-free")
+        return [Span(edge, look), padded(text, room, look, bold)]
+
+    def _card(self, core: Core, face: Face, room: int) -> tuple[str, str, str]:
+        pace = speed(core.mhz) if core.mhz else ""
+        owner = self._ownership(core)
+        notes = [] if self.layer == "owners" else [_shortened(owner.words, room - 1)]
+        if (status := self.occupancy.status(core.id)) == "passed":
+            notes.append(f"was {self.occupancy.before[core.id].name}")
+        elif status in ("conflict", "lost") and core.state != "usable":
+            notes.append(STATE_WORDS[core.state])
+        elif status in ("gained", "lost"):
+            notes.append(status)
+        notes += ["isolated"] * core.isolated
+        return (
+            f"{core.id}{pace:>{room - len(str(core.id)) - 1}}",
+            _shortened(face.words, room),
+            notes[0] if notes else "",
+        )
+
+    def _heading(self, heading: Heading) -> list[Span]:
+        usable = heading.cores & self.occupancy.topology.usable
+        free = (usable & self.occupancy.then.free_cores).bit_count()
+        lead = " " if heading.outer else ""
+        title = Span(f"{lead}{heading.title} ", "primary" if heading.outer else "secondary", True)
+        tally = [Span(f" {free} free{lead}", "muted")] if usable else []
+        # The last notes give way first, and then the tally.
+        for count in range(len(heading.notes), -1, -1):
+            notes = [Span(" · ".join(heading.notes[:count]) + " ", "muted")] if count else []
+            if (spare := heading.width - text_width([title, *notes, *tally])) > 0:
+                return [title, *notes, Span(UNICODE.horizontal * spare, "faint"), *tally]
+        rule = Span(UNICODE.horizontal * (heading.width - len(title.text)), "faint")
+        return fit([title, rule], heading.width)
+
+
+def _shortened(name: str, width: int) -> str:
+    """Allocations of one group differ only in their index, so that is what must stay."""
+    stem, bracket, index = name.rpartition("[")
+    if len(name) <= width or not stem or width < len(index) + 4:
+        return name
+    return stem[: width - len(index) - 2] + UNICODE.ellipsis + bracket + index
