@@ -7,7 +7,8 @@ from embedded_agent.model.node import Node
 from embedded_agent.model.text import plural
 from embedded_agent.model.topology import Core
 from themes.glyphs import UNICODE
-from themes.palette import HEAT_STEPS, heat_role, owner_role
+from themes.palette import heat_role, owner_role
+from themes.roles import HEAT_STEPS
 from widgets.core_map.occupancy import LETTERS, Occupancy, Tenant
 from widgets.core_map.tiles import STATE_WORDS, STATUS_MARKS, Painter, speed
 from widgets.gauges import Part, Stack
@@ -24,7 +25,7 @@ _REASONS = {
 }
 
 
-def title(node: Node) -> str:
+def title(node: Node, width: int) -> str:
     topology = node.topology
     sockets = len({core.socket for core in topology.cores if core.state != "offline"})
     usable, count = topology.usable.bit_count(), len(topology.cores)
@@ -32,12 +33,12 @@ def title(node: Node) -> str:
     if not node.accepts_work:
         unready = node.status if node.status != "ready" else "draining" if node.drain else ""
         parts.append(unready or "ineligible")
-    if topology.pseudo:
-        parts.append("flat stand-in")
-    elif sockets > 1:
-        parts.append(plural(sockets, "socket"))
-    parts.append(plural(count, "core") if usable == count else f"{usable} of {count} cores usable")
-    return " · ".join(parts)
+    shape = "flat stand-in" if topology.pseudo else plural(sockets, "socket") * (sockets > 1)
+    cores = plural(count, "core") if usable == count else f"{usable} of {count} cores usable"
+    terse = cores if usable == count else f"{usable}/{count} cores"
+    forms = ((shape, cores), (shape, terse), ("flat" if topology.pseudo else "", terse))
+    titles = [" · ".join(filter(None, (*parts, *form))) for form in forms]
+    return next((each for each in titles if len(each) <= width), titles[-1])
 
 
 def gauges(occupancy: Occupancy, width: int) -> list[Span]:
@@ -137,7 +138,7 @@ def core_line(occupancy: Occupancy, core: Core, load: float | None) -> list[Piec
     facts: list[list[Piece]] = [[Span(f"core {core.id}", bold=True), " ", *_use(occupancy, core)]]
     if load is not None:
         facts.append([Span(f"{load:.0%} busy", heat_role(load))])
-    return joined([*facts, *([muted(fact)] for fact in core_facts(occupancy, core))], DOT)
+    return joined([*facts, *map(muted, core_facts(occupancy, core))], DOT)
 
 
 def _use(occupancy: Occupancy, core: Core) -> list[Piece]:
@@ -170,11 +171,7 @@ def tenant_line(occupancy: Occupancy, tenant: Tenant) -> list[Piece]:
 
 def cpuset_change(tenant: Tenant) -> str:
     before, after = cpuset.show(tenant.before), cpuset.show(tenant.after)
-    if before == after:
-        return before
-    if before and after:
-        return f"{before} {UNICODE.arrow} {after}"
-    return UNICODE.gained + after if after else UNICODE.lost + before
+    return f" {UNICODE.arrow} ".join(filter(None, dict.fromkeys((before, after))))
 
 
 def tenant_flags(occupancy: Occupancy, tenant: Tenant) -> list[Span]:

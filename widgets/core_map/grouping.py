@@ -15,6 +15,7 @@ class Run(NamedTuple):
     """Physical cores of one grade that share a level 3 cache."""
 
     label: str
+    role: str
     units: tuple[tuple[int, ...], ...]  # the threads of each physical core
     threads: int  # of the physical core that has most
 
@@ -36,7 +37,7 @@ class Box(NamedTuple):
         return sum(section.cores for section in self.sections)
 
 
-def boxes(topology: Topology) -> list[Box]:
+def boxes(topology: Topology, *, by_cache: bool) -> list[Box]:
     """Sockets that hold NUMA nodes, or the reverse on a machine that is built so."""
     placed, stray = _placed(topology)
     by_socket = _split(placed, lambda core: core.socket)
@@ -48,13 +49,15 @@ def boxes(topology: Topology) -> list[Box]:
         for part in _split(group, lambda core: (core.numa_node, core.socket)):
             socket, node, notes = _names(topology, part[0])
             inner = (socket, ()) if nodes_hold_sockets else (node, notes)
-            sections.append(_section(*inner, part))
+            sections.append(_section(*inner, part, by_cache=by_cache))
         if len(sections) == 1:
-            found.append(_lone(*_full_name(topology, group[0]), group))
+            found.append(
+                Box(*_full_name(topology, group[0]), (sections[0]._replace(title="", notes=()),))
+            )
         else:
             outer = (node, notes) if nodes_hold_sockets else (socket, ())
             found.append(Box(*outer, tuple(sections)))
-    return found + ([_lone("Offline", (), stray)] if stray else [])
+    return found + ([Box("Offline", (), (_section("", (), stray),))] if stray else [])
 
 
 def numa_sections(topology: Topology, *, terse: bool) -> list[Section]:
@@ -64,12 +67,12 @@ def numa_sections(topology: Topology, *, terse: bool) -> list[Section]:
     for group in _split(placed, lambda core: core.numa_node):
         socket, node, notes = _names(topology, group[0])
         if terse:
-            found.append(_section(f"N{group[0].numa_node}", (), group, by_cache=False))
+            found.append(_section(f"N{group[0].numa_node}", (), group))
         elif topology.pseudo:
             found.append(_section(*_full_name(topology, group[0]), group))
         else:
             where = (socket.lower(),) if len({core.socket for core in group}) == 1 else ()
-            found.append(_section(node, (*where, *notes), group, by_cache=False))
+            found.append(_section(node, (*where, *notes), group))
     return found + ([_section("off" if terse else "Offline", (), stray)] if stray else [])
 
 
@@ -116,12 +119,8 @@ def rounded_size(megabytes: int) -> str:
     return f"{megabytes / 1024:.3g} GiB" if 1024 <= megabytes < 999 << 10 else size(megabytes)
 
 
-def _lone(title: str, notes: tuple[str, ...], cores: Sequence[Core]) -> Box:
-    return Box(title, notes, (_section("", (), cores),))
-
-
 def _section(
-    title: str, notes: tuple[str, ...], cores: Sequence[Core], *, by_cache: bool = True
+    title: str, notes: tuple[str, ...], cores: Sequence[Core], *, by_cache: bool = False
 ) -> Section:
     # An offline thread has no grade or cache of its own, so it follows a sibling that runs.
     units = _split(cores, lambda core: min(core.siblings, default=core.id))
@@ -133,5 +132,6 @@ def _section(
         grade = alike[0].grade[0].upper() if hybrid else ""
         cache = f"L3·{alike[0].l3}" if cached and alike[0].l3 is not None else ""
         threads = tuple(tuple(core.id for core in leads[lead]) for lead in alike)
-        runs.append(Run(f"{grade} {cache}".strip(), threads, max(map(len, threads))))
+        role = f"core-{alike[0].grade}" if hybrid else "muted"
+        runs.append(Run(f"{grade} {cache}".strip(), role, threads, max(map(len, threads))))
     return Section(title, notes, tuple(runs), cpuset.of(core.id for core in cores))

@@ -1,6 +1,10 @@
-"""Where each core goes at each zoom. It depends on the topology and the size, not on the owners."""
+"""Where each core goes at each zoom. It depends on the topology and the size, not on the owners.
 
-from collections.abc import Callable, Iterator, Sequence
+A physical core is a column of its threads. Nomad gives out IDs in order, and siblings' IDs are
+mostly far apart, so an allocation comes out as one horizontal bar.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
@@ -23,24 +27,29 @@ ZOOMS: tuple[Zoom, ...] = ("cards", "names", "numbers", "marks")
 class Form(NamedTuple):
     zoom: Zoom
     frame: Literal["boxes", "rules", "margin"]  # what shows the sockets and NUMA nodes
-    airy: bool = False  # a blank line between rows
+    airy: bool = False  # a blank line between rows of physical cores
+    lines: int = 1  # of one tile
 
 
 # From the roomiest. The map takes the first that fits.
 FORMS = (
-    Form("cards", "boxes", airy=True),
+    Form("cards", "boxes", airy=True, lines=3),
+    Form("cards", "boxes", airy=True, lines=2),
     Form("names", "boxes", airy=True),
     Form("names", "boxes"),
     Form("numbers", "boxes", airy=True),
     Form("numbers", "boxes"),
+    Form("numbers", "rules", airy=True),
     Form("numbers", "rules"),
     Form("marks", "boxes", airy=True),
     Form("marks", "boxes"),
     Form("marks", "rules"),
     Form("marks", "margin"),
 )
-CARD_LINES = 3
 NARROWEST_HEADING = 18
+CROWD = 64  # more numbers than this, with no air between them, read worse than marks
+TOO_NARROW = float("inf")  # the height of what cannot be drawn in a width
+EDGE = "▎"
 
 
 class Tile(NamedTuple):
@@ -49,7 +58,7 @@ class Tile(NamedTuple):
     core_id: int
     width: int
     line: int
-    leads: bool  # it is the first thread of its physical core
+    edge: str  # its part of the brace that joins the threads of a physical core
 
 
 class Heading(NamedTuple):
@@ -73,12 +82,11 @@ class Layout:
     def places(self) -> dict[int, Region]:
         """Each core's cells, in reading order."""
         found = {}
-        height = CARD_LINES if self.form.zoom == "cards" else 1
         for y, row in enumerate(self.rows):
             x = 0
             for item in row:
                 if isinstance(item, Tile) and not item.line:
-                    found[item.core_id] = Region(x, y, item.width, height)
+                    found[item.core_id] = Region(x, y, item.width, self.form.lines)
                 x += len(item.text) if isinstance(item, Span) else item.width
         return found
 
@@ -105,7 +113,8 @@ def lay_out(topology: Topology, width: int, height: int, zoom: Zoom | None = Non
     for form in forms:
         packer = _Packer(form, digits)
         hopeless = len(topology.cores) * packer.least_area > width * height
-        if hopeless and form != forms[-1]:
+        crowded = len(topology.cores) > CROWD and form.zoom == "numbers" and not form.airy
+        if (hopeless or crowded) and form != forms[-1]:
             continue
         rows = packer.pack(topology, width)
         if len(rows) <= height and all(_width(row) <= width for row in rows):
@@ -126,19 +135,19 @@ class _Packer:
 
     def __init__(self, form: Form, digits: int) -> None:
         self.form = form
-        self.lines = CARD_LINES if form.zoom == "cards" else 1
         self.narrowest, self.widest = {
-            "cards": (15, 30),
+            "cards": (15, 36),
             "names": (digits + 12, digits + 22),
             "numbers": (digits + 3, digits + 5),
-            "marks": (1, 1 if form.frame == "margin" else 3),
+            "marks": (1, 4),
         }[form.zoom]
-        self.least_area = self.narrowest * self.lines
-        self.title_width = self.label_width = 0
+        self.least_area = self.narrowest * form.lines
+        self.gap = int(form.zoom != "marks")  # between tiles
+        self.title_width = self.label_width = self.brace_width = 0
 
     def pack(self, topology: Topology, width: int) -> list[Row]:
         if self.form.frame == "boxes":
-            boxes = grouping.boxes(topology)
+            boxes = grouping.boxes(topology, by_cache=self.form.airy)
             self._set_margins([section for box in boxes for section in box.sections])
             return _grid(boxes, width, 1, self._box_height, self._box)
         sections = grouping.numa_sections(topology, terse=self.form.frame == "margin")
@@ -148,16 +157,18 @@ class _Packer:
     def _set_margins(self, sections: Sequence[Section]) -> None:
         labels = [len(run.label) for section in sections for run in section.runs if run.label]
         self.label_width = max(labels, default=-1) + 1
+        threaded = any(run.threads > 1 for section in sections for run in section.runs)
+        self.brace_width = int(threaded and self.form.zoom == "marks")  # a mark has no edge
         if self.form.frame == "margin":
             self.title_width = max((len(section.title) for section in sections), default=0) + 1
 
     def _box_height(self, box: Box, width: int) -> float:
-        if width < NARROWEST_HEADING:
-            return float("inf")
+        if width < max(NARROWEST_HEADING, len(box.title) + 6):
+            return TOO_NARROW
         return 2 + _best_columns(box.sections, width - 4, 2, self._section_height)[0]
 
     def _box(self, box: Box, width: int, height: int) -> list[Row]:
-        top_left, top_right, bottom_left, bottom_right = UNICODE.corners
+        top_left, top_right, bottom_left, bottom_right = list(UNICODE.corners)
         rule, side = UNICODE.horizontal, UNICODE.vertical
         heading = Heading(box.title, box.notes, box.cores, max(0, width - 4), outer=True)
         inner = _grid(box.sections, width - 4, 2, self._section_height, self._section)
@@ -169,78 +180,79 @@ class _Packer:
             [Span(bottom_left + rule * (width - 2) + bottom_right, "faint")],
         ]
 
+    def _room(self, width: int) -> int:
+        return width - self.title_width - self.label_width - self.brace_width
+
     def _section_height(self, section: Section, width: int) -> float:
-        room = width - self.title_width - self.label_width
+        room = self._room(width)
         headed = bool(section.title) and not self.title_width
-        too_narrow = room < self.narrowest * max(run.threads for run in section.runs)
-        if too_narrow or (headed and width < NARROWEST_HEADING):
-            return float("inf")
-        rows = sum(ceil(len(run.units) / self._per_row(run, room)) for run in section.runs)
-        return headed + rows * self.lines + self.form.airy * (rows - 1)
+        if room < self.narrowest or (headed and width < NARROWEST_HEADING):
+            return TOO_NARROW
+        height = headed - self.form.airy
+        for run in section.runs:
+            shelves = ceil(len(run.units) / self._per_shelf(run, room))
+            height += shelves * (run.threads * self.form.lines + self.form.airy)
+        return height
 
     def _section(self, section: Section, width: int, _height: int) -> list[Row]:
-        room = width - self.title_width - self.label_width
-        tile_width = min(self._tile_width(run, room) for run in section.runs)
+        room = self._room(width)
+        most = max(self._per_shelf(run, room) for run in section.runs)
+        tile_width = max(self.narrowest, min(self.widest, (room + self.gap) // most - self.gap))
         rows: list[Row] = []
         for run in section.runs:
-            for number, lines in enumerate(self._run(run, room, tile_width)):
+            per_shelf = self._per_shelf(run, room)
+            for start in range(0, len(run.units), per_shelf):
                 if rows and self.form.airy:
                     rows.append([])
-                for line, tiles in enumerate(lines):
+                units = run.units[start : start + per_shelf]
+                for y in range(run.threads * self.form.lines):
                     title = "" if rows or not self.title_width else section.title
-                    label = "" if number or line else run.label
-                    role = "core-efficiency" if label.startswith("E") else "core-performance"
+                    label = "" if start or y else run.label
+                    brace = _brace(y, run.threads).strip(EDGE) if self.brace_width else ""
                     margin = (
-                        Span(title.ljust(self.title_width), "muted", bold=True),
-                        Span(label.ljust(self.label_width), "muted" if label[:1] == "L" else role),
+                        Span(title.ljust(self.title_width), "secondary", bold=True),
+                        Span(label.ljust(self.label_width), run.role),
+                        Span(brace.ljust(self.brace_width), "faint"),
                     )
-                    rows.append([*margin, *tiles])
+                    rows.append([*margin, *self._tiles(units, y, tile_width)])
         if section.title and not self.title_width:
             rows.insert(0, [Heading(section.title, section.notes, section.cores, width, False)])
         return rows
 
-    def _gap(self, run: Run) -> int:
-        """Between physical cores. Only the tightest form does without, where each is one mark."""
-        return int(run.threads > 1 or self.form.frame != "margin")
-
-    def _per_row(self, run: Run, room: int) -> int:
-        """As many as fit, evened out so that the last row is not a stub."""
-        gap = self._gap(run)
-        most = max(1, (room + gap) // (self.narrowest * run.threads + gap))
+    def _per_shelf(self, run: Run, room: int) -> int:
+        """As many as fit, evened out so that the last shelf is not a stub."""
+        most = max(1, (room + self.gap) // (self.narrowest + self.gap))
         return ceil(len(run.units) / ceil(len(run.units) / most))
 
-    def _tile_width(self, run: Run, room: int) -> int:
-        gap = self._gap(run)
-        share = ((room + gap) // self._per_row(run, room) - gap) // run.threads
-        return max(self.narrowest, min(self.widest, share))
+    def _tiles(self, units: Sequence[tuple[int, ...]], y: int, width: int) -> Row:
+        thread, line = divmod(y, self.form.lines)
+        row: Row = []
+        for unit in units:
+            edge = _brace(y, len(unit) * self.form.lines) if unit[1:] else EDGE
+            row.append(Tile(unit[thread], width, line, edge) if unit[thread:] else _blank(width))
+            row.append(_blank(self.gap))
+        return row[:-1]
 
-    def _run(self, run: Run, room: int, width: int) -> Iterator[list[Row]]:
-        """The lines of each row of tiles. Threads too many for a row go on in the next."""
-        per_row, across = self._per_row(run, room), max(1, room // width)
-        for start in range(0, len(run.units), per_row):
-            for first in range(0, run.threads, across):
-                lines: list[Row] = [[] for _ in range(self.lines)]
-                for line, row in enumerate(lines):
-                    for unit in run.units[start : start + per_row]:
-                        threads = unit[first : first + across]
-                        row += (Tile(each, width, line, each == unit[0]) for each in threads)
-                        row.append(_blank((run.threads - len(unit)) * width + self._gap(run)))
-                    row.pop()
-                yield lines
+
+def _brace(y: int, height: int) -> str:
+    top, _, bottom, _ = list(UNICODE.corners)
+    if height == 1:
+        return EDGE
+    return top if y == 0 else bottom if y == height - 1 else UNICODE.vertical
 
 
 def _best_columns(
     items: Sequence[T], width: int, gap: int, height_of: Callable[[T, int], float]
 ) -> tuple[float, int]:
     """The least height, and the most columns that give it."""
-    best = float("inf"), 1
+    best = TOO_NARROW, 1
     for columns in range(1, len(items) + 1):
         if columns != ceil(len(items) / ceil(len(items) / columns)):
             continue  # as many rows as with fewer columns, and a ragged last one
         each = (width + gap) // columns - gap
         heights = [height_of(item, each) for item in items]
         total = sum(max(heights[i : i + columns]) for i in range(0, len(items), columns))
-        if total == float("inf"):
+        if total == TOO_NARROW:
             break
         if total <= best[0]:
             best = total, columns
@@ -259,12 +271,12 @@ def _grid(
     rows: list[Row] = []
     for start in range(0, len(items), columns):
         shelf = items[start : start + columns]
-        height = 0 if least == float("inf") else max(int(height_of(item, each)) for item in shelf)
+        height = 0 if least == TOO_NARROW else max(int(height_of(item, each)) for item in shelf)
         blocks = [draw(item, each, height) for item in shelf]
         for y in range(max(map(len, blocks))):
             row: Row = []
             for block in blocks:
-                part = block[y] if y < len(block) else []
+                part: Row = block[y] if y < len(block) else []
                 row += [*part, _blank(each + gap - _width(part))]
             rows.append(row[:-1])
     return rows

@@ -70,6 +70,9 @@ class Occupancy:
         tenant.alloc_ids.append(allocation.id)
         return tenant
 
+    def tenant_of(self, allocation: Allocation) -> Tenant | None:
+        return self._tenants.get((allocation.job, allocation.name))
+
     def tenant_on(self, core_id: int) -> Tenant | None:
         return self.after.get(core_id) or self.before.get(core_id)
 
@@ -97,8 +100,12 @@ class Occupancy:
 
 
 def _pinned(usage: Usage) -> list[Allocation]:
-    pinned = (each for each in usage.allocations if each.cores)
-    return sorted(pinned, key=lambda each: (each.job, each.group, len(each.name), each.name))
+    return sorted((each for each in usage.allocations if each.cores), key=in_order)
+
+
+def in_order(allocation: Allocation) -> tuple[object, ...]:
+    """A key that puts `web[2]` before `web[10]`."""
+    return allocation.job, allocation.group, len(allocation.name), allocation.name
 
 
 def changes_on(plan: Plan | None, node_id: str) -> tuple[list[Allocation], list[Allocation]]:

@@ -31,7 +31,6 @@ STATUS_MARKS: dict[Status, tuple[str, str]] = {
     "passed": (UNICODE.replace, "replace"),
     "conflict": ("!", "error"),
 }
-FIRST_THREAD, LATER_THREAD = "▎", "┆"
 
 
 class Face(NamedTuple):
@@ -103,38 +102,35 @@ class Painter:
             return Face(glyph, glyph + tenant.letter, glyph + tenant.name, role, strong=True)
         return Face(glyph, glyph, STATE_WORDS[core.state], role)
 
-    def _look(self, core: Core, face: Face) -> str:
-        lit = self.lit is not None and (self.lit.before | self.lit.after) >> core.id & 1
-        if core.id == self.cursor:
-            return "badge foreground"
-        if lit or (face.strong and self.washes and not self.lit):
-            return f"badge {face.role}"
-        return f"tint {face.role}"
-
     def _tile(self, tile: Tile) -> list[Span]:
         core = self.occupancy.topology.by_id[tile.core_id]
-        face, zoom = self.face(core), self.layout.form.zoom
-        look, room = self._look(core, face), tile.width - 1
+        face, zoom, room = self.face(core), self.layout.form.zoom, tile.width - 1
+        head = body = f"tint {face.role}"
+        if core.id == self.cursor:
+            head = body = "badge foreground"
+        elif self.lit and (self.lit.before | self.lit.after) >> core.id & 1:
+            head = body = f"badge {face.role}"
+        elif face.strong and self.washes:
+            head = f"badge {face.role}"
         if zoom == "marks":
-            text = face.mark.center(tile.width) if room else face.glyph
-            return [Span(text, look, face.strong)]
-        edge = FIRST_THREAD if tile.leads else LATER_THREAD
-        if core.id == self.cursor and not self.washes:
-            edge = UNICODE.crumb
+            text = face.mark.center(tile.width) if room > 1 else face.glyph.ljust(tile.width)
+            return [Span(text, head, face.strong)]
+        edge = UNICODE.crumb if core.id == self.cursor and not self.washes else tile.edge
         number = str(core.id).rjust(self.layout.digits)
         if zoom == "numbers":
-            text = f"{number}{face.mark:>{min(3, room - len(number))}}"
-        elif zoom == "names":
-            text = f"{number} {_shortened(face.words, room - len(number) - 1)}"
-        else:
-            text = self._card(core, face, room)[tile.line]
-        bold = face.strong or (zoom == "cards" and tile.line == 1 and face.role != "core-free")
-        return [Span(edge, look), padded(text, room, look, bold)]
+            text = f"{edge}{number}{face.mark:>{min(3, room - len(number))}}"
+            return [padded(text, tile.width, head, face.strong)]
+        if zoom == "names":
+            room -= len(number) + 1
+            words = padded(shortened(face.words, room), room, body, face.strong)
+            return [Span(f"{edge}{number} ", head), words]
+        look, bold = body if tile.line else head, tile.line == 1 and face.role != "core-free"
+        return [Span(edge, look), padded(self._card(core, face, room)[tile.line], room, look, bold)]
 
     def _card(self, core: Core, face: Face, room: int) -> tuple[str, str, str]:
         pace = speed(core.mhz) if core.mhz else ""
         owner = self._ownership(core)
-        notes = [] if self.layer == "owners" else [_shortened(owner.words, room - 1)]
+        notes = [] if self.layer == "owners" else [shortened(owner.words, room - 1)]
         if (status := self.occupancy.status(core.id)) == "passed":
             notes.append(f"was {self.occupancy.before[core.id].name}")
         elif status in ("conflict", "lost") and core.state != "usable":
@@ -144,7 +140,7 @@ class Painter:
         notes += ["isolated"] * core.isolated
         return (
             f"{core.id}{pace:>{room - len(str(core.id)) - 1}}",
-            _shortened(face.words, room),
+            shortened(face.words, room - 1),
             notes[0] if notes else "",
         )
 
@@ -163,7 +159,7 @@ class Painter:
         return fit([title, rule], heading.width)
 
 
-def _shortened(name: str, width: int) -> str:
+def shortened(name: str, width: int) -> str:
     """Allocations of one group differ only in their index, so that is what must stay."""
     stem, bracket, index = name.rpartition("[")
     if len(name) <= width or not stem or width < len(index) + 4:

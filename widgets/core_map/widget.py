@@ -24,14 +24,15 @@ from widgets.canvas import Canvas
 from widgets.core_map import captions
 from widgets.core_map.layout import ZOOMS, Layout, Zoom, lay_out
 from widgets.core_map.occupancy import Occupancy, Tenant, changes_on
+from widgets.core_map.roster import roster
 from widgets.core_map.tiles import Layer, Painter
-from widgets.lines import Line, fit, muted, segments
+from widgets.lines import Line, Piece, fit, muted, segments
 
 LOAD_INTERVAL_S = 1.0
 
 
 class CoreMap(Canvas, inherit_bindings=False):
-    DEFAULT_CSS = "CoreMap { padding: 0 1; scrollbar-size-vertical: 0; }"
+    DEFAULT_CSS = "CoreMap { padding: 0 1; }"
     BINDINGS = [
         Binding("left,h", "move(-1, 0)", "left", id="cores.left", show=False),
         Binding("right,l", "move(1, 0)", "right", id="cores.right", show=False),
@@ -62,6 +63,7 @@ class CoreMap(Canvas, inherit_bindings=False):
 
     def __init__(self, *, classes: str = "") -> None:
         super().__init__(classes=classes)
+        self.styles.scrollbar_size_vertical = 0  # its coming would change the layout
         # Gives each core's load on a node. It may block, and raise NomadtuiError.
         self.load_source: Callable[[str], Mapping[int, float]] | None = None
         self.occupancy: Occupancy | None = None
@@ -76,6 +78,7 @@ class CoreMap(Canvas, inherit_bindings=False):
         self._painter: Painter | None = None
         self._above: list[Line] = []
         self._below: list[Line] = []
+        self._roster: list[tuple[list[Piece], Tenant | None]] = []
 
     def show(
         self,
@@ -111,8 +114,9 @@ class CoreMap(Canvas, inherit_bindings=False):
                 self._singled_out = True
                 self._select_tenant(tenant)
 
-    def _select_tenant(self, tenant: Tenant) -> bool:
-        assert self.occupancy
+    def _select_tenant(self, tenant: Tenant | None) -> bool:
+        if not (tenant and self.occupancy):
+            return False
         for core_id in cpuset.ids(tenant.cores):
             on_map = core_id in self.occupancy.topology.by_id
             if on_map and self.occupancy.tenant_on(core_id) is tenant:
@@ -135,7 +139,7 @@ class CoreMap(Canvas, inherit_bindings=False):
 
     def _redraw(self) -> None:
         occupancy, (width, height) = self.occupancy, self.size
-        title = Content(clean(captions.title(occupancy.node)) if occupancy else "Cores")
+        title = Content(clean(captions.title(occupancy.node, width - 2)) if occupancy else "Cores")
         self._set_border("border_title", title)
         if not (occupancy and occupancy.topology.cores and width):
             self._painter, self._above, self._below = None, [], []
@@ -143,8 +147,9 @@ class CoreMap(Canvas, inherit_bindings=False):
             self.virtual_size = Size(0, 0)
             self.repaint()
             return
-        self._above = [captions.gauges(occupancy, width), ""][: (height >= 5) + (height >= 16)]
-        self._below = [""] * ((height >= 3) + (height >= 11) + (height >= 16))
+        above: list[Line] = [list(captions.gauges(occupancy, width)), ""]
+        self._above = above[: (height >= 5) + (height >= 24)]
+        self._below = [""] * ((height >= 3) + (height >= 12))
         if not self.core_layout:
             self.core_layout = lay_out(occupancy.topology, width, self._room, self.zoom)
         if self.cursor not in self.core_layout.places:
@@ -159,12 +164,17 @@ class CoreMap(Canvas, inherit_bindings=False):
             self.tenant if selecting else None,
             washes=not palette_of(self).ansi,
         )
-        self._below = self._footer(self._painter, width, len(self._below))
+        spare = self._room - len(self.core_layout.rows)
+        lettered = self.core_layout.form.zoom in ("numbers", "marks")
+        roomy = spare > lettered * len(occupancy.tenants)
+        self._roster = roster(occupancy, width, spare) if roomy else []
+        lines = len(self._below) + (0 if roomy else max(0, spare))
+        self._below = self._footer(self._painter, width, lines, keys=lettered and not roomy)
         self.virtual_size = Size(0, len(self.core_layout.rows) + height - self._room)
         self._show_legend(self._painter, width)
         self.repaint()
 
-    def _footer(self, painter: Painter, width: int, count: int) -> list[Line]:
+    def _footer(self, painter: Painter, width: int, count: int, *, keys: bool) -> list[Line]:
         """What matters most comes first, as there may be room for only one line."""
         occupancy = painter.occupancy
         lines: list[Line] = []
@@ -177,9 +187,9 @@ class CoreMap(Canvas, inherit_bindings=False):
             lines.append(captions.tenant_line(occupancy, painter.lit))
         if conflict := captions.conflicts(occupancy):
             lines.append(conflict)
-        if painter.layer == "owners" and painter.layout.form.zoom in ("numbers", "marks"):
-            keys = captions.flowed(captions.tenant_keys(occupancy), width, count - len(lines))
-            lines += (list(line) for line in keys)
+        if keys and painter.layer == "owners":
+            flowed = captions.flowed(captions.tenant_keys(occupancy), width, count - len(lines))
+            lines += (list(line) for line in flowed)
         return [*[""] * (count - len(lines)), *lines[:count]]
 
     def _show_legend(self, painter: Painter, width: int) -> None:
@@ -216,7 +226,9 @@ class CoreMap(Canvas, inherit_bindings=False):
             return self._below[y - self._room] if y - self._room < len(self._below) else ""
         rows = self._painter.layout.rows
         y += self.scroll_offset.y
-        return list(self._painter.paint(rows[y])) if y < len(rows) else ""
+        if y < len(rows):
+            return list(self._painter.paint(rows[y]))
+        return self._roster[y - len(rows)][0] if y - len(rows) < len(self._roster) else ""
 
     def _reveal_cursor(self) -> None:
         if self.core_layout and self.cursor in self.core_layout.places:
@@ -251,6 +263,8 @@ class CoreMap(Canvas, inherit_bindings=False):
             core_id = self.core_layout.core_at(offset.x, y + self.scroll_offset.y)
             if core_id is not None and 0 <= y < self._room:
                 self.select_core(core_id)
+            elif 0 <= (line := y - len(self.core_layout.rows)) < len(self._roster):
+                self._select_tenant(self._roster[line][1])
 
     def action_move(self, right: int, down: int) -> None:
         if self.core_layout and self.cursor is not None:
