@@ -60,7 +60,7 @@ ASCII = Glyphs(
 )  # fmt: skip
 
 # For what is drawn without these glyphs, such as Textual's borders and scroll bars.
-TO_ASCII: dict[int, str] = {
+TO_ASCII: dict[int, str | int] = {
     **dict.fromkeys(range(0x2500, 0x2580), "+"),
     **dict.fromkeys(range(0x2580, 0x2600), "#"),
     **dict.fromkeys(map(ord, "━═╌┄╸╺▔–—"), "-"),

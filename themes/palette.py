@@ -21,15 +21,27 @@ class Palette:
         self.blurred_cursor = Style(underline=True) if self.ansi else Style(bgcolor=surface)
 
     def style(self, role: str = "foreground", on: str = "", *, bold: bool = False) -> Style:
+        """`role` may also be "badge ROLE" or "tint ROLE", and a badge may be of any colour."""
         key = role, on, bold
         if key not in self._styles:
-            self._styles[key] = Style(
-                color=self._colours[role].rich_color,
-                bgcolor=self._colours[on].rich_color if on else None,
-                bold=bold or None,
-                dim=(self.ansi and role == "muted") or None,
-            )
+            self._styles[key] = self._style(role, on) + Style(bold=bold or None)
         return self._styles[key]
+
+    def _style(self, role: str, on: str) -> Style:
+        match role.partition(" "):
+            case "badge", _, name if name in self._colours:
+                return self.badge(name)
+            case "badge", _, name:
+                colour = Color.parse(name)
+                ink = colour.get_contrast_text(1).rich_color
+                return Style(color=ink, bgcolor=colour.rich_color, bold=True)
+            case "tint", _, name:
+                return self.tint(name)
+        return Style(
+            color=self._colours[role].rich_color,
+            bgcolor=self._colours[on].rich_color if on else None,
+            dim=(self.ansi and role == "muted") or None,
+        )
 
     def badge(self, role: str) -> Style:
         """Bold on a block of the role's colour, which is still a block without colour."""

@@ -1,0 +1,1 @@
+"""What keeps a draft: undo, planning, its files, and its recovery."""

@@ -1,0 +1,1 @@
+"""Questions and reports laid over a screen."""

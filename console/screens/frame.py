@@ -1,0 +1,78 @@
+"""What every view is drawn in: the header above, the keys below, and Esc to go back."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, cast
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.screen import Screen
+
+from console.screens.header import cluster_parts, place_parts
+from console.shell.places import TABS
+from console.workspace import Workspace
+from widgets.bars import Bar, KeyBar
+
+if TYPE_CHECKING:
+    from console.app import ConsoleApp
+
+
+class Frame(Screen[None]):
+    DEFAULT_CSS = """
+    Frame > #header { dock: top; }
+    Frame > KeyBar { dock: bottom; }
+    """
+    BINDINGS = [Binding("escape", "back", "back", show=False, id="app.back")]
+
+    crumb = ""  # this screen's name among the breadcrumbs
+
+    @property
+    def console_app(self) -> ConsoleApp:
+        return cast("ConsoleApp", self.app)
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.console_app.workspace
+
+    def compose_body(self) -> ComposeResult:
+        yield from ()
+
+    def state_changed(self) -> None:
+        """Called on coming into view, and on each change while in view."""
+
+    def plan_changed(self) -> None:
+        """Likewise."""
+
+    def compose(self) -> ComposeResult:
+        yield Bar(id="header")
+        yield from self.compose_body()
+        yield KeyBar()
+
+    def on_mount(self) -> None:
+        self.workspace.state_changed.subscribe(self, self._state_signalled)
+        self.workspace.plan_changed.subscribe(self, self._plan_signalled)
+        self.workspace.progress_changed.subscribe(self, lambda _: self.show_header())
+
+    def on_screen_resume(self) -> None:
+        self._state_signalled()
+        self._plan_signalled()
+
+    def _state_signalled(self, _: None = None) -> None:
+        if self.is_current and self.is_attached:
+            self.show_header()
+            self.state_changed()
+
+    def _plan_signalled(self, _: None = None) -> None:
+        if self.is_current and self.is_attached:
+            self.plan_changed()
+
+    def show_header(self) -> None:
+        frames = [screen for screen in self.app.screen_stack if isinstance(screen, Frame)]
+        crumbs = [frame.crumb for frame in frames[1:] or frames] or [self.crumb]
+        cluster = cluster_parts(self.workspace)
+        for header in self.query("#header").results(Bar):
+            header.show([*cluster, *place_parts(TABS, crumbs)])
+
+    def action_back(self) -> None:
+        if self.is_active and len(self.app.screen_stack) > 1:
+            self.app.pop_screen()

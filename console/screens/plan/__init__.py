@@ -1,0 +1,1 @@
+"""The main screen: edit a draft and watch its plan."""

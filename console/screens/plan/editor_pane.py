@@ -1,0 +1,85 @@
+"""The resource editor, bound to the draft."""
+
+import os
+from collections.abc import Callable
+
+from console.drafting.sources import Sources
+from console.workspace import Workspace
+from embedded_agent.model.draft import Draft, Edit, FieldValue, JobField, RunJob
+from embedded_agent.model.errors import NomadtuiError
+from widgets.lines import Line, Span, muted
+from widgets.resource_editor import ResourceEditor, Stepped, Typed
+from widgets.titles import set_titles
+
+NO_JOB: list[Line] = [
+    "",
+    Span(" No job is open.", bold=True),
+    "",
+    [Span(" o  ", "primary", True), muted("edits one of the cluster's jobs")],
+    [Span(" 2  ", "primary", True), muted("lists the nodes, to drain one")],
+    "",
+    [" ", muted("To open a file, start with")],
+    [" ", Span("nomadtui JOBFILE", "secondary")],
+]
+
+
+class EditorPane(ResourceEditor):
+    def __init__(self, workspace: Workspace, sources: Sources) -> None:
+        super().__init__()
+        self._workspace, self._sources = workspace, sources
+        self._before_typing = Draft()
+        self._gesture = object()
+
+    def show_draft(self) -> None:
+        workspace = self._workspace
+        if not (run := workspace.run):
+            set_titles(self, "Job")
+            self.show(NO_JOB if workspace.loaded else [])
+            return
+        from console.screens.plan.form import form_rows
+
+        name = os.path.basename(run.source.path) if run.source else run.job.id
+        edited = run.edits or self._sources.typed(run)
+        origin = "" if run.source else "the cluster's copy"
+        set_titles(self, [name, Span(" (edited)" if edited else "", "edited")], origin)
+        self.show(list(form_rows(run, workspace.advice)))
+
+    def on_stepped(self, message: Stepped) -> None:
+        from embedded_agent.jobspec.edits import step
+
+        self._edit(message.field, lambda run: step(run.job, message.field, message.by))
+
+    def on_typing_began(self) -> None:
+        self._before_typing, self._gesture = self._workspace.draft, object()
+
+    def on_typed(self, message: Typed) -> None:
+        from embedded_agent.jobspec.edits import parse_value
+
+        field, text = message.field, message.text
+        if self._edit(field, lambda _: parse_value(field, text), self._gesture) and message.final:
+            self.end_typing()
+
+    def on_typing_abandoned(self) -> None:
+        if self._workspace.history.gesture is self._gesture:
+            self._workspace.set_draft(self._before_typing, self._gesture)
+
+    def _edit(
+        self, field: JobField, value: Callable[[RunJob], FieldValue], gesture: object = None
+    ) -> bool:
+        """A bad value is explained, and leaves the draft and its plan as they were."""
+        from embedded_agent.jobspec.admission import InvalidJob
+        from embedded_agent.jobspec.edits import edited, fields_of
+
+        workspace, run = self._workspace, self._workspace.run
+        if not run or field not in fields_of(run.job):
+            return False
+        try:
+            if self._sources.broken:
+                raise NomadtuiError("the source has a mistake; mend it or undo it first")
+            changed = edited(run, Edit(field, value(run)), workspace.state.rules)
+        except NomadtuiError as error:
+            self.explain(error.problem.message if isinstance(error, InvalidJob) else str(error))
+            return False
+        self.explain("")
+        workspace.stage(changed, gesture=gesture)
+        return True

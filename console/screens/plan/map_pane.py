@@ -1,0 +1,46 @@
+"""The core map of the node that the plan's cursor is on."""
+
+from console.screens.plan.overlay import overlay
+from console.workspace import Workspace
+from embedded_agent.model.draft import ReserveCores
+from embedded_agent.model.node import Node
+from embedded_agent.model.plan import Action, Plan
+from widgets.core_map import CoreMap
+
+
+class MapPane(CoreMap):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(classes="pane")
+        self._workspace = workspace
+        self._followed: Node | None = None
+        self.pinned = ""  # the ID of a node that the operator chose
+        self.load_source = lambda node_id: workspace.cluster.core_load(node_id)
+
+    def follow(self, plan: Plan | None, action: Action | None, wave: int) -> None:
+        state = plan.state if plan else self._workspace.state
+        node = self._followed = self._node_for(plan, action)
+        if not (node and plan):
+            self.show(node, state.allocations_on(node.id) if node else (), rules=state.rules)
+            return
+        if any(isinstance(each, ReserveCores) for each in self._workspace.draft.changes):
+            node = plan.after.nodes.get(node.id, node)
+        self.show(node, *overlay(plan, node.id, wave), state.rules)
+
+    def _node_for(self, plan: Plan | None, action: Action | None) -> Node | None:
+        state, run = plan.state if plan else self._workspace.state, self._workspace.run
+        if self.pinned in state.nodes:
+            return state.nodes[self.pinned]
+        if action:
+            return action.node or action.from_node
+        running = [each for each in state.allocations_of(run.job.key) if each.live] if run else []
+        homes = [each.node_id for each in sorted(running, key=lambda each: each.name)]
+        last = self._followed.id if self._followed else ""
+        wanted = [last] if last in homes or not (homes and plan) else []
+        found = (state.nodes[each] for each in (*wanted, *homes) if each in state.nodes)
+        return next(found, None) or next(iter(state.nodes.values()), None)
+
+    def on_core_map_opened(self, message: CoreMap.Opened) -> None:
+        from console.screens.cores import CoresScreen
+
+        if message.node_id in self._workspace.state.nodes:
+            self.app.push_screen(CoresScreen(message.node_id))

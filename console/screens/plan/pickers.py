@@ -1,0 +1,52 @@
+"""Choosing what the main screen shows: a job for the editor, a node for the core map."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from console.reports.changes import job_name
+from console.screens.dialogs.choose import Option
+from embedded_agent.model.text import plural
+
+if TYPE_CHECKING:
+    from console.app import ConsoleApp
+
+
+def pick_job(app: ConsoleApp) -> None:
+    staged = {run.job.key: run.job for run in app.workspace.draft.jobs}
+    stored = {key: job for key, job in app.workspace.state.jobs.items() if not job.parent_id}
+    jobs = sorted((stored | staged).values(), key=lambda job: (job.key not in staged, job.key))
+    options = [
+        Option(
+            job_name(job.key),
+            f"{job.type}, priority {job.priority}",
+            "staged" * (job.key in staged),
+        )
+        for job in jobs
+    ]
+    if jobs:
+        app.choose("Edit a job", options, lambda index: app.edit_job(jobs[index]))
+    else:
+        app.tell("This cluster has no jobs yet. Start with `nomadtui JOBFILE` to run one.")
+
+
+def pick_node(app: ConsoleApp, then: Callable[[str], None]) -> None:
+    """Those that the plan touches come first."""
+    plan = app.workspace.plan
+    touched = Counter(
+        node_id
+        for action in (plan.actions if plan else ())
+        for node_id in {node.id for node in (action.node, action.from_node) if node}
+    )
+    nodes = sorted(app.workspace.state.nodes.values(), key=lambda n: (n.id not in touched, n.name))
+    options = [
+        Option(
+            node.name,
+            f"{node.datacenter}, {plural(len(node.topology.cores), 'core')}",
+            plural(touched[node.id], "action") if node.id in touched else "",
+        )
+        for node in nodes
+    ]
+    app.choose("Show the cores of", options, lambda index: then(nodes[index].id))

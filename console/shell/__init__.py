@@ -1,0 +1,1 @@
+"""What the app offers every screen: threads, dialogs, keys, the terminal."""

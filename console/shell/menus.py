@@ -1,0 +1,61 @@
+"""The app-wide menus: where to go, every action, and the themes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from textual.dom import DOMNode
+
+from console.screens.dialogs.choose import Choose, Option
+from console.shell.places import places
+
+if TYPE_CHECKING:
+    from console.app import ConsoleApp
+
+
+def go_to(app: ConsoleApp) -> None:
+    _offer(app, "Go to", _places(app))
+
+
+def palette(app: ConsoleApp) -> None:
+    actions: dict[tuple[DOMNode, str], Option] = {}
+    for node, binding, enabled, _ in app.screen.active_bindings.values():
+        if enabled and binding.id and not binding.id.startswith(("go.", "app.palette")):
+            option = Option(binding.description, binding.tooltip, app.get_key_display(binding))
+            actions.setdefault((node, binding.action), option)
+    moving = ("move", "page", "far", "first", "last")
+    ordered = dict(sorted(actions.items(), key=lambda each: each[0][1].startswith(moving)))
+    _offer(app, "Actions", ordered | _places(app))
+
+
+def _places(app: ConsoleApp) -> dict[tuple[DOMNode, str], Option]:
+    return {
+        (app, place.action): Option(place.name, place.note, place.key, place.aliases)
+        for place in places(app.workspace.state, app.settings.contexts)
+    }
+
+
+def _offer(app: ConsoleApp, title: str, actions: dict[tuple[DOMNode, str], Option]) -> None:
+    def chosen(index: int) -> None:
+        node, action = list(actions)[index]
+        app.call_next(app.run_action, action, node)
+
+    app.choose(title, list(actions.values()), chosen)
+
+
+def themes(app: ConsoleApp) -> None:
+    """The whole screen wears each theme as the cursor reaches it."""
+    names, before = list(app.available_themes), app.theme
+
+    def wear(index: int | None) -> None:
+        app.theme = before if index is None else names[index]
+
+    def closed(index: int | None) -> None:
+        wear(index)
+        if app.theme != before:
+            app.tell(f'To keep it, put theme = "{app.theme}" in {app.settings.path}')
+
+    options = [
+        Option(name, "dark" if app.available_themes[name].dark else "light") for name in names
+    ]
+    app.push_screen(Choose("Theme", options, start=names.index(before), pointed=wear), closed)

@@ -1,0 +1,105 @@
+"""Loading a cluster and making the first draft on it, at the start or for another context."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from console.clusters.protocol import Cluster
+from embedded_agent.model.draft import Draft, JobSource
+from embedded_agent.model.errors import NomadtuiError
+
+if TYPE_CHECKING:
+    from console.app import ConsoleApp
+
+
+def open_launch(app: ConsoleApp) -> None:
+    launch, workspace = app.launch, app.workspace
+    cluster = workspace.cluster
+
+    def first_draft(sources: Sequence[JobSource]) -> Draft:
+        from console.cli.request import DraftRequest
+
+        if launch.plan_file:
+            from console.plan_file import SavedPlan
+
+            saved = SavedPlan(launch.plan_file)
+            draft = saved.draft_on(cluster)
+            workspace.saved_plan = saved, draft
+            return draft
+        return DraftRequest(launch.job_ids, launch.settings).draft(cluster, sources)
+
+    def opened(draft: Draft) -> None:
+        if not launch.plan_file:
+            app.sources.watch(run.source for run in draft.jobs if run.source)
+        workspace.connect(cluster, draft)
+        app.refresh_bindings()
+        app.recovery.start()
+
+    app.background(
+        lambda: cluster.load(workspace.report_progress),
+        lambda _: app.sources.read(launch.sources, first_draft, opened, app.fail),
+        app.fail,
+    )
+
+
+def switch_context(app: ConsoleApp, name: str) -> None:
+    """Job files come along with their edits. The rest of the draft is about the old cluster."""
+    from console.clusters.choice import ClusterChoice
+    from console.clusters.jobs import read_run
+    from console.drafting.rebase import carried_over
+    from console.reports.changes import describe
+
+    workspace = app.workspace
+    files = [run for run in workspace.draft.jobs if run.source]
+    choice = ClusterChoice(context=name, read_only=app.launch.choice.read_only)
+
+    def load() -> tuple[Cluster, Draft, list[str]]:
+        cluster, draft = choice.open(), Draft()
+        problems: list[str] = []
+        try:
+            cluster.load(workspace.report_progress)
+            for run in files:
+                assert run.source
+                moved, dropped = carried_over(
+                    read_run(run.source, cluster), run.edits, cluster.state.rules
+                )
+                draft, problems = draft.stage(moved), problems + dropped
+        except NomadtuiError:
+            cluster.close()
+            raise
+        return cluster, draft, problems
+
+    def loaded(result: tuple[Cluster, Draft, list[str]]) -> None:
+        cluster, draft, problems = result
+        app.go("plan")
+        app.background(workspace.cluster.close)
+        app.launch = structs.replace(app.launch, choice=choice)
+        workspace.connect(cluster, draft)
+        app.refresh_bindings()
+        for problem in problems:
+            app.tell(problem, "warning")
+
+    def failed(error: NomadtuiError) -> None:
+        workspace.set_progress(None)
+        app.refresh_bindings()
+        app.tell_error(error)
+
+    def switch() -> None:
+        workspace.set_progress((f"opening {name}", 0, 0))
+        app.background(load, loaded, failed)
+
+    _confirm_loss(
+        app,
+        [describe(each, workspace.state) for each in app.sources.unsaved() if each not in files],
+        switch,
+    )
+
+
+def _confirm_loss(app: ConsoleApp, dropped: list[str], then: Callable[[], None]) -> None:
+    if dropped:
+        app.confirm("Switch, and drop these changes?", dropped, "Switch", then)
+    else:
+        then()

@@ -1,0 +1,120 @@
+"""What screens ask of the app: threads, messages, questions, the clipboard and the terminal."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from textual import events
+from textual.app import SuspendNotSupported
+from textual.notifications import SeverityLevel
+from textual.screen import Screen
+
+from console.shell import typeahead
+from console.shell.background import in_background, on_ui
+from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.text import clean, clean_lines
+from themes.look import ThemedApp
+from widgets.lines import Line
+
+if TYPE_CHECKING:
+    from console.screens.dialogs.choose import Option
+
+T = TypeVar("T")
+LONGEST_TOAST = 600
+
+
+class Services(ThemedApp):
+    """Dialogs are imported when first used, which keeps them out of the first frame."""
+
+    def background(
+        self,
+        work: Callable[[], T],
+        then: Callable[[T], object] | None = None,
+        failed: Callable[[NomadtuiError], object] | None = None,
+    ) -> None:
+        """Run `work` in a thread, and one of the callbacks on the UI loop."""
+        in_background(self, work, then or (lambda _: None), failed or self.tell_error)
+
+    def on_ui(self, callback: Callable[..., object], *arguments: object) -> None:
+        on_ui(self, callback, *arguments)
+
+    def tell(self, text: str, severity: SeverityLevel = "information") -> None:
+        seconds = 4 if severity == "information" else 10
+        text = clean_lines(text[:LONGEST_TOAST])
+        self.notify(text, severity=severity, timeout=seconds, markup=False)
+
+    def tell_error(self, error: NomadtuiError) -> None:
+        self.tell(str(error), "error")
+
+    def copy(self, text: str) -> None:
+        """Through the terminal, so it works over SSH. Nothing confirms it, so it is shown too."""
+        self.copy_to_clipboard(text)
+        short = len(text) <= 200 and "\n" not in text
+        self.tell(f"Copied {clean(text)}" if short else f"Copied {len(text):,} characters")
+
+    def answer(self, box: Screen[T], then: Callable[[T], Any]) -> None:
+        """Show a dialog, and pass on its answer unless it was cancelled."""
+
+        def closed(result: T | None) -> None:
+            if result is not None:
+                then(result)
+
+        self.push_screen(box, closed)
+
+    def ask(
+        self, title: str, then: Callable[[str], object], value: str = "", hint: str = ""
+    ) -> None:
+        from console.screens.dialogs.ask import Ask
+
+        self.answer(Ask(title, value, hint), then)
+
+    def filter(self, value: str, changed: Callable[[str], None]) -> None:
+        from console.screens.dialogs.ask import Filter
+
+        self.push_screen(Filter(value, changed))
+
+    def confirm(
+        self, title: str, lines: Sequence[Line], verb: str, then: Callable[[], object]
+    ) -> None:
+        from console.screens.dialogs.base import Confirm
+
+        self.answer(Confirm(title, lines, verb), lambda agreed: agreed and then())
+
+    def choose(
+        self, title: str, options: Sequence[Option | str], then: Callable[[int], object]
+    ) -> None:
+        from console.screens.dialogs.choose import Choose, Option
+
+        named = [Option(each) if isinstance(each, str) else each for each in options]
+        self.answer(Choose(title, named), then)
+
+    def notice(self, title: str, lines: Sequence[Line], *, large: bool = False) -> None:
+        from console.screens.dialogs.base import Notice
+
+        self.push_screen(Notice(title, lines, large=large))
+
+    def lend_terminal(self, work: Callable[[], T]) -> T:
+        """Give the terminal to another program, and take it back whatever happens."""
+        try:
+            with self.suspend():  # an exception that left this block would skip the taking back
+                previous = signal.signal(signal.SIGINT, lambda *_: None)
+                try:
+                    return work()
+                except Exception as error:
+                    failure = error
+                finally:
+                    signal.signal(signal.SIGINT, previous)
+        except SuspendNotSupported:
+            raise NomadtuiError("this terminal cannot be lent to another program") from None
+        raise failure
+
+    async def on_event(self, event: events.Event) -> None:
+        if not isinstance(event, events.Key) or event.is_forwarded or not self.screen_stack:
+            await super().on_event(event)
+            return
+        self.app_focus = True
+        if not await typeahead.run_binding(self, event):
+            await super().on_event(event)
+        await typeahead.catch_up(self)

@@ -1,0 +1,39 @@
+"""Keys take effect in the order that they were typed.
+
+Textual hands every waiting key to the focused widget at once. Over a slow link, where keys arrive
+in bursts, those that follow `:` would reach the view and not the prompt that `:` opens.
+"""
+
+import asyncio
+
+from textual import events
+from textual.app import App
+from textual.dom import DOMNode
+
+PATIENCE_S = 2  # a widget that is waiting for the app itself must not hold the keyboard for good
+
+
+async def run_binding(app: App[int], key: events.Key) -> bool:
+    """Whether a binding took the key."""
+    active = app.screen.active_bindings.get(key.key)
+    return bool(
+        active and active.enabled and await app.run_action(active.binding.action, active.node)
+    )
+
+
+async def catch_up(app: App[int]) -> None:
+    """Wait until the focused widget and those around it have dealt with their messages."""
+    handled = None
+    while app.screen_stack and handled is not (target := app.focused or app.screen):
+        handled = target
+        for node in target.ancestors_with_self[:-1]:
+            await _drained(node)
+
+
+async def _drained(node: DOMNode) -> None:
+    done = asyncio.Event()
+    if node.call_later(done.set):
+        waiting = asyncio.ensure_future(done.wait())
+        either = [waiting, node.task] if node.is_running else [waiting]
+        await asyncio.wait(either, timeout=PATIENCE_S, return_when=asyncio.FIRST_COMPLETED)
+        waiting.cancel()

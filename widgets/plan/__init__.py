@@ -1,0 +1,1 @@
+"""A plan on screen: its verdict, its actions and their scores."""

@@ -1,0 +1,140 @@
+"""The parts of a plan as lines."""
+
+from collections.abc import Iterator, Sequence
+
+from embedded_agent.model import cpuset
+from embedded_agent.model.plan import Action, Failure, GroupOutcome, Plan
+from embedded_agent.model.text import size
+from themes.glyphs import UNICODE
+from widgets.gauges import Meter, Part, Stack
+from widgets.lines import Line, Piece, Span, fit, muted, padded
+from widgets.rows import Stretched, apart, width_of
+
+MEASURED_ACTIONS = 200
+RUNNERS_UP = 5
+
+
+def nodes_of(action: Action) -> str:
+    ends = {node.id: node.name for node in (action.from_node, action.node) if node}
+    return f" {UNICODE.arrow} ".join(ends.values())
+
+
+def cores_of(action: Action) -> str:
+    ends = dict.fromkeys(each.cores for each in (action.old, action.new) if each)
+    shown = f" {UNICODE.arrow} ".join(cpuset.show(cores) or "none" for cores in ends)
+    return f"cores {shown}" if any(ends) else ""
+
+
+def matches(action: Action, wanted: str) -> bool:
+    """As `/` filters everywhere: by a piece of the text, and `!` in front inverts."""
+    text = " ".join((action.kind, action.allocation.name, nodes_of(action), action.reason))
+    piece = wanted.removeprefix("!").strip().casefold()
+    return not piece or (piece in text.casefold()) != wanted.startswith("!")
+
+
+class ActionTable:
+    """Lines the actions up in columns."""
+
+    def __init__(self, actions: Sequence[Action]) -> None:
+        sample = actions[:MEASURED_ACTIONS]
+        self._actions = actions
+        self._wave_digits = len(str(actions[-1].wave)) if actions else 1
+        self._kind = max((len(each.kind) for each in sample), default=0)
+        self._needs = [
+            max((width_of(text) for text in set(map(cell, sample))), default=0)
+            for cell in (lambda each: each.allocation.name, nodes_of, cores_of)
+        ]
+
+    def row(self, index: int) -> Line:
+        """For a list that does not know its width yet."""
+        return Stretched(lambda width: self.line(index, width))
+
+    def line(self, index: int, width: int) -> Line:
+        action = self._actions[index]
+        roomy = width >= 90
+        wave = f"{'wave ' * roomy}{action.wave:<{self._wave_digits}} "
+        opens_wave = index == 0 or self._actions[index - 1].wave != action.wave
+        name, nodes, cores = (min(need, max(8, width // 4)) for need in self._needs)
+        left: Line = [
+            muted(wave if opens_wave else " " * len(wave)),
+            Span(f"{getattr(UNICODE, action.kind)} {action.kind:<{self._kind}}  ", action.kind),
+            padded(action.allocation.name, name, bold=True),
+            "  ",
+            padded(nodes_of(action), nodes),
+            "  ",
+            padded(cores_of(action), cores, "secondary"),
+            "  " * bool(cores),
+            muted(action.reason),
+        ]
+        sure = Span(" certain", "success") if action.certain else muted("  likely")
+        return apart(left, sure, width)
+
+
+def failure_line(failure: Failure) -> Line:
+    lost = f", {failure.lost:,} of them running now" if failure.lost else ""
+    group = f"{failure.job.id}.{failure.group}"
+    return [
+        Span(f"{UNICODE.bad} ", "error", True),
+        Span(f"{group}: {failure.unplaced:,} unplaced{lost}. ", "error", True),
+        failure.reason,
+    ]
+
+
+def warning_line(warning: str) -> Line:
+    return [Span(f"{UNICODE.warning} ", "warning"), Span(warning, "warning")]
+
+
+def outcome_lines(outcome: Sequence[GroupOutcome]) -> Iterator[Line]:
+    names = [f"{each.job.id}.{each.group}" for each in outcome]
+    widest = min(28, max(map(width_of, names), default=0))
+    for name, each in zip(names, outcome, strict=True):
+        missing = max(0, each.wanted - each.running)
+        parts = (
+            Part(each.running - each.outdated, "success"),
+            Part(each.outdated, "warning", UNICODE.bar_lost),
+            Part(missing, "error", UNICODE.disabled),
+        )
+        cells = min(16, max(max(one.wanted, one.running) for one in outcome))
+        line: list[Piece] = [padded(name, widest + 2), *fit(Stack(parts, countable=True), cells)]
+        line.append(f"  {each.running:,} of {each.wanted:,} running")
+        line.append(muted(f", {each.before:,} now") if each.before != each.running else "")
+        line.append(Span(f", {each.outdated:,} outdated", "warning") if each.outdated else "")
+        line.append(Span(", awaiting promotion", "accent") if each.awaiting_promotion else "")
+        yield line
+
+
+def problem_lines(plan: Plan) -> list[Line]:
+    failures = sorted(plan.failures, key=lambda each: -each.lost)
+    return [*map(failure_line, failures), *map(warning_line, plan.warnings)]
+
+
+def action_details(action: Action) -> Iterator[Line]:
+    """Everything about one action, with the parts of its node's score and its rivals'."""
+    held = action.allocation
+    facts = {
+        "wave": str(action.wave),
+        "node": nodes_of(action),
+        "cores": cores_of(action).removeprefix("cores "),
+        "NUMA nodes": ", ".join(map(str, action.numa_nodes)),
+        "holds": f"{held.cpu_mhz:,} MHz, {size(held.memory_mb)}, {size(held.disk_mb)} of disk",
+        "ports": ", ".join(f"{port.label} {port.ip}:{port.number}" for port in held.ports),
+        "devices": ", ".join(held.devices),
+        "why": action.reason,
+        "how sure": "certain" if action.certain else "likely: another run may choose otherwise",
+    }
+    for label, text in facts.items():
+        if text:
+            yield [muted(f"{label:<12}"), text]
+    chosen = action.node.id if action.node else ""
+    ranked = sorted(action.scores, key=lambda score: (score.node.id != chosen, -score.total))
+    for score in ranked[: 1 + RUNNERS_UP]:
+        won = score.node.id == chosen
+        yield ""
+        yield [
+            padded(score.node.name, 28, "primary" if won else "foreground", bold=True),
+            Span(f"{score.total:+.3f}", bold=True),
+            muted("  chosen; the mean of" if won else "  the mean of"),
+        ]
+        for name, value in score.parts:
+            amount = Span(f"{value:+.3f}  ", "loss" if value < 0 else "foreground")
+            yield [padded(f"  {name}", 28, "muted"), amount, *fit(Meter(abs(value)), 20)]

@@ -1,0 +1,57 @@
+"""What a plan comes to, in a badge and a line or two."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import get_args
+
+from embedded_agent.model.plan import ActionKind, Plan
+from embedded_agent.model.text import plural
+from themes.glyphs import UNICODE
+from widgets.lines import Gauge, Line, Span, fit, muted
+from widgets.rows import joined
+
+_MARKS = {"fits": UNICODE.good, "may-not-fit": UNICODE.doubtful, "does-not-fit": UNICODE.bad}
+
+
+@dataclass(frozen=True)
+class Alarm(Gauge):
+    """A band across the whole line."""
+
+    text: str
+
+    def draw(self, width: int) -> list[Span]:
+        return [Span(span.text, "badge error") for span in fit(self.text.center(width), width)]
+
+
+def badge(plan: Plan) -> Span:
+    if plan.checking:
+        return Span(f" {UNICODE.busy} checking ", "badge muted")
+    words = plan.verdict.replace("-", " ").upper()
+    return Span(f" {_MARKS[plan.verdict]} {words} ", f"badge {plan.verdict}")
+
+
+def alarm(plan: Plan) -> list[Line]:
+    if not plan.lost:
+        return []
+    words = f"{plural(plan.lost, 'running allocation')} lost, with nowhere to go".upper()
+    return [Alarm(f"{UNICODE.bad}  {words}  {UNICODE.bad}")]
+
+
+def headline(plan: Plan) -> Span:
+    if plan.checking:
+        return muted("Nomad picks nodes at random: trying other picks before the verdict")
+    return Span(plan.headline, "foreground" if plan.verdict == "fits" else plan.verdict, True)
+
+
+def tally(plan: Plan) -> Line:
+    restarts = f"{plural(plan.restarts, 'running allocation')} restart{'s' * (plan.restarts == 1)}"
+    counts = Counter(action.kind for action in plan.actions)
+    parts: list[Line] = [
+        Span(restarts, "replace") if plan.restarts else muted("nothing restarts"),
+        *(
+            Span(f"{getattr(UNICODE, kind)} {counts[kind]:,} {kind}", kind)
+            for kind in get_args(ActionKind)
+            if counts[kind]
+        ),
+    ]
+    return joined(parts, Span(f" {UNICODE.dot} ", "faint"))
