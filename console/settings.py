@@ -118,14 +118,14 @@ def _check(file: Settings, table: dict[str, Any], kinds: dict[str, type], *place
 
 def _bindings(table: dict[str, Any]) -> dict[str, Any]:
     """An ID may hold a dot, which TOML takes for a table unless the ID is quoted."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, value in table.items():
         inner = value if isinstance(value, dict) else {"": value}
         found |= {f"{name}.{rest}" if rest else name: keys for rest, keys in inner.items()}
     return found
 
 
-def _keys(file: Settings, name: str, value: object) -> str:
+def _keys(file: Settings, name: str, value: Any) -> str:
     keys = value if isinstance(value, list) else [value]
     if not (keys and all(isinstance(key, str) and key.strip() for key in keys)):
         raise file.error_at("keys", name, 'must be a key or a list of keys, as in ["u", "ctrl+z"]')

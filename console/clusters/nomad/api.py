@@ -8,10 +8,11 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
+from weakref import WeakSet
 
 import msgspec
 
@@ -23,12 +24,12 @@ from embedded_agent.model.errors import NomadtuiError
 # httpx imports its own command line, with Rich and Pygments, unless that import fails. That is
 # about half of its start-up time.
 sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-import httpx
+import httpx  # noqa: E402
 
 T = TypeVar("T")
 Query = str | int | bool | list[str] | None
 
-CONNECTIONS = 8  # besides one for each stream. Nomad allows a host 100, and others need some too
+CONNECTIONS = 16  # and one for each stream. Nomad allows a host 100, and others need some too
 CONNECT_TIMEOUT_S = 5.0
 ANSWER_TIMEOUT_S = 30.0
 RETRY_PAUSES_S = (0.05, 0.2, 0.5, 1.0)
@@ -50,23 +51,28 @@ class Api:
         self.tls_context = connection.tls_context()
         self._base_url, self._headers = connection.base_url, connection.headers()
         self._headers["Accept-Encoding"] = "identity" if connection.is_local else "gzip"
-        self._closed = threading.Event()
-        self._streams: set[ByteStream] = set()
+        self._sockets = _Sockets()
         self._transport = self._new_transport()
 
     def get(self, path: str, shape: type[T], *, needs: str = "", **query: Query) -> T:
-        return self.get_indexed(path, shape, needs=needs, **query)[0]
+        return self.get_indexed(path, shape, needs=needs, patience_s=ANSWER_TIMEOUT_S, **query)[0]
 
     def get_indexed(
-        self, path: str, shape: type[T], *, needs: str = "", **query: Query
+        self,
+        path: str,
+        shape: type[T],
+        *,
+        needs: str = "",
+        patience_s: float = ANSWER_TIMEOUT_S,
+        **query: Query,
     ) -> tuple[T, int]:
         """With the index at which the answer last changed."""
 
         def attempt() -> tuple[T, int]:
-            response = self._exchange("GET", path, None, needs, query)
+            response = self._exchange("GET", path, None, needs, query, patience_s)
             return self._decode(response, shape), int(response.headers.get("X-Nomad-Index", 0))
 
-        return self._retrying(attempt, (failures.NoAnswer, failures.ServerError))
+        return self._retrying(attempt, (failures.NoAnswer, failures.ServerError), patience_s)
 
     def get_bytes(self, path: str, *, needs: str = "", **query: Query) -> bytes:
         return self._retrying(lambda: self._exchange("GET", path, None, needs, query)).content
@@ -109,9 +115,8 @@ class Api:
         return f"{self._base_url}{path}?{urlencode(spelled, doseq=True)}".rstrip("?")
 
     def close(self) -> None:
-        self._closed.set()
-        for stream in list(self._streams):
-            stream.close()
+        """Requests and streams that are under way end at once."""
+        self._sockets.cut()
         self._transport.close()
 
     def _new_transport(self) -> httpx.HTTPTransport:
@@ -126,7 +131,7 @@ class Api:
         self, method: str, path: str, body: Any, query: dict[str, Query], timeout_s: float | None
     ) -> httpx.Request:
         timeout = httpx.Timeout(ANSWER_TIMEOUT_S, connect=CONNECT_TIMEOUT_S, read=timeout_s)
-        extensions: dict[str, Any] = {"timeout": timeout.as_dict()}
+        extensions: dict[str, Any] = {"timeout": timeout.as_dict(), "trace": self._sockets.note}
         if self.connection.tls_server_name:
             extensions["sni_hostname"] = self.connection.tls_server_name
         try:
@@ -141,15 +146,21 @@ class Api:
             raise NomadtuiError(f"cannot make a request to {self.address}: {error}") from None
 
     def _exchange(
-        self, method: str, path: str, body: Any, needs: str, query: dict[str, Query]
+        self,
+        method: str,
+        path: str,
+        body: Any,
+        needs: str,
+        query: dict[str, Query],
+        patience_s: float = ANSWER_TIMEOUT_S,
     ) -> httpx.Response:
-        request = self._request(method, path, body, query, ANSWER_TIMEOUT_S)
+        request = self._request(method, path, body, query, patience_s)
         response = self._open(request, needs, self._transport)
         self._read(response)
         return response
 
     def _open(self, request: httpx.Request, needs: str, via: httpx.HTTPTransport) -> httpx.Response:
-        if self._closed.is_set():
+        if self._sockets.is_cut.is_set():
             raise failures.Unreachable(f"the connection to {self.address} has been closed")
         try:
             response = via.handle_request(request)
@@ -164,8 +175,7 @@ class Api:
         text = response.text
         if token := self._headers.get("X-Nomad-Token"):
             text = text.replace(token, "[token]")  # some proxies quote the request
-        # Some versions answer 500 to a malformed token, and to a denied stream.
-        if response.status_code == 403 or "acl token lookup failed" in text or _is_denial(text):
+        if failures.is_denial(response.status_code, text):
             raise self._denial(request, needs)
         raise failures.of_status(response.status_code, text, self.address)
 
@@ -200,20 +210,46 @@ class Api:
                 "is that Nomad's address?"
             ) from None
 
-    def _retrying(self, attempt: Callable[[], T], also: Iterable[type[Exception]] = ()) -> T:
+    def _retrying(
+        self,
+        attempt: Callable[[], T],
+        also: tuple[type[Exception], ...] = (),
+        patience_s: float = ANSWER_TIMEOUT_S,
+    ) -> T:
         """A silent server has had its time already, so it is not asked again."""
-        give_up = time.monotonic() + ANSWER_TIMEOUT_S
+        give_up = time.monotonic() + patience_s
         for pause in RETRY_PAUSES_S:
             try:
                 return attempt()
-            except (failures.Throttled, *also):
-                if time.monotonic() > give_up or self._closed.wait(pause):
+            except NomadtuiError as error:
+                may_pass = isinstance(error, (failures.Throttled, *also))
+                if not may_pass or time.monotonic() > give_up or self._sockets.is_cut.wait(pause):
                     raise
         return attempt()
 
 
-def _is_denial(text: str) -> bool:
-    return text.strip().endswith(("Permission denied", "ACL token expired", "ACL token not found"))
+class _Sockets:
+    """Sockets to shut down together. Merely closing one would not wake the thread that reads it."""
+
+    def __init__(self) -> None:
+        self.is_cut = threading.Event()
+        self._open: WeakSet[socket.socket] = WeakSet()
+        self._lock = threading.Lock()
+
+    def note(self, event: str, details: dict[str, Any]) -> None:
+        """httpcore's `trace` extension."""
+        if event.startswith("connection.") and (stream := details.get("return_value")):
+            with self._lock:
+                self._open.add(stream.get_extra_info("socket"))
+            if self.is_cut.is_set():
+                self.cut()
+
+    def cut(self) -> None:
+        self.is_cut.set()
+        with self._lock:
+            for each in self._open:
+                with suppress(OSError):
+                    each.shutdown(socket.SHUT_RDWR)
 
 
 class ByteStream:
@@ -221,25 +257,21 @@ class ByteStream:
 
     def __init__(self, api: Api, request: httpx.Request, needs: str) -> None:
         self._api, self._request, self._needs = api, request, needs
-        self._socket: socket.socket | None = None
-        self._closed = False
+        self._sockets = _Sockets(), api._sockets
         request.headers["Accept-Encoding"] = "identity"  # a compressor would hold lines back
-        request.extensions["trace"] = self._note_socket
+        request.extensions["trace"] = self._note
 
     def __iter__(self) -> Iterator[bytes]:
         # A connection of its own: only a new one shows its socket before the server answers.
         with self._api._new_transport() as transport:
-            self._api._streams.add(self)
             try:
                 yield from self._api._open(self._request, self._needs, transport).iter_bytes()
-            except (httpx.HTTPError, OSError) as error:
-                if not self._closed:
-                    raise failures.of_transport(error, self._api.address, sent=True) from None
-            except NomadtuiError:
-                if not self._closed:
+            except (httpx.HTTPError, OSError, NomadtuiError) as error:
+                if any(each.is_cut.is_set() for each in self._sockets):
+                    return
+                if isinstance(error, NomadtuiError):
                     raise
-            finally:
-                self._api._streams.discard(self)
+                raise failures.of_transport(error, self._api.address, sent=True) from None
 
     def lines(self) -> Iterator[bytes]:
         """Whole lines only: a last one that was cut short is dropped."""
@@ -252,13 +284,8 @@ class ByteStream:
             begun.append(rest)
 
     def close(self) -> None:
-        self._closed = True
-        if self._socket:
-            with suppress(OSError):
-                self._socket.shutdown(socket.SHUT_RDWR)
+        self._sockets[0].cut()
 
-    def _note_socket(self, event: str, details: dict[str, Any]) -> None:
-        if event.startswith("connection.") and (stream := details.get("return_value")):
-            self._socket = stream.get_extra_info("socket")
-            if self._closed:
-                self.close()
+    def _note(self, event: str, details: dict[str, Any]) -> None:
+        for each in self._sockets:
+            each.note(event, details)

@@ -26,11 +26,15 @@ class NoAnswer(NomadtuiError):
     """The request may or may not have been carried out."""
 
 
-class ServerError(NomadtuiError):
+class Refused(NomadtuiError):
+    """Nomad's own answer to a request that it would not carry out."""
+
+
+class ServerError(Refused):
     """Nomad answers 500 both to an invalid request and when it is in trouble."""
 
 
-class NotFound(NomadtuiError):
+class NotFound(Refused):
     pass
 
 
@@ -84,9 +88,17 @@ def of_transport(error: Exception, address: str, sent: bool) -> NomadtuiError:
     return NoAnswer(f"the connection to {address} gave no complete answer: {reason}{hint}")
 
 
+def is_denial(status: int, body: str) -> bool:
+    """Some versions answer 500 to a malformed token, and to a stream that they deny."""
+    if _is_page(body):
+        return False
+    endings = "Permission denied", "ACL token expired", "ACL token not found"
+    return status == 403 or "acl token lookup failed" in body or body.strip().endswith(endings)
+
+
 def of_status(status: int, body: str, address: str) -> NomadtuiError:
-    """For every status but 403, which takes another request to explain."""
-    is_page = body.lstrip().startswith("<")
+    """For all but a denial, which takes another request to explain."""
+    is_page = _is_page(body)
     said = "a web page" if is_page else clean_lines(body.strip()[:LONGEST_QUOTE]) or "no message"
     if 300 <= status < 400:
         return NomadtuiError(
@@ -110,7 +122,11 @@ def of_status(status: int, body: str, address: str) -> NomadtuiError:
         return NomadtuiError(f"{address} answered {status} with {said}; is that Nomad's address?")
     if status == 404:
         return NotFound(said)
-    return (ServerError if status >= 500 else NomadtuiError)(f"Nomad answered {status}: {said}")
+    return (ServerError if status >= 500 else Refused)(f"Nomad answered {status}: {said}")
+
+
+def _is_page(body: str) -> bool:
+    return body.lstrip().startswith("<")
 
 
 def _bad_certificate(error: ssl.SSLCertVerificationError, address: str) -> str:

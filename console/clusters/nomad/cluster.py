@@ -1,0 +1,158 @@
+"""The `Cluster` protocol, on a real Nomad."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from console.clusters.nomad.api import READ_ONLY, Api
+from console.clusters.nomad.connection import Connection
+from console.clusters.nomad.mirror import Mirror
+from console.clusters.nomad.watcher import Pace, Watcher
+from console.clusters.nomad.wire import Record
+from console.clusters.protocol import (
+    Aftermath,
+    Freshness,
+    Identity,
+    Progress,
+    Receipt,
+    Review,
+    Unsupported,
+)
+from embedded_agent.model.draft import Draft, JobSource
+from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.job import Job, Spec
+from embedded_agent.model.plan import Plan
+from embedded_agent.model.state import ClusterState
+
+if TYPE_CHECKING:
+    from console.clusters.operations import Operations
+
+USUAL_PACE = Pace()
+
+
+class _CoreStats(Record, frozen=True, rename={"name": "CPU", "idle_percent": "Idle"}):
+    name: str  # cpu0
+    idle_percent: float = 100
+
+
+class _HostStats(Record, frozen=True, rename={"cores": "CPU"}):
+    cores: list[_CoreStats] | None = None
+
+
+class NomadCluster:
+    def __init__(self, connection: Connection, pace: Pace = USUAL_PACE) -> None:
+        self._api = Api(connection)
+        self._mirror = Mirror(self._api)
+        self._watcher = Watcher(self._api, self._mirror, pace)
+
+    @property
+    def identity(self) -> Identity:
+        """The region is known once the cluster is loaded."""
+        connection = self._api.connection
+        return Identity(
+            "nomad",
+            connection.name or self._api.address,
+            self._mirror.region,
+            self._api.address,
+            connection.namespace or "default",
+            connection.colour,
+            connection.read_only,
+        )
+
+    @property
+    def state(self) -> ClusterState:
+        return self._mirror.state
+
+    @property
+    def freshness(self) -> Freshness:
+        return self._watcher.freshness
+
+    def load(self, progress: Progress | None = None) -> ClusterState:
+        if progress:
+            progress(f"connecting to {self._api.address}", 0, 0)
+        try:
+            self._mirror.load(progress)
+        except KeyboardInterrupt:
+            self.close()  # or the process would wait for the answers before it ends
+            raise
+        self._watcher.confirm()
+        return self.state
+
+    def watch(self, changed: Callable[[], None]) -> None:
+        self._watcher.listeners.append(changed)
+        self._watcher.start()
+
+    def parse_job(self, source: JobSource) -> Job:
+        from console.clusters.nomad.submission import parse_request
+        from embedded_agent.jobspec.admission import admit
+
+        if source.format != "hcl2":
+            raise Unsupported("Nomad parses only HCL")
+        namespace = self.identity.namespace.replace("*", "default")
+        body = parse_request(source)
+        spec = self._api.ask("/v1/jobs/parse", body, Spec, needs="parse-job", namespace=namespace)
+        return admit(spec, namespace=namespace, rules=self.state.rules)
+
+    def refusal(self, draft: Draft) -> str:
+        if self._api.connection.read_only:
+            return READ_ONLY
+        if draft.hypothetical:
+            return "a what-if, such as losing or adding a node, cannot be committed"
+        for run in draft.jobs:
+            # "global" is what a job that names no region is given.
+            region, here = run.job.spec.get("Region") or "global", self._mirror.region
+            if region not in ("global", here):
+                return (
+                    f'the job "{run.job.id}" is for the region "{region}", and this preview is of '
+                    f'"{here}"; pass --region {region}'
+                )
+        return ""
+
+    def review(self, draft: Draft, plan: Plan) -> Review:
+        from console.clusters.nomad.review import review
+
+        return review(self._api, self._mirror.region, draft, plan)
+
+    def commit(self, draft: Draft, plan: Plan) -> Receipt:
+        from console.clusters.nomad.commit import commit
+
+        if reason := self.refusal(draft):
+            raise Unsupported(reason)
+        try:
+            return commit(self._api, self._mirror, draft, plan)
+        finally:
+            self._watcher.tell()
+
+    def follow(self, receipt: Receipt, plan: Plan) -> Iterator[Aftermath]:
+        from console.clusters.nomad.follow import follow
+
+        self._watcher.start()
+        return follow(self._api, self._watcher, receipt, plan)
+
+    def operations(self) -> Operations:
+        return self._operations
+
+    @cached_property
+    def _operations(self) -> Operations:
+        from console.clusters.nomad.operations import NomadOperations
+
+        return NomadOperations(self._api)
+
+    def core_load(self, node_id: str) -> dict[int, float]:
+        try:
+            stats = self._api.get(
+                "/v1/client/stats", _HostStats, needs="node:read", node_id=node_id
+            )
+        except NomadtuiError as error:
+            raise Unsupported(f"the node's load cannot be read: {error}") from None
+        return {
+            int(number): min(1, max(0, 1 - core.idle_percent / 100))
+            for core in stats.cores or ()
+            if (number := core.name.removeprefix("cpu")).isdecimal()
+        }
+
+    def close(self) -> None:
+        self._watcher.stopped.set()
+        self._api.close()

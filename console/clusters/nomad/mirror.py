@@ -1,0 +1,272 @@
+"""Our copy of a cluster's state, and the two ways to bring it up to date: lists, and events."""
+
+import threading
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from msgspec import structs
+
+from console.clusters.nomad import reads
+from console.clusters.nomad.allocations import AllocationRecord, DeploymentRecord
+from console.clusters.nomad.api import Api
+from console.clusters.nomad.events import TOPICS, Event
+from console.clusters.nomad.node_cache import cache_path, read_nodes, write_nodes
+from console.clusters.nomad.reads import TABLES, Table
+from console.clusters.nomad.survey import Survey, survey
+from console.clusters.protocol import Progress
+from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.job import Job, JobKey
+from embedded_agent.model.node import Node
+from embedded_agent.model.state import ClusterState
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+CONCURRENT_READS = 8
+
+
+@dataclass
+class _Update:
+    """What has been read, to be shown all at once or not at all. None is for what has gone."""
+
+    api: Api
+    pool: ThreadPoolExecutor
+    state: ClusterState
+    nodes: dict[str, Node | None] = field(default_factory=dict)
+    jobs: dict[JobKey, Job | None] = field(default_factory=dict)
+    allocations: dict[str, Allocation | None] = field(default_factory=dict)
+    deployments: dict[JobKey, DeploymentRecord] | None = None  # all of them, if any has changed
+    indexes: dict[Table, int] = field(default_factory=dict)
+    heard: int = 0  # the index of the last event
+
+    def start(self, read: Callable[[Api, K], V], keys: Iterable[K]) -> dict[K, Future[V]]:
+        return {key: self.pool.submit(read, self.api, key) for key in keys}
+
+
+def _results(
+    started: Mapping[K, Future[V]], what: str = "", progress: Progress | None = None
+) -> dict[K, V]:
+    found: dict[K, V] = {}
+    for key, future in started.items():
+        if progress and len(found) % 25 == 0:
+            progress(what, len(found), len(started))
+        found[key] = future.result()
+    return found
+
+
+class Mirror:
+    """Any thread may update it. A failure leaves it as it was."""
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self.state = ClusterState()
+        self.region = api.connection.region
+        self.listed: dict[Table, int] = {}  # each list's index when it was last read whole
+        self.index = 0  # everything up to it has been heard of
+        self._allocations: dict[str, Allocation] = {}
+        self._deployments: dict[JobKey, DeploymentRecord] = {}
+        self._lock = threading.Lock()
+
+    def indexes(self) -> dict[Table, int]:
+        """Where the server's lists stand now."""
+        return {table: reads.table_index(self._api, table) for table in TABLES}
+
+    def catch_up(self) -> None:
+        """Read the lists that have changed since they were last read."""
+        self.relist([table for table, at in self.indexes().items() if at != self.listed.get(table)])
+
+    def resurvey(self) -> None:
+        found, known = survey(self._api), self.state
+        if (found.rules.version, found.partial) != (known.rules.version, known.partial):
+            self.load()  # what allocations hold, or which of them we see, is no longer the same
+        elif (found.rules, found.caveats) != (known.rules, known.caveats):
+            with self._updating() as update:
+                self._take_survey(update, found)
+
+    def load(self, progress: Progress | None = None) -> None:
+        self.relist(TABLES, progress, with_survey=True)
+
+    def relist(
+        self, tables: Iterable[Table], progress: Progress | None = None, with_survey: bool = False
+    ) -> None:
+        api, tables = self._api, set(tables)
+        if not tables:
+            return
+        with self._updating() as update:
+            start = update.pool.submit
+            allocations = start(reads.allocations, api) if "allocations" in tables else None
+            jobs = start(reads.stubs, api, "jobs") if "jobs" in tables else None
+            nodes = start(reads.stubs, api, "nodes") if "nodes" in tables else None
+            deployments = start(reads.deployments, api) if "deployments" in tables else None
+            if with_survey:
+                self._take_survey(update, survey(api))
+            job_reads = self._changed_jobs(update, *jobs.result()) if jobs else {}
+            node_reads = self._changed_nodes(update, *nodes.result()) if nodes else {}
+            update.jobs |= _results(job_reads, "reading jobs", progress)
+            update.nodes |= _results(node_reads, "reading nodes", progress)
+            if allocations:
+                if progress:
+                    progress("reading allocations", 0, 0)
+                self._take_allocations(update, *allocations.result())
+            if deployments:
+                records, update.indexes["deployments"] = deployments.result()
+                update.deployments = _latest({}, records)
+        if node_reads and with_survey:
+            write_nodes(cache_path(api.address, self.region), self.state.nodes.values())
+
+    def apply(self, events: list[Event]) -> None:
+        """Allocations and deployments are taken as they come. Nodes and jobs are read again."""
+        with self._updating() as update:
+            fresh = [each for each in events if each.index > self.listed[TOPICS[each.topic]]]
+            nodes = update.start(reads.node, {each.key for each in fresh if each.topic == "Node"})
+            jobs = update.start(reads.job, set(_jobs_in(fresh)))
+            self._take_allocation_events(update, fresh)
+            if records := [record for each in fresh if (record := each.payload.deployment)]:
+                update.deployments = _latest(self._deployments, records)
+            update.nodes, update.jobs = _results(nodes), _results(jobs)
+            update.heard = max(self.index, *(each.index for each in events))
+
+    @contextmanager
+    def _updating(self) -> Iterator[_Update]:
+        with self._lock:
+            pool = ThreadPoolExecutor(CONCURRENT_READS, "nomad-read")
+            try:
+                update = _Update(self._api, pool, self.state)
+                yield update
+                self._publish(update)
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)
+
+    def _take_survey(self, update: _Update, found: Survey) -> None:
+        self.region, state = found.region, update.state
+        if found.rules != state.rules:
+            state = state.with_rules(found.rules)
+        update.state = replace(state, partial=found.partial, caveats=found.caveats)
+
+    def _changed_nodes(
+        self, update: _Update, listed: list[reads.Stub], index: int
+    ) -> dict[str, Future[Node | None]]:
+        update.indexes["nodes"], known = index, self.state.nodes
+        cached = {} if self.listed else read_nodes(cache_path(self._api.address, self.region))
+        update.nodes = dict.fromkeys(known.keys() - {stub.id for stub in listed})
+        changed = []
+        for stub in listed:
+            node = known.get(stub.id) or cached.get(stub.id)
+            if not node or node.modify_index != stub.modify_index:
+                changed.append(stub.id)
+            if stub.id not in known:
+                update.nodes[stub.id] = node  # in the list's order, with the cache or without
+        return update.start(reads.node, changed)
+
+    def _changed_jobs(
+        self, update: _Update, listed: list[reads.Stub], index: int
+    ) -> dict[JobKey, Future[Job | None]]:
+        update.indexes["jobs"] = index
+        known = {key: job.stored.get("ModifyIndex") for key, job in self.state.jobs.items()}
+        now = {JobKey(stub.namespace, stub.id): stub.modify_index for stub in listed}
+        # One that is not listed is asked for too, as a token may read jobs that it cannot list.
+        return update.start(reads.job, (k for k in now | known if now.get(k) != known.get(k)))
+
+    def _take_allocations(
+        self, update: _Update, listed: list[AllocationRecord], index: int
+    ) -> None:
+        update.indexes["allocations"], rules, known = index, update.state.rules, self._allocations
+        now = {record.id: record.model(rules) for record in listed}
+        update.allocations = dict.fromkeys(known.keys() - now.keys())
+        update.allocations |= {key: each for key, each in now.items() if each != known.get(key)}
+
+    def _take_allocation_events(self, update: _Update, events: list[Event]) -> None:
+        """An event does not say which version of its job an allocation runs."""
+        newest: dict[str, AllocationRecord] = {}
+        unsure = set()
+        for event in events:
+            if record := event.payload.allocation:
+                newest[record.id] = record
+                is_placed = event.type == "PlanResult" and record.desired_status == "run"
+                if is_placed or record.id not in self._allocations:
+                    unsure.add(record.job)
+        versions = _results(update.start(reads.allocation_versions, unsure))
+        for key, record in newest.items():
+            known = self._allocations.get(key)
+            version = versions.get(record.job, {}).get(key, known.job_version if known else None)
+            if version is not None:  # or else it has been collected already
+                versioned = structs.replace(record, job_version=version)
+                update.allocations[key] = versioned.model(update.state.rules)
+
+    def _publish(self, update: _Update) -> None:
+        changed = list(filter(None, update.allocations.values()))
+        gone = [self._allocations[key] for key, each in update.allocations.items() if not each]
+        state = update.state
+        jobs = {key: job for key, job in update.jobs.items() if job != state.jobs.get(key)}
+        nodes = {key: node for key, node in update.nodes.items() if node != state.nodes.get(key)}
+        if changed or gone or jobs or nodes:
+            state = state.derive(
+                nodes=filter(None, nodes.values()),
+                jobs=filter(None, jobs.values()),
+                allocations=changed,
+                without_nodes=[key for key, node in nodes.items() if not node],
+                without_jobs=[key for key, job in jobs.items() if not job],
+                without_allocations=gone,
+            )
+            state = _with_running_versions(update, state, {each.job for each in changed} | {*jobs})
+        records = self._deployments if update.deployments is None else update.deployments
+        records = {key: record for key, record in records.items() if key in state.jobs}
+        if records != self._deployments:
+            models = {
+                key: state.deployments[key] if each is self._deployments.get(key) else each.model()
+                for key, each in records.items()
+            }
+            self._deployments = records
+            state = replace(state, deployments=models)
+        self._allocations |= {each.id: each for each in changed}
+        for each in gone:
+            del self._allocations[each.id]
+        self.listed = self.listed | update.indexes
+        # Lists may lower it: a server that was restored from a backup counts from there again.
+        self.index = update.heard or (max(self.listed.values()) if update.indexes else self.index)
+        if state is not self.state:
+            self.state = replace(state, index=self.index)
+
+
+def _with_running_versions(update: _Update, state: ClusterState, keys: set[JobKey]) -> ClusterState:
+    """With each version of these jobs that an allocation runs. The lists were not read at once."""
+    unknown = {
+        (key, each.job_version): each
+        for key in keys
+        for each in state.allocations_of(key)
+        if each.holds_resources and not state.job_of(each)
+    }
+    behind = {
+        key
+        for key, version in unknown
+        if key not in state.jobs or state.jobs[key].version < version
+    }
+    if behind:
+        state = state.derive(jobs=filter(None, _results(update.start(reads.job, behind)).values()))
+    samples = [
+        each for each in unknown.values() if each.job in state.jobs and not state.job_of(each)
+    ]
+    older = [job for job in _results(update.start(reads.job_of, samples)).values() if job]
+    return state.derive(older_jobs=older) if older else state
+
+
+def _jobs_in(events: list[Event]) -> Iterator[JobKey]:
+    for event in events:
+        evaluation = event.payload.evaluation
+        if event.topic == "Job":
+            yield JobKey(event.namespace, event.key)
+        elif evaluation and evaluation.triggered_by == "job-deregister":
+            yield JobKey(event.namespace, evaluation.job_id)
+
+
+def _latest(
+    known: Mapping[JobKey, DeploymentRecord], records: list[DeploymentRecord]
+) -> dict[JobKey, DeploymentRecord]:
+    latest = dict(known)
+    for record in records:
+        if record.create_index >= latest.get(record.job, record).create_index:
+            latest[record.job] = record
+    return latest

@@ -1,0 +1,140 @@
+"""The lists and the single objects that a cluster's state is made of."""
+
+from typing import Any, Literal, TypeVar
+
+import msgspec
+
+from console.clusters.nomad.allocations import AllocationRecord, DeploymentRecord
+from console.clusters.nomad.api import Api, Query, segment
+from console.clusters.nomad.evaluations import EvaluationRecord
+from console.clusters.nomad.failures import BadToken, Denied, NotFound
+from console.clusters.nomad.nodes import NodeRecord
+from console.clusters.nomad.wire import Record
+from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.job import Job, JobKey, Spec
+from embedded_agent.model.node import Node
+
+T = TypeVar("T")
+Table = Literal["nodes", "jobs", "allocations", "deployments"]
+
+TABLES: tuple[Table, ...] = ("nodes", "jobs", "allocations", "deployments")
+PROBE_PATIENCE_S = 5.0
+_NEEDS = {
+    "nodes": "node:read",
+    "jobs": "list-jobs in any namespace",
+    "allocations": "read-job in any namespace",
+    "deployments": "read-job in any namespace",
+}
+
+
+class Stub(Record, frozen=True):
+    """An entry of a list: enough to tell whether the object has changed."""
+
+    id: str
+    modify_index: int
+    create_index: int = 0
+    namespace: str = "default"
+    job_version: int = 0
+
+
+class _WithJob(Record, frozen=True):
+    job: Spec | None = None
+
+
+def job_path(job: JobKey, below: str = "") -> str:
+    return f"/v1/job/{segment(job.id)}{below}"
+
+
+def table_index(api: Api, table: Table, after: int = 0, wait_s: int = 0) -> int:
+    """When the list last changed, at the cost of one entry. It waits for a change `after` that."""
+    blocking: dict[str, Query] = {"index": after, "wait": f"{wait_s}s"} if wait_s else {}
+    return api.get_indexed(
+        f"/v1/{table}",
+        list[Record],
+        needs=_NEEDS[table],
+        patience_s=PROBE_PATIENCE_S + wait_s,
+        namespace="*",
+        per_page=1,
+        task_states=False,
+        **blocking,
+    )[1]
+
+
+def _list(api: Api, table: Table, shape: type[T], **query: Any) -> tuple[T, int]:
+    return api.get_indexed(f"/v1/{table}", shape, needs=_NEEDS[table], namespace="*", **query)
+
+
+def stubs(api: Api, table: Table, **query: Any) -> tuple[list[Stub], int]:
+    return _list(api, table, list[Stub], **query)
+
+
+def deployments(api: Api) -> tuple[list[DeploymentRecord], int]:
+    return _list(api, "deployments", list[DeploymentRecord])
+
+
+def allocations(api: Api) -> tuple[list[AllocationRecord], int]:
+    found, index = _list(
+        api, "allocations", list[AllocationRecord], resources=True, task_states=False
+    )
+    if found and found[0].next_allocation is None:
+        # An old server's list leaves successors out, but its filter sees them.
+        listed, _ = stubs(api, "allocations", task_states=False, filter='NextAllocation != ""')
+        replaced = {each.id for each in listed}
+        found = [
+            msgspec.structs.replace(each, next_allocation="some") if each.id in replaced else each
+            for each in found
+        ]
+    return found, index
+
+
+def _find(api: Api, path: str, shape: type[T], **query: Query) -> T | None:
+    """None for what has gone since it was listed, or may be listed but not read."""
+    try:
+        return api.get(path, shape, **query)  # type: ignore[arg-type]
+    except BadToken:
+        raise
+    except (NotFound, Denied):
+        return None
+
+
+def node(api: Api, node_id: str) -> Node | None:
+    try:
+        return api.get(f"/v1/node/{segment(node_id)}", NodeRecord, needs="node:read").model()
+    except NotFound:
+        return None
+
+
+def job(api: Api, key: JobKey) -> Job | None:
+    return _typed(_find(api, job_path(key), Spec, namespace=key.namespace))
+
+
+def job_of(api: Api, allocation: Allocation) -> Job | None:
+    """From the allocation itself, as a job's history keeps only its last few versions."""
+    path = f"/v1/allocation/{segment(allocation.id)}"
+    found = _find(api, path, _WithJob, namespace=allocation.job.namespace)
+    return _typed(found.job) if found else None
+
+
+def allocation_versions(api: Api, key: JobKey) -> dict[str, int]:
+    path = job_path(key, "/allocations")
+    found = _find(api, path, list[Stub], namespace=key.namespace, all=True)
+    return {each.id: each.job_version for each in found or ()}
+
+
+def evaluations(api: Api, key: JobKey) -> list[EvaluationRecord]:
+    found = _find(
+        api, job_path(key, "/evaluations"), list[EvaluationRecord], namespace=key.namespace
+    )
+    return sorted(found or (), key=lambda each: each.create_index)
+
+
+def deployments_of(api: Api, key: JobKey) -> list[DeploymentRecord]:
+    path = job_path(key, "/deployments")
+    found = _find(api, path, list[DeploymentRecord], namespace=key.namespace)
+    return sorted(found or (), key=lambda each: each.create_index)
+
+
+def _typed(spec: Spec | None) -> Job | None:
+    from embedded_agent.jobspec.admission import stored_job
+
+    return stored_job(spec) if spec else None

@@ -1,0 +1,137 @@
+"""What decides how a cluster schedules, apart from its nodes and work: version and settings."""
+
+import re
+from typing import NamedTuple
+
+from msgspec import field
+
+from console.clusters.nomad.access import read_sight
+from console.clusters.nomad.api import Api
+from console.clusters.nomad.failures import BadToken, Denied
+from console.clusters.nomad.wire import Record
+from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.job import JobType
+from embedded_agent.model.rules import Algorithm, Edition, Pool, Rules
+
+PARTIAL = (
+    "The ACL token may not see every namespace, so nodes can be fuller than they look and nothing "
+    'is certain. A policy with namespace "*" { policy = "read" } mends that.'
+)
+ASSUMED = (
+    "The ACL token cannot read the scheduler's configuration (operator:read), so Nomad's defaults "
+    "are assumed: binpack, preemption by system jobs only, and no memory oversubscription."
+)
+POOLS_UNSEEN = (
+    "The ACL token cannot read every node pool, so none is assumed to have scheduler settings of "
+    "its own."
+)
+
+Version = tuple[int, int, int]
+
+
+class Survey(NamedTuple):
+    region: str
+    rules: Rules
+    partial: bool
+    caveats: tuple[str, ...]
+
+
+class _Member(Record, frozen=True):
+    status: str = ""
+    tags: dict[str, str] = {}
+
+
+class _Members(Record, frozen=True):
+    server_region: str
+    members: list[_Member]
+
+
+class _Preemption(Record, frozen=True):
+    service: bool = field(default=False, name="ServiceSchedulerEnabled")
+    batch: bool = field(default=False, name="BatchSchedulerEnabled")
+    system: bool = field(default=False, name="SystemSchedulerEnabled")
+    sysbatch: bool = field(default=False, name="SysBatchSchedulerEnabled")
+
+
+class _Settings(Record, frozen=True):
+    scheduler_algorithm: str = ""
+    memory_oversubscription_enabled: bool | None = None
+    preemption_config: _Preemption = _Preemption(system=True)
+
+    @property
+    def algorithm(self) -> Algorithm | None:
+        known: dict[str, Algorithm] = {"binpack": "binpack", "spread": "spread"}
+        return known.get(self.scheduler_algorithm)
+
+
+class _Configuration(Record, frozen=True):
+    scheduler_config: _Settings | None = None
+
+
+class _Pool(Record, frozen=True):
+    name: str
+    scheduler_configuration: _Settings | None = None
+
+
+_JOB_TYPES: tuple[JobType, ...] = ("service", "batch", "system", "sysbatch")
+
+
+def survey(api: Api) -> Survey:
+    region, versions, edition = _servers(api)
+    sight, caveats = read_sight(api), list(_version_caveats(versions))
+    try:
+        settings = api.get("/v1/operator/scheduler/configuration", _Configuration).scheduler_config
+    except BadToken:
+        raise
+    except Denied:
+        settings = None
+        caveats.insert(0, ASSUMED)
+    if not sight.every_pool and edition == "enterprise":
+        caveats.append(POOLS_UNSEEN)
+    if not sight.every_namespace:
+        caveats.insert(0, PARTIAL)
+    settings = settings or _Settings()
+    rules = Rules(
+        versions[0],
+        edition,
+        settings.algorithm or "binpack",
+        tuple(kind for kind in _JOB_TYPES if getattr(settings.preemption_config, kind)),
+        bool(settings.memory_oversubscription_enabled),
+        _pools(api) if sight.every_pool and versions[0] >= (1, 6) else {},
+    )
+    return Survey(region, rules, not sight.every_namespace, tuple(caveats))
+
+
+def _servers(api: Api) -> tuple[str, list[Version], Edition]:
+    """The versions come oldest first. Unlike /v1/agent/self, this needs no agent:read."""
+    answer = api.get("/v1/agent/members", _Members, needs="node:read", region=None)
+    region = api.connection.region or answer.server_region
+    servers = [each for each in answer.members if each.tags.get("region") == region]
+    alive = [each for each in servers if each.status == "alive"] or servers
+    builds = [each.tags.get("build", "") for each in alive]
+    numbers = (re.match(r"(\d+)\.(\d+)\.(\d+)", build) for build in builds)
+    versions = sorted({(int(each[1]), int(each[2]), int(each[3])) for each in numbers if each})
+    if not versions:
+        known = ", ".join(sorted({each.tags.get("region", "") for each in answer.members}))
+        raise NomadtuiError(f'{api.address} knows no region "{region}"; it knows {known}')
+    return region, versions, "enterprise" if "+ent" in builds[0] else "community"
+
+
+def _version_caveats(versions: list[Version]) -> list[str]:
+    oldest, newest = (".".join(map(str, each)) for each in (versions[0], versions[-1]))
+    modelled, caveats = Rules().version[:2], []
+    if len(versions) > 1:
+        caveats.append(f"The servers run Nomad {oldest} to {newest}; this predicts {oldest}.")
+    if versions[0][:2] > modelled:
+        caveats.append(
+            f"Nomad {oldest} is newer than {modelled[0]}.{modelled[1]}, whose rules this predicts."
+        )
+    return caveats
+
+
+def _pools(api: Api) -> dict[str, Pool]:
+    pools = {}
+    for pool in api.get("/v1/node/pools", list[_Pool]):
+        own = pool.scheduler_configuration or _Settings()
+        pools[pool.name] = Pool(own.algorithm, own.memory_oversubscription_enabled)
+    return pools

@@ -1,0 +1,201 @@
+"""Keeping a mirror current, and knowing when it is not.
+
+Events say what has changed. Since a stream can skip events or fall silent without an error, the
+lists' indexes are checked against it every few seconds. Where the token may not stream, blocking
+queries wait on those indexes instead.
+"""
+
+import random
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+from msgspec import Struct
+
+from console.clusters.nomad import reads
+from console.clusters.nomad.api import Api, ByteStream
+from console.clusters.nomad.events import TOPICS, Event, decode_events
+from console.clusters.nomad.failures import NoAnswer
+from console.clusters.nomad.mirror import Mirror
+from console.clusters.nomad.reads import TABLES, Table
+from console.clusters.protocol import Freshness
+from embedded_agent.model.errors import NomadtuiError
+
+_BLOCK_S = 10
+_HEARTBEAT_S = 30
+
+
+class Pace(Struct, frozen=True):
+    batch_s: float = 0.1  # the least time between two updates
+    greeting_s: float = 0.5  # a stream that is allowed sends a heartbeat at once
+    check_s: float = 3
+    lag_s: float = 1  # how far a stream may fall behind the lists
+    stale_s: float = 8
+    survey_s: float = 15
+    audit_s: float = 300  # garbage collection sends no events
+    longest_pause_s: float = 5
+
+
+def _start(work: Callable[..., None], *arguments: object) -> None:
+    threading.Thread(target=work, args=arguments, name="nomad-watch", daemon=True).start()
+
+
+class Watcher:
+    def __init__(self, api: Api, mirror: Mirror, pace: Pace) -> None:
+        self.api, self.mirror, self.pace = api, mirror, pace
+        self.freshness = Freshness()
+        self.confirmed_at = time.time()
+        self.listeners: list[Callable[[], None]] = []
+        self.stopped = threading.Event()
+        self._shown = mirror.state
+        self._started = threading.Lock()
+
+    def start(self) -> None:
+        """Once, however often it is asked."""
+        if self._started.acquire(blocking=False):
+            _start(self._keep_connected)
+            _start(self._notice_silence)
+
+    def confirm(self) -> None:
+        """The mirror is current."""
+        self.confirmed_at = time.time()
+        self.tell(Freshness())
+
+    def tell(self, freshness: Freshness | None = None) -> None:
+        news = freshness or self.freshness, self.mirror.state
+        if news != (self.freshness, self._shown) and not self.stopped.is_set():
+            self.freshness, self._shown = news
+            for changed in self.listeners:
+                changed()
+
+    def _keep_connected(self) -> None:
+        failures, pause = 0, 0.0
+        while not self.stopped.wait(pause):
+            confirmed_before = self.confirmed_at
+            try:
+                _Session(self).run(reload=failures > 0)
+                failures, pause = 0, 0
+            except Exception as error:
+                failures = failures + 1 if self.confirmed_at == confirmed_before else 1
+                # Another exception's text could quote a secret.
+                detail = str(error) if isinstance(error, NomadtuiError) else type(error).__name__
+                is_blip = failures == 1 and self.freshness.status == "live"
+                self.tell(
+                    Freshness("reconnecting" if is_blip else "stale", self.confirmed_at, detail)
+                )
+                longest = min(self.pace.longest_pause_s, 0.25 * 2 ** min(failures, 10))
+                pause = random.uniform(longest / 2, longest)
+
+    def _notice_silence(self) -> None:
+        """On a thread of its own, as the other may be waiting for an answer that never comes."""
+        while not self.stopped.wait(self.pace.stale_s / 4):
+            is_overdue = time.time() - self.confirmed_at > self.pace.stale_s
+            if is_overdue and self.freshness.status != "stale":
+                self.tell(Freshness("stale", self.confirmed_at, "the server is not answering"))
+
+
+class _Session:
+    """One spell of following the server. It ends when a fresh start is due, or by failing."""
+
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher, self._mirror, self._pace = watcher, watcher.mirror, watcher.pace
+        self._inbox: SimpleQueue[list[Event] | Table | NomadtuiError] = SimpleQueue()
+        self._streaming = threading.Event()
+        self._stop_blocking = threading.Event()
+
+    def run(self, reload: bool) -> None:
+        stream = self._watcher.api.stream(
+            "/v1/event/stream",
+            silence_s=2.5 * _HEARTBEAT_S,
+            namespace="*",
+            topic=list(TOPICS),
+            index=self._mirror.index,
+        )
+        try:
+            # The stream comes first, so that nothing falls between it and the lists.
+            _start(self._read, stream)
+            greeted = self._streaming.wait(self._pace.greeting_s)
+            if reload:
+                self._mirror.indexes()  # fails sooner than a list would
+                self._mirror.load()
+            else:
+                self._mirror.catch_up()
+            self._watcher.confirm()
+            for table in () if greeted else TABLES:
+                _start(self._block_on, table)
+            self._follow(greeted)
+        finally:
+            self._stop_blocking.set()
+            stream.close()
+
+    def _follow(self, greeted: bool) -> None:
+        pace, mirror, now = self._pace, self._mirror, time.monotonic
+        check_at, survey_at, end_at = (
+            now() + s for s in (pace.check_s, pace.survey_s, pace.audit_s)
+        )
+        awaited = 0  # an index that the lists had reached before the stream
+        while now() < end_at and not self._watcher.stopped.is_set():
+            self._take(self._collect(check_at - now()))
+            if self._streaming.is_set() and not greeted:
+                greeted = True
+                self._stop_blocking.set()
+                mirror.catch_up()
+            if now() < check_at:
+                continue
+            if not greeted:
+                mirror.catch_up()
+            elif awaited > mirror.index:
+                return
+            elif not awaited and (newest := max(mirror.indexes().values())) > mirror.index:
+                awaited, check_at = newest, now() + pace.lag_s
+                continue
+            if now() > survey_at:
+                mirror.resurvey()
+                survey_at = now() + pace.survey_s
+            awaited, check_at = 0, now() + pace.check_s
+            self._watcher.confirm()
+
+    def _collect(self, wait_s: float) -> list[list[Event] | Table | NomadtuiError]:
+        found = []
+        with suppress(Empty):
+            found.append(self._inbox.get(timeout=max(0, wait_s)))
+            while True:
+                found.append(self._inbox.get_nowait())
+        return found
+
+    def _take(self, messages: list[list[Event] | Table | NomadtuiError]) -> None:
+        if not messages:
+            return
+        began = time.monotonic()
+        if events := [event for each in messages if isinstance(each, list) for event in each]:
+            self._mirror.apply(events)
+        self._mirror.relist(each for each in messages if isinstance(each, str))
+        self._watcher.tell()
+        for each in messages:
+            if isinstance(each, NomadtuiError):
+                raise each
+        # However fast the cluster changes, half of the time is left to the screen and the server.
+        self._watcher.stopped.wait(max(self._pace.batch_s, min(1, time.monotonic() - began)))
+
+    def _read(self, stream: ByteStream) -> None:
+        try:
+            for line in stream.lines():
+                events = decode_events(line)
+                self._streaming.set()
+                self._inbox.put(events)
+            raise NoAnswer("the event stream ended")
+        except NomadtuiError as error:
+            if self._streaming.is_set():  # if not, it was denied, and blocking queries stand in
+                self._inbox.put(error)
+
+    def _block_on(self, table: Table) -> None:
+        seen = self._mirror.listed[table]
+        try:
+            while not self._stop_blocking.wait(self._pace.batch_s):
+                before, seen = seen, reads.table_index(self._watcher.api, table, seen, _BLOCK_S)
+                if seen != before:
+                    self._inbox.put(table)
+        except NomadtuiError as error:
+            self._inbox.put(error)
