@@ -118,7 +118,7 @@ class Ledger:
                 "SELECT count(*) FROM sqlite_master",
             )
         )
-        if application != APPLICATION_ID and (tables or application or version):
+        if version < 0 or (application != APPLICATION_ID and (tables or application or version)):
             raise sqlite3.DatabaseError("it is another program's database")
         if version > len(MIGRATIONS):
             raise NomadtuiError(

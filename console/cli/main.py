@@ -81,6 +81,8 @@ def run(args: Sequence[str]) -> int:
             return program.invoke(context) or 0
     except click.exceptions.Exit as leave:
         return leave.exit_code
+    except BrokenPipeError:  # as into `head`, which has seen enough
+        return ERROR
     except (Exception, KeyboardInterrupt) as error:
         from console.cli.failures import explain
 
@@ -90,7 +92,7 @@ def run(args: Sequence[str]) -> int:
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a glyph is not worth a failure
+        sys.stdout.reconfigure(errors="replace")  # a name is not worth a failure
     code = run(sys.argv[1:])
     try:
         sys.stdout.flush()

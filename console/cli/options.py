@@ -142,6 +142,7 @@ _REAL_CHANGES = (
     _many("--drain", "drains", "NODE", "Drain a node.", **_NODES),
     _value("--deadline", "DURATION", "Of the drains; 0 is none. [default: 1h]", type=seconds),
     _flag("--ignore-system", "Drains leave system jobs running."),
+    _many("--undrain", "undrains", "NODE", "End a drain, and take work again.", **_NODES),
 )
 _SUPPOSED_CHANGES = (
     _many("--lose", "losses", "NODE", "Suppose that a node goes down.", **_NODES),

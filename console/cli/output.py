@@ -15,6 +15,7 @@ from console.reports.document import Block
 from console.reports.job_diff import Values
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.text import clean_lines
+from themes.glyphs import TO_ASCII
 
 
 def report(
@@ -46,6 +47,8 @@ def show(
         colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         width = shutil.get_terminal_size().columns if terminal else 0
         text = as_text(blocks, colour=colour, width=width)
+    if not (stream.encoding or "utf").lower().startswith("utf"):
+        text = text.translate(TO_ASCII)
     print(text, file=stream, flush=True)
 
 

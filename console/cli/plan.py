@@ -71,7 +71,7 @@ def command(
     values = output.values_for(output_format, show_values)
     with loaded(choice, warn_of_fallback=True) as cluster:
         draft, plan = proposal.preview(cluster)
-        rewrites = write_back.rewrites(draft, plan.state.rules, write_to) if write else []
+        rewrites = write_back.rewrites(draft, write_to) if write else []
         if out is not None:
             save_plan(out, cluster.identity, draft, plan)
         write_back.save(rewrites)

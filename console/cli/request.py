@@ -11,6 +11,7 @@ from console.clusters.protocol import Cluster
 from console.reports.changes import describe
 from embedded_agent.model.draft import (
     AddNode,
+    CancelDrain,
     Change,
     Draft,
     DrainNode,
@@ -32,6 +33,7 @@ class DraftRequest(Struct, frozen=True):
     drains: tuple[str, ...] = ()
     deadline: float = Drain().deadline_s
     ignore_system: bool = False
+    undrains: tuple[str, ...] = ()
     losses: tuple[str, ...] = ()
     additions: tuple[str, ...] = ()
     promote: bool = False
@@ -63,6 +65,7 @@ class DraftRequest(Struct, frozen=True):
         if drain != Drain() and not self.drains:
             raise NomadtuiError("--deadline and --ignore-system need a node to --drain")
         yield from (AddNode(like, count) for like, count in counted(self.additions).items())
+        yield from (CancelDrain(node_id) for node_id in counted(self.undrains))
         yield from (LoseNode(node_id) for node_id in counted(self.losses))
         yield from (DrainNode(node_id, drain) for node_id in counted(self.drains))
 

@@ -10,13 +10,12 @@ from console.cli import output
 from console.reports.document import Block, Diff, Heading, Paragraph
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.errors import NomadtuiError
-from embedded_agent.model.rules import Rules
 
 if TYPE_CHECKING:
     from embedded_agent.jobspec.writeback import Choice, Rewrite
 
 
-def rewrites(draft: Draft, rules: Rules, choice: Choice | None) -> list[Rewrite]:
+def rewrites(draft: Draft, choice: Choice | None) -> list[Rewrite]:
     from embedded_agent.jobspec import writeback
 
     found = []
@@ -30,7 +29,7 @@ def rewrites(draft: Draft, rules: Rules, choice: Choice | None) -> list[Rewrite]
                 cure = f"To change it, pass {ways}" if ways else "Change it in an editor"
                 raise NomadtuiError(f"{origin.description.rstrip('.')}. {cure}")
         choices = {origin.field: choice for origin in origins if choice}
-        found.append(writeback.rewrite(run, choices, rules=rules))
+        found.append(writeback.rewrite(run, choices))
     return found
 
 
