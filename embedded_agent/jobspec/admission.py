@@ -44,7 +44,12 @@ def admit(
     # A server that holds a higher priority has been configured to allow it.
     highest_priority = 2**15 - 2 if from_server else MAX_PRIORITY
     if problem := next(job_problems(stored, rules.version, highest_priority), None):
-        raise InvalidJob(_owner(stored, problem), problem)
+        error = InvalidJob(_owner(stored, problem), problem)
+        if source is None:
+            raise error
+        from embedded_agent.jobspec.document import read_document
+
+        raise read_document(source, lenient=True).error(str(error), problem.path)
     return typed_job(spec | {"Namespace": stored["Namespace"]}, stored)
 
 

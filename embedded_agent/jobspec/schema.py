@@ -22,7 +22,7 @@ _ZEROS: dict[str, Any] = {"string": "", "bool": False, **dict.fromkeys(INTEGERS,
 
 
 class Field(Struct, frozen=True):
-    name: str  # in the API
+    name: str  # in the API, or in HCL for a shorthand
     hcl: str  # empty if a job file cannot set it
     type: str
     item: str  # the type without its brackets: a scalar or a kind of block
@@ -40,6 +40,11 @@ class Field(Struct, frozen=True):
     def holds_blocks(self) -> bool:
         return self.item[0].isupper()
 
+    @property
+    def labels(self) -> int:
+        """How many each of its blocks takes."""
+        return int(self.holds_blocks and ("labelled" in self.notes or bool(KINDS[self.item].label)))
+
     def stored_by(self, version: Version) -> bool:
         return self.since <= version < self.until and "ignored" not in self.notes
 
@@ -48,16 +53,30 @@ class Kind:
     """A kind of block, with its fields by each of their names."""
 
     def __init__(self, fields: list[Field]) -> None:
-        self.fields = {field.name: field for field in fields}
-        self.by_hcl = {field.hcl: field for field in fields if field.hcl not in ("", LABEL)}
-        self.by_lower_case = {field.name.lower(): field for field in fields}
+        self.fields = {field.name: field for field in fields if "shorthand" not in field.notes}
+        self.shorthands = [field.name for field in fields if "shorthand" in field.notes]
+        self.by_lower_case = {name.lower(): field for name, field in self.fields.items()}
         self.label = next((field.name for field in fields if field.hcl == LABEL), "")
         self.required = [field.hcl for field in fields if "required" in field.notes]
-        self.unset = {field.name: field.zero for field in fields if "omitted" not in field.notes}
+        self.unset = {n: f.zero for n, f in self.fields.items() if "omitted" not in f.notes}
+        self.arguments: dict[str, Field] = {}
+        self.blocks: dict[str, Field] = {}
+        for field in fields:
+            if field.hcl in ("", LABEL):
+                continue
+            is_block = (
+                field.holds_blocks or field.type[0] == "{"
+            ) and "argument" not in field.notes
+            if is_block:
+                self.blocks[field.hcl] = field
+            if not is_block or "either" in field.notes:
+                self.arguments[field.hcl] = field
 
 
 def _field(line: str) -> Field:
     name, hcl, type_, *notes = line.split()
+    if name == "-":
+        name, notes = hcl, [*notes, "shorthand"]
     item = type_.strip("[]{}?")
     values = dict(note.split("=") for note in notes if "=" in note)
     since, until = (

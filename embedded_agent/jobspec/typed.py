@@ -1,6 +1,7 @@
 """From a job's stored form to the typed fields that scheduling reads."""
 
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
@@ -10,6 +11,7 @@ from embedded_agent.model.job import Job, Spec
 
 _Shape = dict[str, Any]  # the keys that a struct reads, each with the shape of its value, if any
 _ANY_KEY = "*"
+T = TypeVar("T")
 
 
 def _shape(type_: inspect.Type) -> _Shape | None:
@@ -25,7 +27,9 @@ def _shape(type_: inspect.Type) -> _Shape | None:
     return None
 
 
-_JOB = _shape(inspect.type_info(Job)) or {}
+@cache
+def _shape_of(struct: type) -> _Shape:
+    return _shape(inspect.type_info(struct)) or {}
 
 
 def _prune(block: Any, shape: _Shape) -> Any:
@@ -44,9 +48,14 @@ def _prune(block: Any, shape: _Shape) -> Any:
     return kept
 
 
+def typed(block: Spec, struct: type[T]) -> T:
+    kind: type = struct
+    return msgspec.convert(_prune(block, _shape_of(kind)), struct)
+
+
 def typed_job(spec: Spec, stored: Spec) -> Job:
     try:
-        fields = _prune(stored, _JOB)
+        fields = _prune(stored, _shape_of(Job))
         groups = filter(None, stored.get("TaskGroups") or ())
         for group, pruned in zip(groups, fields.get("TaskGroups", ()), strict=True):
             # Before the disconnect block, a group said the same in fields of its own.

@@ -1,0 +1,103 @@
+"""Reading a block's body: its nested blocks with `dynamic` expanded, and checks of its names."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from embedded_agent.hcl import values
+from embedded_agent.hcl.evaluator import Scope
+from embedded_agent.hcl.source import Misspelling, Mistake
+from embedded_agent.hcl.syntax import Attribute, Block, Body, Node, Reference
+
+_BLOCK_STEPS = 20
+
+
+class UnknownName(Misspelling):
+    """An argument or a block that does not belong where it is."""
+
+
+class Instance(NamedTuple):
+    """A block as written, or one of those that a `dynamic` block makes."""
+
+    block: Block
+    scope: Scope
+    dynamic: Block | None = None  # the outermost that it comes from
+    repeated: bool = False  # whether the same text stands for other blocks too
+
+
+def nested(parent: Instance) -> Iterator[Instance]:
+    for block in parent.block.body.blocks:
+        is_dynamic = block.name == "dynamic"
+        for each in _expanded(block, parent) if is_dynamic else [Instance(block, *parent[1:])]:
+            if each.dynamic:
+                parent.scope.budget.spend(_BLOCK_STEPS, block.start)
+            yield each
+
+
+def _expanded(dynamic: Block, parent: Instance) -> Iterator[Instance]:
+    check_labels(dynamic, 1)
+    check_names(dynamic, ("for_each", "iterator", "labels"), ("content",))
+    body, name = dynamic.body, dynamic.labels[0]
+    if len(body.blocks) != 1:
+        raise Mistake("a dynamic block needs exactly one content block", dynamic.start)
+    check_labels(body.blocks[0], 0)
+    iterator = (
+        _iterator(body.attributes["iterator"].value) if "iterator" in body.attributes else name
+    )
+    entries = list(
+        parent.scope.evaluate_as(values.entries, required(dynamic, "for_each"), "for_each")
+    )
+    for key, value in entries:
+        scope = parent.scope.having({iterator: {"key": key, "value": value}})
+        labels = []
+        if "labels" in body.attributes:
+            labels = scope.evaluate_as(_labels, body.attributes["labels"].value, "labels")
+        block = Block(dynamic.start, dynamic.end, name, labels, body.blocks[0].body)
+        yield Instance(block, scope, parent.dynamic or dynamic, parent.repeated or len(entries) > 1)
+
+
+def _iterator(node: Node) -> str:
+    if isinstance(node, Reference) and not node.steps:
+        return node.name
+    raise Mistake("iterator takes a name, with no quotes", node.start)
+
+
+def _labels(value: values.Value) -> list[str]:
+    return [values.to_string(each) for each in values.to_sequence(value)]
+
+
+def required(block: Block, name: str) -> Node:
+    if name not in block.body.attributes:
+        raise Mistake(f'a {block.name} block needs the argument "{name}"', block.body.start)
+    return block.body.attributes[name].value
+
+
+def check_labels(block: Block, count: int) -> None:
+    if len(block.labels) == count:
+        return
+    if count:
+        raise Mistake(f'expected one label, as in {block.name} "NAME" {{', block.start)
+    raise Mistake(f"a {block.name} block takes no label", block.start)
+
+
+def check_names(block: Block, arguments: Collection[str], blocks: Collection[str]) -> None:
+    for item in items(block.body):
+        if item.name not in (blocks if isinstance(item, Block) else arguments):
+            raise misplaced(item, block.name, arguments, blocks)
+
+
+def items(body: Body) -> list[Attribute | Block]:
+    """In the order of the file."""
+    found: list[Attribute | Block] = [*body.attributes.values(), *body.blocks]
+    return sorted(found, key=lambda item: item.start)
+
+
+def misplaced(
+    item: Attribute | Block, owner: str, arguments: Collection[str], blocks: Collection[str]
+) -> Mistake:
+    name = item.name
+    if name in blocks:
+        return Mistake(f'"{name}" is a block, so it takes no = sign', item.start)
+    if name in arguments:
+        return Mistake(f'"{name}" is an argument, so it needs an = sign', item.start)
+    message = f'unknown {"block" if isinstance(item, Block) else "argument"} "{name}" in {owner}'
+    return UnknownName(message, item.start, name, (*arguments, *blocks))

@@ -1,0 +1,53 @@
+"""The work that one file may ask for, so that a short one cannot take minutes or gigabytes."""
+
+from fractions import Fraction
+
+from embedded_agent.hcl.source import Refusal
+from embedded_agent.hcl.values import Value
+
+MAX_STEPS = 1_000_000  # an expression or an element is one
+CHARACTERS_PER_STEP = 32
+_FRACTION_STEPS = 100  # rounding and printing one is slow
+TOO_MUCH = f"the file expands past the limit of {MAX_STEPS:,} values and steps"
+
+
+class Budget:
+    def __init__(self) -> None:
+        self._left = MAX_STEPS
+
+    def spend(self, steps: int, at: int) -> None:
+        self._left -= steps
+        if self._left < 0:
+            raise Refusal(TOO_MUCH, at)
+
+    def counted(self, value: Value, at: int) -> Value:
+        self.spend(size_of(value), at)
+        return value
+
+
+def size_of(value: Value) -> int:
+    """In steps. Counting stops past the limit, as shared parts can make a value vast."""
+    size, pending = 0, [value]
+    while pending and size <= MAX_STEPS:
+        each = pending.pop()
+        if isinstance(each, str):
+            size += len(each) // CHARACTERS_PER_STEP
+        elif isinstance(each, list):
+            size += len(each)
+            pending += each
+        elif isinstance(each, dict):
+            size += len(each)
+            pending += (*each, *each.values())
+        elif type(each) is Fraction:
+            size += _FRACTION_STEPS
+    return size
+
+
+class Excess(ValueError):
+    """A function's way to raise a `Refusal`."""
+
+
+def check_size(elements: int = 0, characters: int = 0) -> None:
+    """For a function to call before it builds something far larger than its arguments."""
+    if elements + characters // CHARACTERS_PER_STEP > MAX_STEPS:
+        raise Excess(TOO_MUCH)

@@ -1,0 +1,77 @@
+"""Calling a function: its arguments, its cost, and its failures."""
+
+import importlib
+
+from embedded_agent.hcl import types, values
+from embedded_agent.hcl.bodies import UnknownName
+from embedded_agent.hcl.budget import Excess
+from embedded_agent.hcl.evaluator import Scope, checked
+from embedded_agent.hcl.functions.registry import FUNCTIONS
+from embedded_agent.hcl.source import Mistake, Refusal
+from embedded_agent.hcl.syntax import Call, Node
+from embedded_agent.hcl.values import Value
+from embedded_agent.model.text import plural
+
+_FAMILIES = "arithmetic collections crypto dates encoding files formatting networks text yaml_text"
+for _family in _FAMILIES.split():
+    importlib.import_module(f"{__package__}.{_family}")
+
+
+def call(scope: Scope, node: Call) -> Value:
+    if node.name in _FORMS:
+        return _FORMS[node.name](scope, node)
+    if node.name not in FUNCTIONS:
+        known = (*FUNCTIONS, *_FORMS)
+        raise UnknownName(f'unknown function "{node.name}"', node.start, node.name, known)
+    apply, parameters, rest, cost, reads_files = FUNCTIONS[node.name]
+    given = [(scope.evaluate(each), each.start) for each in node.arguments]
+    if node.expands:
+        last, at = given.pop()
+        given += [(each, at) for each in checked(values.to_sequence, last, at, "before ...")]
+    if len(given) < len(parameters) or (len(given) > len(parameters) and not rest):
+        count = ("at least " if rest else "") + plural(len(parameters), "argument")
+        raise Mistake(f"{node.name} takes {count}", node.start)
+    conversions = (*parameters, *([rest] * (len(given) - len(parameters)) if rest else ()))
+    arguments = [checked(to, *each, node.name) for to, each in zip(conversions, given, strict=True)]
+    scope.budget.spend(cost, node.start)
+    try:
+        result = apply(scope.folders, *arguments) if reads_files else apply(*arguments)
+    except (ValueError, ArithmeticError) as error:
+        kind = Refusal if isinstance(error, Excess) else Mistake
+        raise kind(f"{node.name}: {error}", node.start) from None
+    return values.normalised(result) if isinstance(result, str) else result
+
+
+def _attempt(scope: Scope, node: Node) -> Value | Mistake:
+    try:
+        return scope.evaluate(node)
+    except (Refusal, UnknownName):  # here we cannot tell what Nomad would make of it
+        raise
+    except Mistake as mistake:
+        scope.budget.spend(_FAILURE_STEPS, node.start)
+        return mistake
+
+
+def _try(scope: Scope, node: Call) -> Value:
+    result: Value = Mistake("try takes at least 1 argument", node.start)
+    for each in node.arguments:
+        if not isinstance(result := _attempt(scope, each), Mistake):
+            return result
+    raise result
+
+
+def _can(scope: Scope, node: Call) -> Value:
+    if len(node.arguments) != 1:
+        raise Mistake("can takes 1 argument", node.start)
+    return not isinstance(_attempt(scope, node.arguments[0]), Mistake)
+
+
+def _convert(scope: Scope, node: Call) -> Value:
+    if len(node.arguments) != 2:
+        raise Mistake("convert takes a value and a type", node.start)
+    to = types.read_type(node.arguments[1])
+    return scope.evaluate_as(lambda value: types.convert(value, to), node.arguments[0], "convert")
+
+
+_FAILURE_STEPS = 5
+_FORMS = {"try": _try, "can": _can, "convert": _convert}  # these take expressions, not values

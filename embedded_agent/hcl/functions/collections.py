@@ -1,0 +1,165 @@
+"""Functions of lists, sets and maps."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+
+from embedded_agent.hcl import types, values
+from embedded_agent.hcl.budget import check_size, size_of
+from embedded_agent.hcl.evaluator import element_of
+from embedded_agent.hcl.functions.registry import anything, function
+from embedded_agent.hcl.values import List, Map, Set, Value, to_integer, to_mapping, to_sequence
+
+
+def _as_list(value: Value) -> List:
+    return types.unified(to_sequence(value))
+
+
+def _ordered(value: Value) -> list[Value]:
+    if isinstance(value, Set):
+        raise ValueError("expected a list, not a set")
+    return to_sequence(value)
+
+
+def to_strings(value: Value) -> list[str]:
+    return [values.to_string(each) for each in to_sequence(value)]
+
+
+def _collection(value: Value) -> Value:
+    values.entries(value)
+    return value
+
+
+function("length", _collection)(len)
+function("keys", to_mapping)(lambda m: (List if isinstance(m, Map) else list)(sorted(m)))
+function("sort", to_strings)(lambda strings: List(sorted(strings)))
+function("distinct", _as_list)(lambda xs: List({values.signature(x): x for x in xs}.values()))
+
+
+@function("values", to_mapping)
+def _values(mapping: dict[str, Value]) -> Value:
+    return (List if isinstance(mapping, Map) else list)(mapping[key] for key in sorted(mapping))
+
+
+@function("chunklist", _as_list, to_integer)
+def _chunklist(elements: List, size: int) -> List:
+    if size < 0:
+        raise ValueError("the size cannot be below 0")
+    size = size or len(elements) or 1
+    return List(List(elements[start : start + size]) for start in range(0, len(elements), size))
+
+
+@function("coalesce", rest=anything)
+def _coalesce(*candidates: Value) -> Value:
+    for each in types.unified(candidates):
+        if each is not None:
+            return each
+    raise ValueError("every argument is null")
+
+
+@function("coalescelist", rest=lambda value: None if value is None else _ordered(value))
+def _coalescelist(*candidates: Value) -> Value:
+    if not any(candidates):
+        raise ValueError("every argument is empty")
+    return next(filter(None, candidates))
+
+
+@function("compact", to_sequence)
+def _compact(elements: list[Value]) -> List:
+    return List(filter(None, (values.to_string(each) for each in elements if each is not None)))
+
+
+@function("concat", _ordered, rest=_ordered)
+def _concat(*sequences: list[Value]) -> Value:
+    joined = [each for sequence in sequences for each in sequence]
+    if all(isinstance(each, List) for each in sequences):
+        with suppress(ValueError):
+            return types.unified(joined)
+    return joined
+
+
+@function("contains", to_sequence, anything)
+def _contains(elements: list[Value], wanted: Value) -> bool:
+    if wanted is None:
+        raise ValueError("it cannot look for null")
+    return any(values.equal(each, wanted) for each in elements)
+
+
+@function("element", _ordered, to_integer)
+def _element(elements: list[Value], position: int) -> Value:
+    if not elements:
+        raise ValueError("the list is empty")
+    return elements[position % len(elements)]
+
+
+@function("flatten", to_sequence)
+def _flatten(elements: list[Value]) -> Value:
+    def leaves(value: Value) -> Iterator[Value]:
+        if isinstance(value, list):
+            for each in value:
+                yield from leaves(each)
+        else:
+            yield value
+
+    return list(leaves(elements))
+
+
+@function("index", _collection, anything)
+def _index(collection: Value, key: Value) -> Value:
+    wanted = "string" if isinstance(collection, Map) else "number"
+    if type(collection) is dict or values.kind_of(key) != wanted:
+        raise ValueError("expected a list and a position; it fetches, and does not search")
+    return element_of(collection, key)
+
+
+@function("lookup", to_mapping, values.to_string, anything)
+def _lookup(mapping: dict[str, Value], key: str, default: Value) -> Value:
+    if isinstance(mapping, Map):
+        default = types.convert(default, types.type_of(mapping).members[0])
+    return mapping.get(key, default)
+
+
+@function("merge", rest=lambda value: Map() if value is None else to_mapping(value))
+def _merge(*mappings: dict[str, Value]) -> Value:
+    merged = {key: value for each in mappings for key, value in each.items()}
+    alike = len({types.type_of(each) for each in mappings if each}) == 1
+    return Map(merged) if alike and all(isinstance(each, Map) for each in mappings) else merged
+
+
+def _sets(*given: list[Value]) -> list[Set]:
+    return types.unified([values.set_of(each) for each in given])
+
+
+@function("setunion", _as_list, rest=_as_list)
+def _setunion(*sets: List) -> Set:
+    return values.set_of(itertools.chain(*_sets(*sets)))
+
+
+@function("setintersection", _as_list, rest=_as_list)
+def _setintersection(*given: List) -> Set:
+    sets = _sets(*given)
+    common = set.intersection(*(set(map(values.signature, each)) for each in sets))
+    return Set(each for each in sets[0] if values.signature(each) in common)
+
+
+@function("setproduct", to_sequence, to_sequence, rest=to_sequence)
+def _setproduct(*factors: list[Value]) -> Value:
+    count = math.prod(map(len, factors))
+    check_size(count and sum(size_of(each) * count // len(each) for each in factors))
+    rows = map(list, itertools.product(*map(types.unified, factors)))
+    return values.set_of(rows) if any(isinstance(each, Set) for each in factors) else List(rows)
+
+
+@function("slice", _ordered, to_integer, to_integer)
+def _slice(elements: list[Value], start: int, end: int) -> Value:
+    if not 0 <= start <= end <= len(elements):
+        raise ValueError(f"the start and the end must be in order, from 0 to {len(elements)}")
+    return type(elements)(elements[start:end])
+
+
+@function("zipmap", to_strings, _ordered)
+def _zipmap(keys: list[str], elements: list[Value]) -> Value:
+    if len(keys) != len(elements):
+        raise ValueError(f"there are {len(keys)} keys for {len(elements)} values")
+    return (Map if isinstance(elements, List) else dict)(zip(keys, elements, strict=True))

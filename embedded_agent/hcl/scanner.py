@@ -1,0 +1,109 @@
+"""A position in a text, and the steps that parsers take over it."""
+
+import re
+import unicodedata
+
+from embedded_agent.hcl.source import BYTE_ORDER_MARK, Mistake, Refusal
+from embedded_agent.hcl.values import MAX_NESTING
+
+_COMMENT = r"(?:\#|//)[^\n]*?(?=\r?\n|\Z)|/\*.*?\*/"
+_SPACE = re.compile(rf"(?:[ \t]++|{_COMMENT})*+", re.DOTALL)
+_SPACE_AND_LINES = re.compile(rf"(?:[ \t\n]++|\r\n|{_COMMENT})*+", re.DOTALL)
+# Beyond ASCII this is generous, and `name` then asks Unicode.
+_NAME = re.compile(r"[^\W\d](?:[\w-]|[^\x00-\x7f\s])*+")
+_HINTS = {
+    "'": "a single quote; strings take double quotes",
+    ";": "a semicolon; each argument goes on its own line",
+    "\n": "the end of the line",
+    "\r\n": "the end of the line",
+    "\r": "a carriage return with no line feed; save the file with LF or CRLF line ends",
+    "/*": "a comment that is never closed",
+    "": "the end of the file",
+}
+
+
+class Scanner:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.at = int(text.startswith(BYTE_ORDER_MARK))
+        self.multiline = False  # whether line ends are mere space here, as within brackets
+        self._depth = 0
+
+    def peek(self) -> str:
+        """Move over space and comments, and give the next character, if any."""
+        pattern = _SPACE_AND_LINES if self.multiline else _SPACE
+        self.at = pattern.match(self.text, self.at).end()  # type: ignore[union-attr]
+        return self.text[self.at : self.at + 1]
+
+    def peek_past_lines(self) -> str:
+        self.at = _SPACE_AND_LINES.match(self.text, self.at).end()  # type: ignore[union-attr]
+        return self.text[self.at : self.at + 1]
+
+    def at_line_end(self) -> bool:
+        return self.peek() in ("", "\n") or self.text.startswith("\r\n", self.at)
+
+    def take(self, token: str) -> bool:
+        self.peek()
+        found = self.text.startswith(token, self.at)
+        self.at += found * len(token)
+        return found
+
+    def take_match(self, pattern: re.Pattern[str]) -> str:
+        match = pattern.match(self.text, self.at)
+        if not match:
+            return ""
+        self.at = match.end()
+        return match[0]
+
+    def name(self) -> str:
+        """The identifier that comes next, if one does."""
+        self.peek()
+        name = self.take_match(_NAME)
+        if not name.isascii():
+            odd = (
+                n for n, each in enumerate(name) if not f"a{each}".isidentifier() and each != "-"
+            )
+            length = next(odd, len(name))
+            self.at -= len(name) - length
+            return name[:length]
+        return name
+
+    def take_word(self, word: str) -> bool:
+        start = self.at
+        if self.name() == word:
+            return True
+        self.at = start
+        return False
+
+    def expect(self, token: str, purpose: str = "") -> None:
+        if not self.take(token):
+            raise self.expected(f"{token} {purpose}".strip())
+
+    def expected(self, what: str) -> Mistake:
+        self.peek()
+        ahead = self.text[self.at : self.at + 2]
+        found = _HINTS.get(ahead) or _HINTS.get(ahead[:1])
+        if not found:
+            first = ahead[0]
+            word = _NAME.match(self.text, self.at, self.at + 40)
+            if word or (first.isascii() and first.isprintable()):
+                found = f'"{word[0] if word else first}"' if first != '"' else "a string"
+            else:
+                found = f"the character U+{ord(first):04X} {unicodedata.name(first, '')}".strip()
+        return Mistake(f"expected {what}, but found {found}", self.at)
+
+    def enter(self, multiline: bool) -> bool:
+        """Go one level in. The result is for `leave`."""
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            raise Refusal(f"this is nested more than {MAX_NESTING} deep", self.at)
+        outer, self.multiline = self.multiline, multiline
+        return outer
+
+    def leave(self, outer: bool) -> None:
+        self._depth -= 1
+        self.multiline = outer
+
+
+def is_name(text: str) -> bool:
+    return bool(text) and Scanner(text).name() == text

@@ -1,0 +1,97 @@
+"""A file's text, and mistakes placed in it. Offsets count characters, a byte-order mark too."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from embedded_agent.model.errors import InputError, near_miss
+from embedded_agent.model.text import clean
+
+MAX_FILE_BYTES = 4 << 20
+BYTE_ORDER_MARK = "\ufeff"
+STANDARD_INPUT = "-"
+_EXCERPT_WIDTH = 100
+
+
+class Mistake(Exception):
+    """Found by code that knows an offset, and not the file. `Source.blamed` adds the rest."""
+
+    def __init__(self, message: str, at: int) -> None:
+        super().__init__(message)
+        self.at = at
+
+
+class Misspelling(Mistake):
+    """The near miss is sought only for a mistake that gets shown, as `try` discards many."""
+
+    def __init__(self, message: str, at: int, word: str, known: Iterable[str]) -> None:
+        super().__init__(message, at)
+        self._word, self._known = word, known
+
+    def __str__(self) -> str:
+        return super().__str__() + near_miss(self._word[:80], self._known)
+
+
+class Refusal(Mistake):
+    """Past one of our own limits. Nomad would have gone on, so `try` must not hide it."""
+
+
+class Source(NamedTuple):
+    path: str
+    text: str
+    secret: bool = False  # errors do not quote it
+
+    def line_at(self, offset: int) -> int:
+        return self.text.count("\n", 0, offset) + 1
+
+    def error(self, message: str, at: int, kind: type[InputError] = InputError) -> InputError:
+        start, number = self.text.rfind("\n", 0, at) + 1, self.line_at(at)
+        before = self.text[start:at].removeprefix(BYTE_ORDER_MARK)
+        after = self.text[at : at + _EXCERPT_WIDTH].partition("\n")[0].rstrip()
+        excerpt = "" if self.secret else _excerpt(number, before[-_EXCERPT_WIDTH:], after)
+        path = "<stdin>" if self.path == STANDARD_INPUT else self.path
+        return kind(clean(message), path, number, len(before) + 1, excerpt)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except Mistake as mistake:
+            raise self.error(str(mistake), mistake.at) from None
+        except RecursionError:
+            raise InputError("its values are nested too deeply", self.path) from None
+
+
+def _excerpt(number: int, before: str, after: str) -> str:
+    from unicodedata import east_asian_width
+
+    before, after = (clean(part.replace("\t", "  ")) for part in (before, after))
+    if not (before + after).strip():
+        return ""
+    width = sum(2 if east_asian_width(each) in "WF" else 1 for each in before)
+    return f"{number:>5} | {before}{after}\n      | {' ' * width}^"
+
+
+def read_bytes(path: str) -> bytes:
+    try:
+        if path == STANDARD_INPUT:
+            data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+        else:
+            with open(path, "rb") as file:
+                data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}", path) from None
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MiB", path)
+    return data
+
+
+def read_text(path: str) -> str:
+    """Exactly as saved, with its line ends and byte-order mark."""
+    data = read_bytes(path)
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError("this is not UTF-8 text; save the file as UTF-8", path, line) from None

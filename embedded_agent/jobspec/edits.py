@@ -1,0 +1,219 @@
+"""The fields of a job that an operator edits: their values, their text, and what an edit does."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, get_args
+
+from msgspec import structs
+
+from embedded_agent.jobspec import notation, units
+from embedded_agent.jobspec.admission import DEFAULT_RULES, admit
+from embedded_agent.jobspec.merging import RIVALS, merged, part_at, path_of
+from embedded_agent.jobspec.typed import typed
+from embedded_agent.jobspec.validation import NO_MEMORY_LIMIT, NUMA_AFFINITIES
+from embedded_agent.model.draft import Edit, FieldName, FieldValue, JobField, RunJob
+from embedded_agent.model.errors import NomadtuiError, near_miss
+from embedded_agent.model.job import Job, Update
+from embedded_agent.model.resources import MINIMUM_MEMORY_MB, Network, RequestedDevice
+from embedded_agent.model.rules import Rules
+
+_OF_GROUPS: tuple[FieldName, ...] = ("count", "disk", "networks")
+_OF_UPDATES: tuple[FieldName, ...] = ("max_parallel", "canary")
+_OF_TASKS: tuple[FieldName, ...] = ("cpu", "cores", "memory", "memory_max", "numa", "devices")
+_UNITS = {"cpu": units.MHZ, "memory": units.MIB, "memory_max": units.MIB, "disk": units.MIB}
+_LEAST = {"priority": 1, "cpu": 1, "memory": MINIMUM_MEMORY_MB, "disk": MINIMUM_MEMORY_MB}
+_HINTS = {
+    "numa": "none, prefer or require",
+    "networks": notation.NETWORKS_HINT,
+    "devices": notation.DEVICES_HINT,
+}
+
+
+def fields_of(job: Job) -> list[JobField]:
+    """In the order of the form. The Envoy tasks that a server adds are not the file's to edit."""
+    fields = [JobField("priority")]
+    for group in job.spec.get("TaskGroups") or ():
+        rolls = _OF_UPDATES if job.type in ("service", "system") else ()
+        fields += [JobField(name, group["Name"]) for name in (*_OF_GROUPS, *rolls)]
+        for task in group.get("Tasks") or ():
+            fields += [JobField(name, group["Name"], task["Name"]) for name in _OF_TASKS]
+    return fields
+
+
+def parse_field(text: str, job: Job) -> JobField:
+    fields = {str(field): field for field in fields_of(job)}
+    if text in fields:
+        return fields[text]
+    owner, _, name = text.rpartition(".")
+    if name in get_args(FieldName):
+        alike = [key for key, field in fields.items() if field.name == name]
+        if not alike:
+            raise NomadtuiError(f"a {job.type} job has no {name}")
+        close = [key for key in alike if owner.partition("/")[0] in key] or alike
+        suggestion = near_miss(text, close) or f"; there is {', '.join(close[:6])}"
+    else:
+        suggestion = near_miss(text, fields) or f"; the fields are {', '.join(get_args(FieldName))}"
+    raise NomadtuiError(f'the job "{job.id}" has no field "{text}"{suggestion}')
+
+
+def value_of(job: Job, field: JobField) -> FieldValue:
+    """With the server's default where the job sets none."""
+    path = path_of(job.spec, field)
+    if field.name == "networks":  # as written, without the ports that a server adds for Connect
+        return tuple(typed(each, Network) for each in part_at(job.spec, path) or ())
+    if not field.group:
+        return job.priority
+    group = job.groups[int(path[1])]
+    if field.task:
+        asked = group.tasks[int(path[3])].resources
+        of_task: dict[str, FieldValue] = {
+            "cpu": asked.cpu_mhz,
+            "cores": asked.cores,
+            "memory": asked.memory_mb,
+            "memory_max": asked.memory_max_mb,
+            "numa": asked.numa.affinity,
+            "devices": asked.devices,
+        }
+        return of_task[field.name]
+    update = group.update or Update()
+    return {
+        "count": group.count,
+        "disk": group.disk.size_mb,
+        "max_parallel": update.max_parallel,
+        "canary": update.canary,
+    }[field.name]
+
+
+def hint(field: JobField) -> str:
+    """What may be typed."""
+    return _HINTS.get(field.name) or _UNITS.get(field.name, units.COUNT).wanted
+
+
+def show_value(field: JobField, value: FieldValue) -> str:
+    """`parse_value` reads it back."""
+    if not isinstance(value, tuple):
+        return str(value)
+    show: Any = notation.show_networks if field.name == "networks" else notation.show_devices
+    return str(show(value))
+
+
+def parse_value(field: JobField, text: str) -> FieldValue:
+    match field.name:
+        case "networks":
+            return notation.parse_networks(text)
+        case "devices":
+            return notation.parse_devices(text)
+        case "numa":
+            affinity = text.strip().strip('"').lower()
+            if affinity not in NUMA_AFFINITIES:
+                raise NomadtuiError(f"expected {hint(field)}")
+            return affinity
+    return units.parse_amount(text, _UNITS.get(field.name, units.COUNT))
+
+
+def step(job: Job, field: JobField, by: int) -> FieldValue:
+    """The value after that many presses of `+`, or of `-` if it is negative."""
+    value = value_of(job, field)
+    if isinstance(value, str):
+        position = NUMA_AFFINITIES.index(value) + by
+        return NUMA_AFFINITIES[max(0, min(position, len(NUMA_AFFINITIES) - 1))]
+    if isinstance(value, tuple):
+        if field.name == "networks":
+            return value
+        first, *others = [each for each in value if isinstance(each, RequestedDevice)] or [_NO_GPU]
+        first = structs.replace(first, count=first.count + by)
+        return (first, *others) if first.count > 0 else tuple(others)
+    memory = value_of(job, structs.replace(field, name="memory")) if field.task else 0
+    assert isinstance(memory, int)
+    for _ in range(abs(by)):
+        if field.name == "memory_max" and value < memory:  # unset: it starts from `memory`
+            value = _next_round(field.name, memory, up=True) if by > 0 else 0
+        else:
+            value = _next_round(field.name, value, up=by > 0)
+    if field.name == "memory_max" and NO_MEMORY_LIMIT <= value < memory:
+        return 0
+    if field.name == "cpu" and by < 0 and not value_of(job, field):
+        return 0  # the task has cores, and there is no less cpu than none
+    return max(value, _LEAST.get(field.name, 0))
+
+
+_NO_GPU = RequestedDevice("gpu", count=0)
+
+
+def _next_round(name: FieldName, value: int, up: bool) -> int:
+    """Steps grow with the value, so that a few presses cross any range."""
+    start = value if up else value - 1
+    if name == "priority":
+        size = 10
+    elif name == "cpu":
+        size = 100 if start < 2000 else 500 if start < 10_000 else 1000
+    elif name in _UNITS:
+        size = max(128, 1 << max(0, start.bit_length() - 3))
+    else:
+        size = 1
+    return (start // size + up) * size
+
+
+def edited(run: RunJob, edit: Edit, rules: Rules = DEFAULT_RULES) -> RunJob:
+    """Raises `InvalidJob` if Nomad would refuse the result."""
+    return with_edits(run, [edit], rules)
+
+
+def with_edits(run: RunJob, edits: Iterable[Edit], rules: Rules = DEFAULT_RULES) -> RunJob:
+    """All at once, so only the end result has to be valid. An edit back to the start is none."""
+    base, kept = run.base or run.job, {edit.field: edit for edit in run.edits}
+    for edit in edits:
+        field = edit.field
+        if field.name in RIVALS:
+            rival = structs.replace(field, name=RIVALS[field.name])
+            pinned = kept[rival].value if rival in kept else value_of(base, rival)
+            if edit.value:
+                kept.pop(rival, None)
+            elif pinned and field not in kept:
+                continue  # it is 0 already
+        kept[field] = edit
+        if edit.value == value_of(base, field):
+            del kept[field]
+    if not kept:
+        return RunJob(base, source=run.source)
+    job = admit(merged(base.spec, kept.values()), namespace=base.namespace, rules=rules)
+    for edit in kept.values():
+        if isinstance(edit.value, int | str) and value_of(job, edit.field) != edit.value:
+            raise NomadtuiError(_overruled(job, edit, rules))
+    return RunJob(job, base, tuple(kept.values()), run.source)
+
+
+def _overruled(job: Job, edit: Edit, rules: Rules) -> str:
+    if edit.field.name == "numa" and not rules.since(1, 7):
+        return "Nomad knows numa from version 1.7 on"
+    return f"Nomad would make {edit.field} {value_of(job, edit.field)}, and not {edit.value}"
+
+
+def apply_settings(
+    runs: Sequence[RunJob], settings: Iterable[str], rules: Rules = DEFAULT_RULES
+) -> list[RunJob]:
+    """Each setting is `[JOB:]FIELD=VALUE`, as given to `--set`."""
+    edits: list[list[Edit]] = [[] for _ in runs]
+    for setting in settings:
+        target, has_value, text = setting.partition("=")
+        try:
+            if not has_value:
+                raise NomadtuiError("expected FIELD=VALUE, as in web/app.memory=512")
+            position, name = _job_named(target.strip(), runs)
+            field = parse_field(name, runs[position].job)
+            edits[position].append(Edit(field, parse_value(field, text)))
+        except NomadtuiError as error:
+            raise NomadtuiError(f"--set {setting}: {error}") from None
+    return [with_edits(run, each, rules) for run, each in zip(runs, edits, strict=True)]
+
+
+def _job_named(target: str, runs: Sequence[RunJob]) -> tuple[int, str]:
+    ids = [run.job.id for run in runs]
+    named = [position for position, each in enumerate(ids) if target.startswith(f"{each}:")]
+    if len({ids[position] for position in named}) < len(named):
+        raise NomadtuiError("several of the jobs have that ID; edit them one at a time")
+    if named:
+        position = max(named, key=lambda each: len(ids[each]))
+        return position, target[len(ids[position]) + 1 :]
+    if len(runs) > 1:
+        raise NomadtuiError(f"put one of the jobs in front: {', '.join(f'{i}:' for i in ids)}")
+    return 0, target

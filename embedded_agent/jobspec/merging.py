@@ -1,0 +1,111 @@
+"""An edit, merged into a job's API form: what it sets wins, and the rest stays."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec import structs
+
+from embedded_agent.jobspec.schema import KINDS, SpecPath
+from embedded_agent.jobspec.typed import typed
+from embedded_agent.model.draft import Edit, FieldName, JobField
+from embedded_agent.model.errors import NomadtuiError, near_miss
+from embedded_agent.model.job import Spec
+from embedded_agent.model.resources import ApiStruct
+
+# From the job, group or task that a field belongs to.
+_KEYS: dict[FieldName, tuple[str, ...]] = {
+    "priority": ("Priority",),
+    "count": ("Count",),
+    "disk": ("EphemeralDisk", "SizeMB"),
+    "networks": ("Networks",),
+    "max_parallel": ("Update", "MaxParallel"),
+    "canary": ("Update", "Canary"),
+    "cpu": ("Resources", "CPU"),
+    "cores": ("Resources", "Cores"),
+    "memory": ("Resources", "MemoryMB"),
+    "memory_max": ("Resources", "MemoryMaxMB"),
+    "numa": ("Resources", "NUMA", "Affinity"),
+    "devices": ("Resources", "Devices"),
+}
+RIVALS: dict[FieldName, FieldName] = {"cpu": "cores", "cores": "cpu"}
+_UNSET_BY_ZERO = ("cores", "memory_max")
+_NAMES = ("Label", "Name")
+
+
+def path_of(spec: Spec, field: JobField) -> SpecPath:
+    path: SpecPath = ()
+    for key, name, noun in (("TaskGroups", field.group, "group"), ("Tasks", field.task, "task")):
+        if name:
+            names = [each.get("Name") or "" for each in spec.get(key) or ()]
+            if name not in names:
+                hint = near_miss(name, names) or f"; there is {', '.join(names[:8]) or 'none'}"
+                raise NomadtuiError(f'there is no {noun} "{name}"{hint}')
+            spec, path = spec[key][names.index(name)], (*path, key, names.index(name))
+    return (*path, *_KEYS[field.name])
+
+
+def part_at(spec: Spec, path: SpecPath) -> Any:
+    part: Any = spec
+    for key in path:
+        part = part[key] if isinstance(key, int) else (part or {}).get(key)
+    return part
+
+
+def merged(spec: Spec, edits: Iterable[Edit]) -> Spec:
+    """It shares with `spec` every part that no edit touches."""
+    for edit in edits:
+        name, path = edit.field.name, path_of(spec, edit.field)
+        value: Any = edit.value
+        if name in RIVALS and value:
+            rival = (*path[:-1], _KEYS[RIVALS[name]][-1])
+            spec = _with(spec, "Job", rival, None) if part_at(spec, rival) else spec
+        if isinstance(value, tuple):
+            kind = "Network" if name == "networks" else "Device"
+            value = _blocks(value, part_at(spec, path) or (), kind)
+        spec = _with(spec, "Job", path, value or None if name in _UNSET_BY_ZERO else value)
+    return spec
+
+
+def _with(part: Any, kind: str, path: SpecPath, value: Any) -> Any:
+    if not path:
+        return value
+    key, rest = path[0], path[1:]
+    if isinstance(key, int):
+        return [*part[:key], _with(part[key], kind, rest, value), *part[key + 1 :]]
+    block = part or KINDS[kind].unset
+    return block | {key: _with(block.get(key), KINDS[kind].fields[key].item, rest, value)}
+
+
+def name_of(block: Spec) -> str:
+    """A port's label or a device's name."""
+    return next((str(block[key]) for key in _NAMES if block.get(key)), "")
+
+
+def _blocks(wanted: Sequence[ApiStruct], old: Sequence[Spec], kind: str) -> list[Spec] | None:
+    """Each is laid over the old block that it stands for, to keep what the model leaves out."""
+    unused, blocks = list(old), []
+    for each in wanted:
+        name = getattr(each, "label", None) or getattr(each, "name", "")
+        alike = [block for block in unused if name_of(block) == name]
+        before = next((b for b in alike if typed(b, type(each)) == each), alike[0] if alike else {})
+        unused = [block for block in unused if block is not before]
+        blocks.append(_block(each, before, kind))
+    return blocks or None
+
+
+def _block(wanted: ApiStruct, old: Spec, kind: str) -> Spec:
+    block = dict(old or KINDS[kind].unset)
+    before = typed(old, type(wanted)) if old else None
+    for each in structs.fields(wanted):
+        value, field = getattr(wanted, each.name), KINDS[kind].fields[each.encode_name]
+        if before and value == getattr(before, each.name):
+            continue
+        if value == each.default and field.name not in ("Operand", "Count", "Weight"):
+            block[field.name] = field.zero
+        elif isinstance(value, ApiStruct):
+            block[field.name] = _block(value, block.get(field.name) or {}, field.item)
+        elif field.holds_blocks:
+            block[field.name] = _blocks(value, block.get(field.name) or (), field.item)
+        else:
+            block[field.name] = list(value) if isinstance(value, tuple) else value
+    return block
