@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from embedded_agent.model.job import Job, Spec
-from embedded_agent.model.secrets import SECRET_MAPS, SECRET_VALUES, redact
+from embedded_agent.model.secrets import NAMED_BLOCKS, SECRET_MAPS, SECRET_VALUES, redact
 
 # What the server notes on a job, as opposed to what its author wrote.
 BOOKKEEPING = frozenset({
@@ -62,12 +62,13 @@ def _fields(
     if old == new or not (old or new):  # Go does not tell an unset field from a zero one
         return
     sample = old or new
-    if path[-1] in SECRET_VALUES:
+    field = "" if path[-2:-1] == (NAMED_BLOCKS,) else path[-1]
+    if field in SECRET_VALUES:
         yield path, old, new, True
     elif isinstance(sample, dict):
         old, new = old or {}, new or {}
         for key in old | new:
-            if path[-1] not in SECRET_MAPS:
+            if field not in SECRET_MAPS:
                 yield from _fields(old.get(key), new.get(key), (*path, key))
             elif old.get(key) != new.get(key):
                 yield (*path, key), old.get(key), new.get(key), True

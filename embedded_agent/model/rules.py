@@ -34,6 +34,7 @@ class Rules(Struct, frozen=True):
     preempting: tuple[JobType, ...] = ("system",)
     oversubscription: bool = False
     pools: dict[str, Pool] = {}  # every pool that exists; empty if that is unknown
+    without_quota: tuple[str, ...] = ()  # Enterprise namespaces that are known to have none
 
     @property
     def quirks(self) -> bool:

@@ -105,6 +105,10 @@ class ClusterState:
     def allocations_of(self, job: JobKey) -> Iterable[Allocation]:
         return self._by_job.get(job, {}).values()
 
+    def job_keys(self) -> set[JobKey]:
+        """Of purged jobs too, for as long as they have allocations."""
+        return {*self.jobs, *self._by_job}
+
     def usage(self, node_id: str) -> Usage:
         usage = self._usage.get(node_id)
         if usage is None:

@@ -69,7 +69,7 @@ class Topology(Struct, frozen=True, dict=True, omit_defaults=True):
         return dict(sorted(found.items()))
 
     @cached_property
-    def _cores_by_speed(self) -> tuple[tuple[int, CoreSet], ...]:
+    def cores_by_speed(self) -> tuple[tuple[int, CoreSet], ...]:
         found: dict[int, CoreSet] = {}
         for core in self.cores:
             if core.state != "offline":
@@ -87,7 +87,7 @@ class Topology(Struct, frozen=True, dict=True, omit_defaults=True):
 
     def mhz_of(self, cores: CoreSet) -> int:
         total = 0
-        for mhz, alike in self._cores_by_speed:
+        for mhz, alike in self.cores_by_speed:
             total += mhz * (cores & alike).bit_count()
         return total
 

@@ -73,6 +73,13 @@ client {{
 plugin "raw_exec" {{
   config {{ enabled = true }}
 }}
+# The Docker plugin dials its socket once, even when it is not on the allowlist.
+plugin "docker" {{
+  config {{ endpoint = "unix://{home}/no-docker.sock" }}
+}}
+telemetry {{
+  publish_allocation_metrics = true # without it, 1.11 collects no task stats
+}}
 """
 CNI_PLUGINS = ("bridge", "firewall", "host-local", "loopback", "portmap")
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -349,16 +356,18 @@ class Lab:
         """Start a real, unprivileged client, and return the node that it fingerprinted.
 
         With `fsroot`, it sees that tree's sys/devices/system and proc/cpuinfo as the host's.
-        Needs root, and a nomad binary and `fsroot` that every user may read.
+        That needs root. As root, the nomad binary and `fsroot` must be readable by every user.
         """
-        wrapper = NOBODY
+        wrapper = NOBODY if os.geteuid() == 0 else []
         if fsroot:
             mounts = (
                 'mount --bind "$0/sys/devices/system" /sys/devices/system && '
                 'mount --bind "$0/proc/cpuinfo" /proc/cpuinfo && exec "$@"'
             )
             wrapper = ["unshare", "--mount", "sh", "-c", mounts, str(fsroot), *NOBODY]
-        config = f'name = "{name}"\n' + CLIENT.format(rpc=self.ports["rpc"], extra=client_config)
+        config = f'name = "{name}"\n' + CLIENT.format(
+            rpc=self.ports["rpc"], home=self.home, extra=client_config
+        )
         self._start(name, config, wrapper)
 
         def registered() -> Any:

@@ -1,0 +1,1 @@
+"""What Nomad would do with a draft, wave by wave. `planner` is the way in."""

@@ -1,0 +1,42 @@
+"""What the cluster has left undone before any change: work that is stopping, or waits for room."""
+
+from typing import NamedTuple
+
+from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.job import Job, JobKey
+from embedded_agent.model.state import ClusterState
+
+
+class Backlog(NamedTuple):
+    stopping: tuple[Allocation, ...]  # told to stop, and still holding their resources
+    short_groups: tuple[str, ...]  # with fewer allocations of the current version than they want
+
+
+def backlog(state: ClusterState, key: JobKey) -> Backlog:
+    found: Backlog | None = state.job_memo.get(key)
+    if found is None:
+        allocations = list(state.allocations_of(key))
+        stopping = [each for each in allocations if each.desired != "run" and each.holds_resources]
+        job = state.jobs.get(key)
+        short = _short_groups(job, allocations) if job and is_active(job) else ()
+        found = state.job_memo[key] = Backlog(tuple(stopping), short)
+    return found
+
+
+def is_active(job: Job) -> bool:
+    """Whether Nomad gives it room unasked."""
+    return not (job.stopped or job.is_template or job.stored.get("Status") == "dead")
+
+
+def _short_groups(job: Job, allocations: list[Allocation]) -> tuple[str, ...]:
+    if job.on_every_node:
+        return ()
+    served: dict[str, set[str]] = {}
+    for each in allocations:
+        ended_for_good = (
+            job.runs_to_completion and each.desired != "evict" and each.status != "lost"
+        )
+        awaits_restart = each.desired == "run" and each.status == "failed" and not each.replaced
+        if each.job_version == job.version and (each.live or ended_for_good or awaits_restart):
+            served.setdefault(each.group, set()).add(each.name)
+    return tuple(each.name for each in job.groups if len(served.get(each.name, ())) < each.count)

@@ -1,0 +1,96 @@
+"""Where a job's allocations run, counted by whatever a rule cares about."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.job import Job, TaskGroup
+from embedded_agent.model.node import Node
+from embedded_agent.scheduler.placement.constraints import target
+
+HOST = "${node.unique.id}"
+WHOLE_JOB = None
+_OFF = ("false", "f", "0")
+
+
+class Tally:
+    """How many allocations are on nodes with each value of one attribute."""
+
+    def __init__(self, attribute: str, group: str | None) -> None:
+        self.value_of, self.group = target(attribute), group
+        self.counts: dict[str | None, int] = {}  # with no zeros
+        self.total = self.changes = 0
+
+    def add(self, node: Node, amount: int) -> None:
+        value = self.value_of(node)
+        if count := self.counts.pop(value, 0) + amount:
+            self.counts[value] = count
+        self.total += amount
+        self.changes += 1
+
+
+class Census:
+    """One job's live allocations, by group and ID. Its tallies stay current as they change."""
+
+    def __init__(self, allocations: Iterable[Allocation], node: Callable[[str], Node]) -> None:
+        self._node = node
+        self._tallies: dict[tuple[str, str | None], Tally] = {}
+        self.groups: dict[str, dict[str, Allocation]] = {}
+        for each in allocations:
+            self.of(each.group)[each.id] = each
+        self.at_first = {name: len(live) for name, live in self.groups.items()}
+
+    def of(self, group: str) -> dict[str, Allocation]:
+        found = self.groups.get(group)
+        if found is None:
+            found = self.groups[group] = {}
+        return found
+
+    def tally(self, attribute: str, group: str | None) -> Tally:
+        if (attribute, group) not in self._tallies:
+            tally = self._tallies[attribute, group] = Tally(attribute, group)
+            for name in self.groups if group is WHOLE_JOB else (group,):
+                for each in self.of(name).values():
+                    tally.add(self._node(each.node_id), 1)
+        return self._tallies[attribute, group]
+
+    def add(self, allocation: Allocation) -> None:
+        self.of(allocation.group)[allocation.id] = allocation
+        self._count(allocation, 1)
+
+    def remove(self, allocation: Allocation) -> None:
+        if self.of(allocation.group).pop(allocation.id, None):
+            self._count(allocation, -1)
+
+    def _count(self, allocation: Allocation, amount: int) -> None:
+        for tally in self._tallies.values():
+            if tally.group in (WHOLE_JOB, allocation.group):
+                tally.add(self._node(allocation.node_id), amount)
+
+
+class Limit(NamedTuple):
+    """`distinct_hosts` or `distinct_property`: at most so many on nodes that share a value."""
+
+    attribute: str
+    most: int
+    tally: Tally
+
+    @property
+    def label(self) -> str:
+        return "distinct_hosts" if self.attribute == HOST else f"distinct_property {self.attribute}"
+
+    def allows(self, node: Node, besides: int = 0) -> bool:
+        value = self.tally.value_of(node)
+        return value is not None and self.tally.counts.get(value, 0) - besides < self.most
+
+
+def limits(job: Job, group: TaskGroup, census: Census) -> tuple[Limit, ...]:
+    found = []
+    for owner, among in ((job, WHOLE_JOB), (group, group.name)):
+        for each in owner.constraints:
+            if each.operator == "distinct_property":
+                most = int(each.right) if each.right.isdecimal() else 1
+                found.append(Limit(each.left, most, census.tally(each.left, among)))
+            elif each.operator == "distinct_hosts" and each.right.lower() not in _OFF:
+                found.append(Limit(HOST, 1, census.tally(HOST, among)))
+    return tuple(found)

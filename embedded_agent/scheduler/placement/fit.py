@@ -1,0 +1,127 @@
+"""Whether a node has room for one allocation of a group, and what it would hand over."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from embedded_agent.model.allocation import HeldPort
+from embedded_agent.model.cpuset import CoreSet
+from embedded_agent.model.job import TaskGroup
+from embedded_agent.model.resources import Port, RequestedDevice
+from embedded_agent.model.rules import Rules, TaskUse
+from embedded_agent.model.usage import Usage
+from embedded_agent.scheduler.placement import cores, devices, ports
+
+Dimension = Literal["ports", "devices", "cores", "allocations", "cpu", "memory", "disk"]
+Measure = Callable[[Usage], tuple[int, int]]  # how much is needed, and how much there is
+
+
+class Shortage(NamedTuple):
+    dimension: Dimension
+    needed: int
+    available: int
+
+
+class Grant(NamedTuple):
+    cpu_mhz: int
+    cores: CoreSet = 0
+    ports: tuple[HeldPort, ...] = ()
+    devices: tuple[str, ...] = ()
+
+
+class Demand:
+    """What one allocation of a group needs. A new dimension is one more entry in `measures`."""
+
+    def __init__(self, group: TaskGroup, rules: Rules) -> None:
+        self._tasks, self._rules = group.tasks, rules
+        asked = [task.resources for task in group.tasks]
+        self.cores = sum(each.cores for each in asked)
+        self.ports: tuple[Port, ...] = ports.requested(group)
+        self.devices: tuple[RequestedDevice, ...] = sum((each.devices for each in asked), ())
+        self.memory_mb = memory = rules.peak(
+            TaskUse(task.resources.memory_mb + task.resources.secrets_mb, task.lifecycle)
+            for task in group.tasks
+        )
+        self.disk_mb = disk = group.disk.size_mb
+        self.shared_mhz = mhz = rules.peak(
+            TaskUse(task.resources.cpu_mhz, task.lifecycle) for task in group.tasks
+        )
+        self._pinned: dict[tuple[int, CoreSet], tuple[CoreSet, int]] = {}
+
+        # The cheapest first, as `fits` runs for every node that is looked at.
+        self.measures: dict[Dimension, Measure] = {
+            "memory": lambda usage: (memory, usage.free_memory_mb),
+            "cpu": lambda usage: (mhz, usage.free_mhz),
+            "disk": lambda usage: (disk, usage.free_disk_mb),
+            "allocations": _allocation_limit,
+        }
+        if self.cores:
+            self.measures["cpu"] = lambda usage: (self.pin(usage)[1], usage.free_mhz)
+            self.measures["cores"] = lambda usage: (self.cores, self.pin(usage)[0].bit_count())
+        if self.ports:
+            self.measures["ports"] = self._measure_ports
+        if self.devices:
+            self.measures["devices"] = self._measure_devices
+        self._measures = tuple(self.measures.values())
+
+    def fits(self, usage: Usage) -> bool:
+        for measure in self._measures:
+            needed, available = measure(usage)
+            if needed > available:
+                return False
+        return True
+
+    def shortages(self, usage: Usage) -> list[Shortage]:
+        found = []
+        for dimension, measure in self.measures.items():
+            needed, available = measure(usage)
+            if needed > available:
+                found.append(Shortage(dimension, needed, available))
+        return found
+
+    def mhz_on(self, usage: Usage) -> int:
+        return self.pin(usage)[1] if self.cores else self.shared_mhz
+
+    def pin(self, usage: Usage) -> tuple[CoreSet, int]:
+        """The cores that the tasks can have, and the MHz of the whole group with those."""
+        topology = usage.node.topology
+        key = id(topology), usage.free_cores
+        if key not in self._pinned:
+            chosen, uses = 0, []
+            for task in self._tasks:
+                asked = task.resources
+                own = cores.choose(asked, usage.free_cores & ~chosen, topology)
+                chosen |= own
+                mhz = topology.mhz_of(own) if asked.cores else asked.cpu_mhz
+                uses.append(TaskUse(mhz, task.lifecycle, pinned=asked.cores > 0))
+            self._pinned[key] = chosen, self._rules.peak(uses)
+        return self._pinned[key]
+
+    def assign_ports(self, usage: Usage) -> tuple[HeldPort, ...] | Port:
+        return ports.assign(self.ports, usage, self._rules)
+
+    def grant(self, usage: Usage) -> Grant:
+        """For a node that has the cores, ports and devices."""
+        if not (self.cores or self.ports or self.devices):
+            return Grant(self.shared_mhz)
+        chosen, mhz = self.pin(usage)
+        numbers = self.assign_ports(usage) if self.ports else ()
+        assigned = devices.assign(self.devices, usage)
+        assert isinstance(numbers, tuple) and isinstance(assigned, devices.Assignment)
+        return Grant(mhz, chosen, numbers, assigned.instance_ids)
+
+    def _measure_ports(self, usage: Usage) -> tuple[int, int]:
+        return 1, isinstance(self.assign_ports(usage), tuple)
+
+    def _measure_devices(self, usage: Usage) -> tuple[int, int]:
+        unmet = devices.assign(self.devices, usage)
+        if isinstance(unmet, devices.Assignment):
+            return 0, 0
+        # Where one task would have enough, it is the group's other tasks that took them.
+        alike = sum(each.count for each in self.devices if each.name == unmet.name)
+        available = devices.most_free(unmet, usage)
+        return (unmet.count if unmet.count > available else max(alike, available + 1)), available
+
+
+def _allocation_limit(usage: Usage) -> tuple[int, int]:
+    limit = usage.node.max_allocs
+    return (1, limit - len(usage.allocations)) if limit else (0, 0)

@@ -1,0 +1,182 @@
+"""The stages of one placement, in order: feasibility, limits, fit, score, and then preemption."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from operator import attrgetter
+
+from msgspec import Struct
+
+from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.job import Job, TaskGroup
+from embedded_agent.model.node import Node
+from embedded_agent.model.plan import Score
+from embedded_agent.scheduler.placement import census
+from embedded_agent.scheduler.placement.feasibility import Needs, has_volume
+from embedded_agent.scheduler.placement.fit import Demand, Grant
+from embedded_agent.scheduler.placement.preemption import Eviction, Preemptor
+from embedded_agent.scheduler.placement.scoring import Scorer
+from embedded_agent.scheduler.placement.walk import Walk
+from embedded_agent.scheduler.world import World
+
+_SCORES_KEPT = 5
+_WIDE_LOOK = 100  # how many nodes Nomad compares for an affinity or a spread, at the least
+_total = attrgetter("total")
+
+
+class Choice(Struct, gc=False):
+    node: Node
+    grant: Grant
+    scores: tuple[Score, ...]
+    forced: bool  # no other node could have taken it
+    eviction: Eviction | None = None
+
+
+class Placer:
+    """Finds nodes for one version of one group. It changes nothing in the world."""
+
+    def __init__(self, world: World, job: Job, group: TaskGroup) -> None:
+        self.world, self.job, self.group = world, job, group
+        self.needs = Needs(job, group, world.rules)
+        self.candidates = world.candidates(self.needs)
+        self.demand = Demand(group, world.rules)
+        self.limits = census.limits(job, group, world.census(job.key))
+        self.preempts = job.type in world.rules.preempting
+        self._scorer = Scorer(job, group, self.demand, world.census(job.key), world.rules)
+        self.own_volumes = [
+            each for each in group.volumes.values() if each.per_alloc and each.type != "csi"
+        ]
+        self._walks: dict[str, Walk] = {}
+        self._index = 0  # of the allocation that is being placed
+
+    @property
+    def steps(self) -> int:
+        """How many nodes it has looked at."""
+        return sum(walk.steps for walk in self._walks.values())
+
+    def begin_evaluation(self) -> None:
+        for walk in self._walks.values():
+            walk.reshuffle()
+        if "_preemptor" in vars(self):
+            self._preemptor.evicted.clear()
+
+    def choose(self, index: int, previous: Allocation | None = None) -> Choice | None:
+        self._index = index
+        self._scorer.failed_on = (
+            previous.node_id if previous and previous.status == "failed" else ""
+        )
+        if (home := self._home(previous)) and (choice := self._with_room([home])):
+            return choice
+        choice = self._with_room(None)
+        if choice or not self.preempts:
+            return choice
+        return (self._by_evicting([home]) if home else None) or self._by_evicting(None)
+
+    def choose_on(self, node_id: str) -> Choice | None:
+        """For system jobs, which have no choice of node."""
+        usage = self.world.usage[node_id]
+        if (self.limits or self.own_volumes) and not self.allows(node_id):
+            return None
+        if self.demand.fits(usage):
+            return Choice(usage.node, self.demand.grant(usage), (self._scorer.score(usage),), True)
+        return self._by_evicting([node_id]) if self.preempts else None
+
+    def could_stay(self, allocation: Allocation) -> bool:
+        """Whether the allocation's node would take it as this version of the group."""
+        usage = self.world.usage[allocation.node_id]
+        return (
+            self.needs.suits(usage.node)
+            and not self.missing_volume(usage.node, allocation.index)
+            and all(limit.allows(usage.node, besides=1) for limit in self.limits)
+            and self.demand.fits(usage.minus(allocation))
+        )
+
+    def shares_nodes_with(self, job: Job, group_name: str) -> bool:
+        group = job.group(group_name)
+        theirs = group and self.world.candidates(Needs(job, group, self.world.rules))
+        return bool(theirs and not theirs.ids.isdisjoint(self.candidates.ids))
+
+    def allows(self, node_id: str) -> bool:
+        node = self.world.usage[node_id].node
+        for limit in self.limits:
+            if not limit.allows(node):
+                return False
+        return not (self.own_volumes and self.missing_volume(node, self._index))
+
+    def missing_volume(self, node: Node, index: int) -> str:
+        """A host volume that belongs to the allocation of this index, and that the node lacks."""
+        for request in self.own_volumes:
+            if not has_volume(node, request, source := f"{request.source}[{index}]"):
+                return source
+        return ""
+
+    def _home(self, previous: Allocation | None) -> str:
+        """A sticky or migrating disk draws an allocation to its predecessor's node."""
+        disk = self.group.disk
+        if not (previous and (disk.sticky or disk.migrate)):
+            return ""
+        node = self.world.node(previous.node_id)
+        if self.world.rules.since(1, 11):
+            old = self.world.job_of(previous)
+            if old and (old.pool, old.datacenters) != (self.job.pool, self.job.datacenters):
+                return ""
+        # Before 1.11 the old node wins even from outside the job's datacenters and pool.
+        suits = all(each.passes(node) for each in self.needs.filters)
+        return node.id if node.accepts_work and suits else ""
+
+    def _with_room(self, only: list[str] | None) -> Choice | None:
+        usages, fits, score = self.world.usage, self.demand.fits, self._scorer.score
+
+        def judge(node_id: str) -> Score | None:
+            usage = usages[node_id]
+            return score(usage) if fits(usage) else None
+
+        scores, met = self._sample("room", only, judge)
+        if not scores:
+            return None
+        node = scores[0].node
+        return Choice(node, self.demand.grant(usages[node.id]), scores, forced=met == 1)
+
+    def _by_evicting(self, only: list[str] | None) -> Choice | None:
+        evictions: dict[str, Eviction] = {}
+
+        def judge(node_id: str) -> Score | None:
+            usage = self.world.usage[node_id]
+            if not (eviction := self._preemptor.clear(usage)):
+                return None
+            evictions[node_id] = eviction
+            return self._scorer.score(usage, eviction.priorities)
+
+        scores, met = self._sample("eviction", only, judge)
+        if not scores:
+            return None
+        eviction = evictions[scores[0].node.id]
+        self._preemptor.evicted.update((each.job, each.group) for each in eviction.victims)
+        return Choice(scores[0].node, eviction.grant, scores, met == 1, eviction)
+
+    def _sample(
+        self, purpose: str, only: list[str] | None, judge: Callable[[str], Score | None]
+    ) -> tuple[tuple[Score, ...], int]:
+        world = self.world
+        walk = None if only else self._walks.get(purpose)
+        if walk is None:
+            walk = Walk(only or self.candidates.ordered, world.rng, world.freed)
+            if not only:
+                self._walks[purpose] = walk
+        allowed = self.allows if self.limits or self.own_volumes else None
+        scores, met = walk.sample(self._nodes_compared, judge, allowed)
+        scores.sort(key=_total, reverse=True)
+        return tuple(scores[:_SCORES_KEPT]), met
+
+    @cached_property
+    def _nodes_compared(self) -> int:
+        if self._scorer.looks_widely:
+            return max(_WIDE_LOOK, self.group.count)
+        if self.job.type == "batch":
+            return 2
+        return max(2, math.ceil(math.log2(self.candidates.in_scope or 1)))
+
+    @cached_property
+    def _preemptor(self) -> Preemptor:
+        world = self.world
+        return Preemptor(self.job, self.demand, world.job_of, world.rules, world.rng)

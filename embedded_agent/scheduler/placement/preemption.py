@@ -1,0 +1,184 @@
+"""Who is evicted from a node to make room. Nomad's choice is not the smallest, so nor is ours."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from random import Random
+from typing import NamedTuple
+
+from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.job import Job, JobKey
+from embedded_agent.model.resources import Port, RequestedDevice
+from embedded_agent.model.rules import Rules
+from embedded_agent.model.usage import Usage
+from embedded_agent.scheduler.placement import devices, ports
+from embedded_agent.scheduler.placement.fit import Demand, Grant
+
+PRIORITY_GAP = 10
+_CROWDING_PENALTY = 50  # for each eviction from a group beyond its migrate.max_parallel
+
+Amounts = tuple[int, int, int]  # MHz, memory and disk
+
+
+class Eviction(NamedTuple):
+    victims: tuple[Allocation, ...]
+    priorities: tuple[int, ...]
+    grant: Grant
+    by_lot: bool  # others would have done as well, and Nomad may take those
+
+
+class Preemptor:
+    def __init__(
+        self,
+        job: Job,
+        demand: Demand,
+        job_of: Callable[[Allocation], Job | None],
+        rules: Rules,
+        rng: Random,
+    ) -> None:
+        self._job, self._demand, self._job_of = job, demand, job_of
+        self._rules, self._rng = rules, rng
+        self.evicted: Counter[tuple[JobKey, str]] = Counter()  # in this evaluation
+        # Of the node that is being cleared:
+        self._priorities: dict[Allocation, int] = {}
+        self._by_lot = False
+
+    def clear(self, usage: Usage) -> Eviction | None:
+        """For a node that lacks room: whom to evict, or None if no eviction would do."""
+        self._priorities, self._by_lot = self._evictable(usage), False
+        if not self._priorities:
+            return None
+        demand, victims = self._demand, []
+        for dimension, pick in (
+            ("ports", self._for_port),
+            ("devices", self._for_device),
+            ("cores", self._for_cores),
+        ):
+            while any(each.dimension == dimension for each in demand.shortages(usage)):
+                chosen = pick(usage)
+                if not chosen:
+                    return None
+                for each in chosen:
+                    usage = usage.minus(each)
+                victims += chosen
+        grant = demand.grant(usage)  # so cores are chosen before their holders go for their MHz
+        if shortages := demand.shortages(usage):
+            rest = self._for_amounts(usage, (grant.cpu_mhz, demand.memory_mb, demand.disk_mb))
+            if not rest or any(each.dimension == "allocations" for each in shortages):
+                return None
+            victims += rest
+        priorities = tuple(self._priorities[each] for each in victims)
+        return Eviction(tuple(victims), priorities, grant, self._by_lot)
+
+    def _evictable(self, usage: Usage) -> dict[Allocation, int]:
+        found = []
+        for each in usage.allocations:
+            job = self._job_of(each)
+            if (
+                job
+                and each.job != self._job.key
+                and self._job.priority - job.priority >= PRIORITY_GAP
+            ):
+                found.append((each, job.priority))
+        self._rng.shuffle(found)
+        return dict(sorted(found, key=lambda pair: pair[1]))
+
+    def _present(self, usage: Usage) -> list[Allocation]:
+        """Those that may still be evicted, from the lowest priority."""
+        here = {each.id for each in usage.allocations}
+        return [each for each in self._priorities if each.id in here]
+
+    def _for_port(self, usage: Usage) -> list[Allocation]:
+        port = self._demand.assign_ports(usage)
+        assert isinstance(port, Port)
+        spots = {(each.ip, port.value) for each in ports.addresses(usage.node, port.host_network)}
+        holders = [
+            each for each in self._present(usage) if any(held[:2] in spots for held in each.ports)
+        ]
+        self._by_lot |= len(holders) > 1
+        return holders[:1]
+
+    def _for_device(self, usage: Usage) -> list[Allocation]:
+        request = devices.assign(self._demand.devices, usage)
+        assert isinstance(request, RequestedDevice)
+        taken, options = devices.held(usage), []
+        for device in usage.node.devices:
+            instances = set(devices.usable_instances(device, request))
+            holders = [each for each in self._present(usage) if instances & set(each.devices)]
+            freed = len(instances - taken)
+            for needed, each in enumerate(holders, 1):
+                freed += len(instances & set(each.devices))
+                if freed >= request.count:
+                    options.append(holders[:needed])
+                    self._by_lot |= len(holders) > 1
+                    break
+        return min(
+            options, key=lambda chosen: sum({self._priorities[a] for a in chosen}), default=[]
+        )
+
+    def _for_cores(self, usage: Usage) -> list[Allocation]:
+        """Nomad never evicts for core IDs. Without its quirks, evict no more than it takes."""
+        if self._rules.quirks:
+            return []
+
+        def enough(gone: list[Allocation]) -> bool:
+            after = Usage.of(usage.node, set(usage.allocations) - set(gone), self._rules)
+            return self._demand.pin(after)[0].bit_count() >= self._demand.cores
+
+        chosen = [each for each in self._present(usage) if each.cores]
+        if not enough(chosen):
+            return []
+        self._by_lot |= len(chosen) > 1
+        for spared in chosen[::-1]:
+            if enough(rest := [each for each in chosen if each is not spared]):
+                chosen = rest
+        return chosen
+
+    def _for_amounts(self, usage: Usage, asked: Amounts) -> list[Allocation]:
+        free = usage.free_mhz, usage.free_memory_mb, usage.free_disk_mb
+        if self._rules.quirks:  # the job's own allocations count as room, so too few may go
+            for each in usage.allocations:
+                free = _plus(free, _amounts(each)) if each.job == self._job.key else free
+        remaining, chosen = self._present(usage), list[Allocation]()
+        room, needed = free, asked
+        while remaining and not (chosen and _covers(room, asked)):
+            lowest = self._priorities[remaining[0]]
+            tier = [each for each in remaining if self._priorities[each] == lowest]
+            costs = [_distance(needed, each) + self._crowding(each) for each in tier]
+            self._by_lot |= costs.count(min(costs)) > 1
+            chosen.append(tier[costs.index(min(costs))])
+            remaining.remove(chosen[-1])
+            room, needed = (
+                _plus(room, _amounts(chosen[-1])),
+                _plus(needed, _amounts(chosen[-1]), -1),
+            )
+        chosen.sort(key=lambda each: _distance(asked, each), reverse=True)
+        for count, each in enumerate(chosen, 1):
+            free = _plus(free, _amounts(each))
+            if _covers(free, asked):
+                return chosen[:count]
+        return []
+
+    def _crowding(self, allocation: Allocation) -> int:
+        already = self.evicted[allocation.job, allocation.group]
+        job = self._job_of(allocation) if already else None
+        group = job and job.group(allocation.group)
+        allowed = group.migrate.max_parallel if group and group.migrate else 0
+        return _CROWDING_PENALTY * (already + 1 - allowed) if 0 < allowed <= already else 0
+
+
+def _amounts(allocation: Allocation) -> Amounts:
+    return allocation.cpu_mhz, allocation.memory_mb, allocation.disk_mb
+
+
+def _plus(first: Amounts, second: Amounts, sign: int = 1) -> Amounts:
+    return first[0] + sign * second[0], first[1] + sign * second[1], first[2] + sign * second[2]
+
+
+def _covers(room: Amounts, asked: Amounts) -> bool:
+    return room[0] >= asked[0] and room[1] >= asked[1] and room[2] >= asked[2]
+
+
+def _distance(needed: Amounts, allocation: Allocation) -> float:
+    pairs = zip(needed, _amounts(allocation), strict=True)
+    return math.hypot(*[(need - held) / need for need, held in pairs if need > 0])

@@ -1,0 +1,1 @@
+"""What has to be placed and stopped, and in which wave."""

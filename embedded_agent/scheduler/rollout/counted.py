@@ -1,0 +1,240 @@
+"""The queue of a service or batch group, which wants a number of allocations on any nodes."""
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain, count, islice
+
+from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.job import Job, TaskGroup
+from embedded_agent.scheduler.placement.placer import Choice, Placer
+from embedded_agent.scheduler.rollout.queue import Cause, Order, Queue
+from embedded_agent.scheduler.rollout.reconcile import Outdated, classify, update_in_place
+from embedded_agent.scheduler.world import World
+
+
+class CountedQueue(Queue):
+    def __init__(self, world: World, job: Job, group: TaskGroup) -> None:
+        super().__init__(world, job, group)
+        self._moving: deque[Order] = deque()  # stopped by this evaluation, placed or not
+        self._vacancies: deque[Order] = deque()
+        self._canary_orders: deque[Order] = deque()
+        self._absent: list[Allocation] = []  # they keep their place in the count without running
+        self._canary_indexes: set[int] = set()
+        self._stuck: Order | None = None
+        self._budget = 0
+        self._old_placers: dict[int, Placer] = {}
+
+    def open(self) -> None:
+        old = [each for each in self.live.values() if each.job_version != self.job.version]
+        judged = classify(self.placer, old) if old else []
+        for each in old:
+            if each.canary:
+                self.world.stop(each, "a canary of an earlier version")
+        self._note_history()
+        self.outdated += [each for each in judged if each.reason]
+        self.begin_canaries(0)  # those of a deployment under way are no surplus
+        self._stop_surplus()
+        kept = [each for each, reason in judged if not reason and each.id in self.live]
+        if kept:
+            update_in_place(self.world, self.placer, kept)
+        self.next_outdated()
+        self.begin_canaries(self.update.canary if self.update.max_parallel else 0)
+        self._canary_indexes = {each.index for each in self.canaries}
+        self.unordered |= len({each.index for each in old}) < len(old)
+
+    def _note_history(self) -> None:
+        job, policy, disconnect = self.job, self.group.reschedule, self.group.disconnect
+        for each in self.history():
+            current = each.job_version == job.version
+            if each.replaced or each.desired != "run" or each.status == "lost":
+                continue
+            if each.status == "unknown":
+                self._absent += [each] if disconnect and not disconnect.replace else []
+            elif each.status == "complete" and job.runs_to_completion:
+                self._absent += [each] if current else []
+            elif current and each.status == "failed" and not (policy and policy.unlimited):
+                self._absent.append(each)
+            else:
+                reason = f"its predecessor is {each.status}"
+                self._vacancies.append(Order(each.index, reason, previous=each))
+        self.unordered |= len(self._vacancies) > 1
+
+    def displace(self, allocation: Allocation, cause: Cause, reason: str) -> None:
+        self.unordered |= self.displaced or bool(self._vacancies)
+        self.displaced = True
+        if cause == "eviction":
+            if not allocation.canary:
+                self._vacancies.append(Order(allocation.index, reason))
+        elif (why := self._why_not_replaced(cause)) or allocation.canary:
+            self.world.record("stop", allocation, None, reason, certain=cause == "loss")
+            if not allocation.canary:
+                self._absent.append(allocation)
+                self.given_up, self.abandoned = why, self.abandoned + 1
+        else:
+            self._moving.append(Order(allocation.index, reason, "migrate", allocation))
+
+    def _why_not_replaced(self, cause: Cause) -> str:
+        rules, disconnect = self.world.rules, self.group.disconnect
+        if cause == "drain" and self.job.type == "batch" and rules.quirks and rules.since(1, 11):
+            return "batch work that a drain stops is not replaced until the job is run again"
+        if cause == "loss" and disconnect and not disconnect.replace:
+            return "its disconnect block says not to replace it"
+        return ""
+
+    def prepare(self) -> None:
+        self._stuck = None
+        self._stop_surplus()
+        if (missing := -self._surplus()) > 0:
+            reason = "waited for room" if self.key not in self.world.stage.jobs else "new"
+            self._vacancies += [Order(index, reason) for index in self._free_indexes(missing)]
+        if self.canaries_wanted and not self.halted:
+            self._order_canaries()
+        self._budget = self._wave_size()
+
+    def _wave_size(self) -> int:
+        if self.canaries_wanted or self.halted or (self.progress and self.progress.unhealthy):
+            return 0
+        if not self.update.max_parallel:
+            return len(self.outdated)
+        return self.update.max_parallel - len(self._vacancies)
+
+    def _surplus(self) -> int:
+        extra = len(self.canaries) if self.canaries_wanted else 0
+        coming = len(self._moving) + len(self._vacancies)
+        return len(self.live) - extra + len(self._absent) + coming - self.group.count
+
+    def _stop_surplus(self) -> None:
+        surplus = self._surplus()
+        while surplus > 0 and self._vacancies:
+            self._vacancies.pop()
+            surplus -= 1
+        if surplus <= 0:
+            return
+        settled = [
+            each for each in self.live.values() if not (each.canary and self.canaries_wanted)
+        ]
+        namesakes = [each for each in settled if self._is_shadowed(each)]
+        for each in namesakes[:surplus]:
+            self.world.stop(each, "its canary was promoted", certain=len(namesakes) <= surplus)
+        surplus -= len(namesakes)
+        while surplus > 0 and self._moving:
+            self._strand(self._moving.pop())
+            surplus -= 1
+        rest = [each for each in chain(settled, self._absent) if not self._is_shadowed(each)]
+        rest.sort(key=lambda each: each.index)
+        distinct = len({each.index for each in rest}) == len(rest)
+        for each in rest[::-1][: max(0, surplus)]:
+            if each.id in self.live:
+                self.world.stop(each, f"the count is now {self.group.count}", certain=distinct)
+            else:
+                self._absent.remove(each)
+
+    def _is_shadowed(self, allocation: Allocation) -> bool:
+        """Whether a promoted canary has taken its name."""
+        is_old = allocation.job_version != self.job.version
+        return is_old and not self.canaries_wanted and allocation.index in self._canary_indexes
+
+    def _free_indexes(self, wanted: int) -> list[int]:
+        taken = {each.index for each in chain(self.live.values(), self._absent)}
+        taken |= {order.index for order in chain(self._moving, self._vacancies)}
+        return list(islice((index for index in count() if index not in taken), wanted))
+
+    def _order_canaries(self) -> None:
+        taken = {each.index for each in self.canaries} | {o.index for o in self._canary_orders}
+        missing = self.canaries_wanted - len(self.canaries) - len(self._canary_orders)
+        if missing > 0:
+            lowest = [each.index for each, _ in self.outdated if each.id in self.live]
+            unused = (index for index in count() if index not in lowest)
+            for index in islice((i for i in chain(lowest, unused) if i not in taken), missing):
+                self._canary_orders.append(Order(index, "a canary", canary=True))
+                self._canary_indexes.add(index)
+
+    def replacements(self) -> Iterator[Order]:
+        while self._budget > 0 and not self._stuck and self.next_outdated():
+            old, reason = self.outdated.popleft()
+            self._budget -= 1
+            index = self._free_indexes(1)[0] if self._is_shadowed(old) else old.index
+            yield Order(index, reason, "replace", old)
+
+    def placements(self) -> Iterator[Order]:
+        held_back = self.canaries_wanted or self.halted
+        for orders in (
+            self._canary_orders,
+            deque() if held_back else self._vacancies,
+            self._moving,
+        ):
+            while orders and not self._stuck:
+                yield orders.popleft()
+
+    def choose(self, order: Order) -> tuple[Placer, Choice | None]:
+        placer = self.ask(self._placer_for(order))
+        return placer, placer.choose(order.index, order.previous)
+
+    def _placer_for(self, order: Order) -> Placer:
+        """Until the canaries are promoted, what moves stays the version that it was."""
+        if not (self.canaries_wanted and order.kind == "migrate" and order.previous):
+            return self.placer
+        job = self.world.job_of(order.previous)
+        group = job and job.group(self.group.name)
+        if not (job and group) or job.version == self.job.version:
+            return self.placer
+        if job.version not in self._old_placers:
+            self._old_placers[job.version] = Placer(self.world, job, group)
+        return self._old_placers[job.version]
+
+    def fail(self, order: Order) -> None:
+        """The old allocation runs on, and the group's other orders wait behind this one."""
+        if order.kind == "replace" and order.previous:
+            self.world.hold(order.previous)
+        self.retry(order)
+        self._stuck = order
+        self.note_failure()
+
+    def retry(self, order: Order) -> None:
+        if order.kind == "replace" and order.previous:
+            self.outdated.appendleft(Outdated(order.previous, order.reason))
+            self._budget += 1
+        elif order.kind == "migrate":
+            self._moving.appendleft(order)
+        else:
+            (self._canary_orders if order.canary else self._vacancies).appendleft(order)
+
+    def finish(self) -> None:
+        while self._moving:
+            order = self._moving.popleft()
+            self._strand(order)
+            order.kind, order.reason = "place", "waited for room"
+            self._vacancies.append(order)
+        if self._old_placers:
+            queued = {each.allocation.id for each in self.outdated}
+            old = [a for a in self.live.values() if a.job_version != self.job.version]
+            self.outdated += classify(self.placer, [a for a in old if a.id not in queued])
+
+    def _strand(self, order: Order) -> None:
+        self.world.record("stop", order.previous, None, f"{order.reason}, and it has nowhere to go")
+
+    @property
+    def has_more(self) -> bool:
+        if self._stuck or self.canaries_wanted or self.halted:
+            return False
+        return bool(self._vacancies) or (self._wave_size() > 0 and bool(self.next_outdated()))
+
+    @property
+    def blocked(self) -> list[Order]:
+        return [self._stuck] if self._stuck else []
+
+    @property
+    def wanted(self) -> int:
+        return self.group.count - sum(each.status == "complete" for each in self._absent)
+
+    @property
+    def unplaced(self) -> int:
+        if self.canaries_wanted:
+            return len(self._canary_orders) + self.abandoned
+        old = sum(each.id in self.live for each, _ in self.outdated)
+        return len(self._vacancies) + self.abandoned + old
+
+    @property
+    def lost(self) -> int:
+        before = self.world.census(self.key).at_first.get(self.group.name, 0)
+        return max(0, min(before, self.wanted) - len(self.live))

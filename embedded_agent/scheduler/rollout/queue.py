@@ -1,0 +1,158 @@
+"""The work that one group has waiting, whatever the type of its job."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from typing import Literal
+
+from msgspec import Struct
+
+from embedded_agent.model.allocation import Allocation, GroupProgress
+from embedded_agent.model.job import Job, TaskGroup, Update
+from embedded_agent.model.plan import Action
+from embedded_agent.scheduler.placement.placer import Choice, Placer
+from embedded_agent.scheduler.rollout.reconcile import Outdated
+from embedded_agent.scheduler.world import World
+
+Cause = Literal["drain", "loss", "eviction", "request"]  # why an allocation had to leave its node
+
+
+class Order(Struct, gc=False):
+    """One allocation to place."""
+
+    index: int
+    reason: str
+    kind: Literal["place", "replace", "migrate"] = "place"
+    # A replacement frees it first. For a migration it has left; for a placement it has ended.
+    previous: Allocation | None = None
+    canary: bool = False
+    node_id: str = ""  # for a system job
+
+
+class Landing(Struct, gc=False):
+    queue: "Queue"
+    order: Order
+    choice: Choice
+    allocation: Allocation
+    action: Action | None = None  # once the plan is accepted
+    evictions: tuple[Action, ...] = ()
+
+
+class Queue(ABC):
+    """An evaluation calls `prepare`, `replacements`, `placements` and `finish`, in that order."""
+
+    def __init__(self, world: World, job: Job, group: TaskGroup) -> None:
+        self.world, self.job, self.group, self.key = world, job, group, job.key
+        self.update = group.update or Update()
+        self.live = world.census(self.key).of(group.name)
+        self.outdated: deque[Outdated] = deque()
+        self.landings: list[Landing] = []
+        self.placers: dict[int, Placer] = {}  # by job version, those that have been asked
+        self.first_wave = 0
+        self.failed_in = 0  # the wave since which it has found no room
+        self.displaced = False  # whether the draft took an allocation from it
+        self.unordered = False  # whether Nomad may take its orders in another order
+        self.given_up = ""  # why Nomad does not even try to place what is missing
+        self.abandoned = 0  # allocations that ended and will not be replaced
+        self.canaries_wanted = 0  # while they are not promoted
+
+        deployment = world.state.deployments.get(self.key)
+        current = deployment if deployment and deployment.job_version == job.version else None
+        under_way = current and current.status not in ("successful", "cancelled")
+        self.progress = current.groups.get(group.name) if current and under_way else None
+        # The status of a deployment that lets nothing more happen.
+        self.halted = (
+            current.status if current and under_way and current.status != "running" else ""
+        )
+
+    @cached_property
+    def placer(self) -> Placer:
+        return Placer(self.world, self.job, self.group)
+
+    def ask(self, placer: Placer) -> Placer:
+        """Note that this placer competes for room."""
+        self.placers[placer.job.version] = placer
+        self.first_wave = self.first_wave or self.world.wave
+        return placer
+
+    def note_failure(self) -> None:
+        last = self.landings[-1].action if self.landings else None
+        if not self.failed_in or (last and last.wave > self.failed_in):
+            self.failed_in = self.world.wave
+
+    def begin_canaries(self, wanted: int) -> None:
+        progress = self.progress or GroupProgress()
+        if not progress.promoted:
+            self.canaries_wanted = progress.canaries or (wanted if self.outdated else 0)
+
+    @property
+    def canaries(self) -> list[Allocation]:
+        return [each for each in self.live.values() if each.canary]
+
+    def history(self) -> Iterable[Allocation]:
+        """The group's allocations that were not live to begin with."""
+        state = self.world.state
+        found = state.allocations_of(self.key) if self.key in state.jobs else ()  # not once purged
+        return [each for each in found if not each.live and each.group == self.group.name]
+
+    def next_outdated(self) -> Outdated | None:
+        """Evictions and drains may have taken some since the queue was made."""
+        while self.outdated and self.outdated[0].allocation.id not in self.live:
+            self.outdated.popleft()
+        return self.outdated[0] if self.outdated else None
+
+    @abstractmethod
+    def open(self) -> None:
+        """Compare what runs with the job: stop, update in place, and queue the rest."""
+
+    @abstractmethod
+    def displace(self, allocation: Allocation, cause: Cause, reason: str) -> None:
+        """It has been released. Its end has been recorded only if it was evicted."""
+
+    @abstractmethod
+    def prepare(self) -> None: ...
+
+    @abstractmethod
+    def replacements(self) -> Iterator[Order]: ...
+
+    @abstractmethod
+    def placements(self) -> Iterator[Order]: ...
+
+    @abstractmethod
+    def choose(self, order: Order) -> tuple[Placer, Choice | None]: ...
+
+    @abstractmethod
+    def fail(self, order: Order) -> None:
+        """It found no room. A replacement's predecessor has been released."""
+
+    @abstractmethod
+    def retry(self, order: Order) -> None:
+        """Its placement was rejected and undone."""
+
+    @abstractmethod
+    def finish(self) -> None: ...
+
+    @property
+    @abstractmethod
+    def has_more(self) -> bool:
+        """Whether another wave would do something even with no more room."""
+
+    @property
+    @abstractmethod
+    def blocked(self) -> Collection[Order]:
+        """The orders that found no room, and wait for some."""
+
+    @property
+    @abstractmethod
+    def wanted(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def unplaced(self) -> int:
+        """How many allocations of this version should run by now, and do not."""
+
+    @property
+    @abstractmethod
+    def lost(self) -> int:
+        """How many ran before, are still wanted, and have ended with no successor."""

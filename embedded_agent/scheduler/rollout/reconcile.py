@@ -1,0 +1,57 @@
+"""Allocations of an older job version: updated where they are if they can be, or else queued."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec import structs
+
+from embedded_agent.model.allocation import Allocation
+from embedded_agent.scheduler.placement.placer import Placer
+from embedded_agent.scheduler.replacement import replacement_reason
+from embedded_agent.scheduler.world import World
+
+UNKNOWN_VERSION = "its job version is no longer known"
+
+
+class Outdated(NamedTuple):
+    allocation: Allocation
+    reason: str  # why it has to be replaced; empty if it need not be
+
+
+def classify(placer: Placer, allocations: Iterable[Allocation]) -> list[Outdated]:
+    """In index order. Each is judged alone, as if nothing else had been stopped or moved."""
+    state, job = placer.world.state, placer.job
+    reasons: dict[int, str] = {}
+    found = []
+    for each in sorted(allocations, key=lambda each: each.index):
+        if each.job_version not in reasons:
+            old = state.job_of(each)
+            reasons[each.job_version] = (
+                replacement_reason(old, job, each.group, state.rules, state.salt)
+                if old
+                else UNKNOWN_VERSION
+            )
+        reason = reasons[each.job_version]
+        if not reason and not placer.could_stay(each):
+            reason = f"{placer.world.node(each.node_id).name} no longer suits it"
+        found.append(Outdated(each, reason))
+    return found
+
+
+def update_in_place(world: World, placer: Placer, allocations: Iterable[Allocation]) -> None:
+    keeps_cores = not world.rules.quirks or (
+        world.rules.since(1, 10, 1) and not placer.job.on_every_node
+    )
+    actions = []
+    for old in allocations:
+        world.release(old)
+        new = structs.replace(old, job_version=placer.job.version)
+        if old.cores and not keeps_cores:
+            cores, mhz = placer.demand.pin(world.usage[old.node_id])
+            new = structs.replace(new, cores=cores, cpu_mhz=mhz)
+        world.hold(new)
+        actions.append(world.record("update", old, new, "in place, with no restart"))
+    # Nomad picks each one's cores as if the others had not moved, so they may even collide.
+    moved = [each.from_node for each in actions if each.old and each.old.cores != each.cores]
+    for action in actions:
+        action.certain = placer.job.on_every_node or action.from_node not in moved

@@ -1,0 +1,164 @@
+"""The queue of a system or sysbatch group, which wants one allocation on every node that suits."""
+
+import math
+from collections import deque
+from collections.abc import Collection, Iterator
+
+from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.job import Job, TaskGroup
+from embedded_agent.scheduler.placement.placer import Choice, Placer
+from embedded_agent.scheduler.rollout.queue import Cause, Order, Queue
+from embedded_agent.scheduler.rollout.reconcile import Outdated, classify, update_in_place
+from embedded_agent.scheduler.world import World
+
+
+class SystemQueue(Queue):
+    def __init__(self, world: World, job: Job, group: TaskGroup) -> None:
+        super().__init__(world, job, group)
+        self._vacancies: deque[Order] = deque()
+        self._waiting: dict[str, Order] = {}  # by node
+        self._freed_read = 0
+        self._budget = 0
+        self._ran_before = False
+        self.may_halt = False  # see `caveats`
+
+    def open(self) -> None:
+        world, placer = self.world, self.placer
+        old = []
+        for each in list(self.live.values()):
+            node, is_old = world.node(each.node_id), each.job_version != self.job.version
+            if not node.accepts_work:
+                if is_old and world.rules.quirks and world.rules.since(1, 11):
+                    world.stop(each, f"{node.name} is ineligible, so it is not replaced")
+            elif not placer.needs.in_scope(node):
+                world.stop(each, f"{node.name} is outside the job's datacenters or pool")
+            elif is_old:
+                old.append(each)
+        judged = classify(placer, old)
+        update_in_place(world, placer, [each for each, reason in judged if not reason])
+        self.outdated += [each for each in judged if each.reason]
+        self._order_vacancies()
+        if self._has_deployments:
+            unsuited = sum(each.node_id not in placer.candidates.ids for each, _ in self.outdated)
+            self.may_halt = self._wave_size() <= unsuited < len(self.outdated) or (
+                unsuited > self._wave_size()
+            )
+            share = math.ceil(self.update.canary * (len(self.outdated) - unsuited) / 100)
+            self.begin_canaries(min(share, self.update.max_parallel))
+        self.unordered = self.may_halt
+
+    def _order_vacancies(self) -> None:
+        served = {each.node_id for each in self.live.values()}
+        for each in self.history():
+            done = self.job.runs_to_completion and each.job_version == self.job.version
+            if each.desired == "run" and (each.status == "unknown" or done):
+                served.add(each.node_id)
+                self._ran_before = True
+        served.update(each.node_id for each in self._vacancies)
+        self._vacancies += [
+            Order(0, "one on every node", node_id=node_id)
+            for node_id in self.placer.candidates.ordered
+            if node_id not in served
+        ]
+
+    @property
+    def _has_deployments(self) -> bool:
+        return self.job.type == "system" and self.world.rules.since(1, 11)
+
+    def _wave_size(self) -> int:
+        whole_job = self.job.stored.get("Update") or {}
+        own = self.update.max_parallel if self._has_deployments else 0
+        return own or whole_job.get("MaxParallel") or len(self.outdated)
+
+    def displace(self, allocation: Allocation, cause: Cause, reason: str) -> None:
+        self.displaced = True
+        if cause != "eviction":
+            self.world.record("stop", allocation, None, reason, certain=True)
+        if allocation.node_id in self.placer.candidates.ids:
+            self._vacancies.append(Order(0, reason, node_id=allocation.node_id))
+
+    def prepare(self) -> None:
+        if self._waiting:
+            for node_id in self.world.freed[self._freed_read :]:
+                if order := self._waiting.pop(node_id, None):
+                    self._vacancies.append(order)
+        if self.halted:
+            self._budget = 0
+        elif self.canaries_wanted:
+            self._budget = self.canaries_wanted - len(self.canaries)
+            self._put_hopeless_first()
+        else:
+            self._budget = self._wave_size()
+
+    def _put_hopeless_first(self) -> None:
+        """Nomad tries a canary on every node, and takes back only the ones that fitted."""
+        hopeless = [each for each in self.outdated if not self.placer.could_stay(each.allocation)]
+        if self._budget > 0 and hopeless:
+            ids = {each.allocation.id for each in hopeless}
+            hopeful = [each for each in self.outdated if each.allocation.id not in ids]
+            self.outdated = deque(hopeless + hopeful)
+            share = math.ceil(self.update.canary * len(hopeful) / 100)
+            self.canaries_wanted = self._budget = min(share, self.update.max_parallel)
+            self._budget += len(hopeless)
+
+    def replacements(self) -> Iterator[Order]:
+        while self._budget > 0 and self.next_outdated():
+            old, reason = self.outdated.popleft()
+            self._budget -= 1
+            if old.node_id in self.placer.candidates.ids:
+                yield Order(0, reason, "replace", old, bool(self.canaries_wanted), old.node_id)
+            else:
+                node = self.world.node(old.node_id)
+                self.world.stop(old, f"{node.name} no longer suits it", not self.may_halt)
+
+    def placements(self) -> Iterator[Order]:
+        while self._vacancies:
+            yield self._vacancies.popleft()
+
+    def choose(self, order: Order) -> tuple[Placer, Choice | None]:
+        placer = self.ask(self.placer)
+        return placer, placer.choose_on(order.node_id)
+
+    def fail(self, order: Order) -> None:
+        """Unlike a service's, the old allocation is stopped whether or not the new one fits."""
+        if order.kind == "replace":
+            reason = f"{order.reason}: it is stopped first, and the new one does not fit"
+            self.world.record("stop", order.previous, None, reason, certain=not self.may_halt)
+        if self.placer.allows(order.node_id):  # what a distinct_property keeps off is not wanted
+            self._waiting[order.node_id] = Order(0, "waited for room", node_id=order.node_id)
+            self.note_failure()
+
+    def retry(self, order: Order) -> None:
+        if order.kind == "replace" and order.previous:
+            self.outdated.appendleft(Outdated(order.previous, order.reason))
+            self._budget += 1
+        else:
+            self._vacancies.appendleft(order)
+
+    def finish(self) -> None:
+        self._freed_read = len(self.world.freed)
+
+    @property
+    def has_more(self) -> bool:
+        return not (self.canaries_wanted or self.halted) and bool(self.next_outdated())
+
+    @property
+    def blocked(self) -> Collection[Order]:
+        return self._waiting.values()
+
+    @property
+    def wanted(self) -> int:
+        return len(self.live) + self.unplaced
+
+    @property
+    def unplaced(self) -> int:
+        nowhere = not (
+            self.live or self._ran_before or self.displaced or self.placer.candidates.ids
+        )
+        return len(self._waiting) or int(nowhere)
+
+    @property
+    def lost(self) -> int:
+        gone = self.world.removed.values()
+        ran_on = {a.node_id for a in gone if (a.job, a.group) == (self.key, self.group.name)}
+        return len(ran_on & self._waiting.keys())

@@ -1,0 +1,201 @@
+"""A draft as the servers would take it in: changed nodes, new job versions, and refusals."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+from uuid import NAMESPACE_OID, uuid5
+
+from msgspec import structs
+
+from embedded_agent.model import draft as changes
+from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.cpuset import CoreSet
+from embedded_agent.model.diff import diff_jobs
+from embedded_agent.model.draft import Change, Draft
+from embedded_agent.model.errors import NomadtuiError, near_miss
+from embedded_agent.model.job import Job, JobKey, Spec
+from embedded_agent.model.node import Node
+from embedded_agent.model.state import ClusterState
+from embedded_agent.scheduler.backlog import backlog
+
+if TYPE_CHECKING:
+    from embedded_agent.scheduler.placement.feasibility import Candidates
+
+MOST_ADDED_NODES = 10_000
+
+
+@dataclass
+class Stage:
+    """Every simulated run of a draft starts from the same stage, and leaves it as it is."""
+
+    state: ClusterState
+    promote_all: bool = False
+    nodes: dict[str, Node] = field(default_factory=dict)  # only those changed or added
+    jobs: dict[JobKey, Job] = field(default_factory=dict)  # to evaluate, in the draft's order
+    promoted: set[JobKey] = field(default_factory=set)
+    purged: set[JobKey] = field(default_factory=set)
+    repaired: list[str] = field(default_factory=list)  # nodes
+    rescheduled: list[Allocation] = field(default_factory=list)
+    stopping: list[Allocation] = field(default_factory=list)  # before the draft
+    short: dict[JobKey, tuple[str, ...]] = field(default_factory=dict)  # groups, before the draft
+    memo: dict[Hashable, "Candidates"] = field(default_factory=dict)
+
+    def node(self, node_id: str) -> Node:
+        node = self.nodes.get(node_id) or self.state.nodes.get(node_id)
+        if node is None:
+            raise NomadtuiError(f"the node {node_id} is no longer in the cluster")
+        return node
+
+    def job(self, key: JobKey) -> Job:
+        return self.jobs.get(key) or self.state.find_job(key.id, key.namespace)
+
+
+def stage(state: ClusterState, draft: Draft) -> Stage:
+    staged = Stage(state, draft.promote)
+    for change in draft.changes:
+        _apply(staged, change)
+    for key in sorted(state.job_keys()):
+        stopping, short_groups = backlog(state, key)
+        if stopping:
+            staged.stopping += [each for each in stopping if _is_up(state, each.node_id)]
+        if short_groups:
+            staged.short[key] = short_groups
+    return staged
+
+
+def _is_up(state: ClusterState, node_id: str) -> bool:
+    return node_id in state.nodes and state.nodes[node_id].status == "ready"
+
+
+def _apply(staged: Stage, change: Change) -> None:
+    def amend(node_id: str, **fields: object) -> None:
+        staged.nodes[node_id] = structs.replace(staged.node(node_id), **fields)
+
+    match change:
+        case changes.RunJob(job):
+            staged.jobs[job.key] = _registered(job, staged.state)
+        case changes.StopJob(key, purge):
+            staged.jobs[key] = _stopped(staged.job(key))
+            staged.purged |= {key} if purge else set()
+        case changes.LaunchJob(key):
+            child = _child(staged.job(key), staged.state.index)
+            staged.jobs[child.key] = child
+        case changes.PromoteJob(key):
+            staged.jobs[key] = staged.job(key)
+            staged.promoted.add(key)
+        case changes.EvaluateJob(key):
+            staged.jobs[key] = staged.job(key)
+        case changes.RescheduleAllocation(key, alloc_id):
+            staged.rescheduled.append(_live_allocation(staged.state, key, alloc_id))
+        case changes.DrainNode(node_id, drain):
+            amend(node_id, drain=drain, eligible=False)
+        case changes.CancelDrain(node_id):
+            amend(node_id, drain=None, eligible=True)
+        case changes.SetEligibility(node_id, eligible):
+            if eligible and (node := staged.node(node_id)).drain:
+                raise NomadtuiError(
+                    f"{node.name} is draining; cancel the drain to make it eligible"
+                )
+            amend(node_id, eligible=eligible)
+        case changes.LoseNode(node_id):
+            amend(node_id, status="down")
+        case changes.AddNode(like_id, count):
+            staged.nodes |= {node.id: node for node in _copies(staged.node(like_id), count)}
+        case changes.ReserveCores(node_id, cores):
+            staged.nodes[node_id] = _reserving(staged.node(node_id), cores)
+            staged.repaired.append(node_id)
+        case changes.RepairNode(node_id):
+            staged.repaired.append(staged.node(node_id).id)
+
+
+def _registered(job: Job, state: ClusterState) -> Job:
+    """The version that the servers would hold: a new one only if something differs."""
+    _refuse(job, state)
+    current = state.jobs.get(job.key)
+    if current and not diff_jobs(current, job, state.salt):
+        return current
+    version = current.version + 1 if current else 0
+    return structs.replace(job, version=version, stable=False, modify_index=state.index + 1)
+
+
+def _refuse(job: Job, state: ClusterState) -> None:
+    rules, current = state.rules, state.jobs.get(job.key)
+    if rules.pools and job.pool != "all" and job.pool not in rules.pools:
+        raise NomadtuiError(
+            f'job "{job.id}": there is no node pool "{job.pool}"{near_miss(job.pool, rules.pools)}'
+        )
+    if current and (current.type, current.is_template) != (job.type, job.is_template):
+        raise NomadtuiError(
+            f'job "{job.id}": Nomad cannot change a job\'s type, or whether it is periodic or'
+            " parameterized; purge the job first"
+        )
+    for group in job.groups if rules.edition == "community" else ():
+        for task in group.tasks:
+            if (affinity := task.resources.numa.affinity) != "none":
+                raise NomadtuiError(
+                    f'task "{task.name}": numa affinity "{affinity}" requires Nomad Enterprise,'
+                    f" so this cluster would reject it; set {group.name}/{task.name}.numa=none"
+                )
+
+
+def _stopped(job: Job) -> Job:
+    if job.stopped:
+        return job
+    return structs.replace(
+        job,
+        stopped=True,
+        version=job.version + 1,
+        spec=job.spec | {"Stop": True},
+        stored=job.stored | {"Stop": True},
+    )
+
+
+def _child(parent: Job, index: int) -> Job:
+    if not parent.is_template or parent.stopped:
+        why = "is stopped" if parent.stopped else "is neither periodic nor parameterized"
+        raise NomadtuiError(f'job "{parent.id}" {why}, so it cannot be launched')
+    dispatched = parent.stored.get("ParameterizedJob") is not None
+    child_id = f"{parent.id}/{'dispatch' if dispatched else 'periodic'}-{index + 1}"
+    own: Spec = {"ID": child_id, "Name": child_id, "ParentID": parent.id}
+    own |= {"Periodic": None, "Dispatched": dispatched}
+    return structs.replace(
+        parent,
+        id=child_id,
+        parent_id=parent.id,
+        version=0,
+        spec=parent.spec | own,
+        stored=parent.stored | own,
+    )
+
+
+def _live_allocation(state: ClusterState, key: JobKey, alloc_id: str) -> Allocation:
+    for each in state.allocations_of(key):
+        if each.id == alloc_id and each.live:
+            return each
+    raise NomadtuiError(f"the allocation {alloc_id[:8]} of {key.id} is not running")
+
+
+def _copies(like: Node, count: int) -> list[Node]:
+    if not 0 < count <= MOST_ADDED_NODES:
+        raise NomadtuiError(f"between 1 and {MOST_ADDED_NODES:,} nodes can be added, not {count:,}")
+    fresh = structs.replace(like, status="ready", eligible=True, drain=None)
+    names = [f"{like.name}-new-{number}" for number in range(1, count + 1)]
+    return [
+        structs.replace(
+            fresh,
+            id=str(uuid5(NAMESPACE_OID, f"{like.id}/{name}")),
+            name=name,
+            attributes=like.attributes | {"unique.hostname": name},
+        )
+        for name in names
+    ]
+
+
+def _reserving(node: Node, reserved: CoreSet) -> Node:
+    cores = tuple(
+        structs.replace(core, state="reserved" if reserved >> core.id & 1 else "usable")
+        if core.state in ("usable", "reserved")
+        else core
+        for core in node.topology.cores
+    )
+    return structs.replace(node, topology=structs.replace(node.topology, cores=cores))

@@ -1,0 +1,109 @@
+"""Which placements every real run makes alike: the same name, node and cores."""
+
+from embedded_agent.model.cpuset import CoreSet
+from embedded_agent.scheduler.placement.census import HOST
+from embedded_agent.scheduler.placement.preemption import PRIORITY_GAP
+from embedded_agent.scheduler.rollout.queue import Landing, Queue
+from embedded_agent.scheduler.rollout.reconcile import UNKNOWN_VERSION
+from embedded_agent.scheduler.simulation import Run
+from embedded_agent.scheduler.verdict.proof import are_rivals, competitors
+
+
+def mark_certain(run: Run, ample: bool) -> None:
+    """`ample`: room is so plentiful that no placement can fail."""
+    queues = competitors(run)
+    for queue in queues:
+        evidence = _Evidence(run, queue, [each for each in queues if are_rivals(queue, each)])
+        certain = evidence.on_every_node() if queue.job.on_every_node else evidence.in_sequence()
+        if ample and len(queue.placer.candidates.ids) == 1 and not evidence.may_differ:
+            certain += [each for each in queue.landings if not each.allocation.cores]
+        for landing in certain:
+            assert landing.action
+            landing.action.certain = True
+            eviction = landing.choice.eviction
+            for action in landing.evictions:
+                action.certain = bool(eviction and not eviction.by_lot) and evidence.is_calm(
+                    landing
+                )
+
+
+class _Evidence:
+    def __init__(self, run: Run, queue: Queue, rivals: list[Queue]) -> None:
+        self._queue, self._rivals = queue, rivals
+        self._early_rival = any(each.first_wave <= queue.first_wave for each in rivals)
+        self._unpredictable_cores = run.world.rules.edition == "enterprise"
+        self.may_differ = len(queue.placers) > 1 or any(
+            each.order.reason == UNKNOWN_VERSION for each in queue.landings
+        )
+        # Tasks take an unknown time to stop. These nodes may or may not have that room yet,
+        self._unsettled = {each.node_id for each in run.stage.stopping}
+        # and these cores, each since some wave, may or may not be free.
+        self._lingering: dict[str, list[tuple[int, CoreSet]]] = {}
+        own_evictions = {id(each) for landing in queue.landings for each in landing.evictions}
+        for action in run.world.actions:
+            if action.old is None or action.kind == "update":
+                continue
+            if action.old.job != queue.key and id(action) not in own_evictions:
+                self._unsettled.add(action.old.node_id)
+            elif action.kind != "replace" and action.old.cores:
+                held = self._lingering.setdefault(action.old.node_id, [])
+                held.append((action.wave, action.old.cores))
+
+    def in_sequence(self) -> list[Landing]:
+        """Those before the first that had a choice, as any later one may depend on that choice."""
+        queue, certain = self._queue, []
+        if self.may_differ or not self._unsettled.isdisjoint(queue.placer.candidates.ids):
+            return []
+        for landing in queue.landings:
+            if not (landing.choice.forced and self.is_calm(landing) and self._cores_known(landing)):
+                break
+            certain.append(landing)
+            if landing.choice.eviction and landing.choice.eviction.by_lot:
+                break
+        if not queue.unordered:
+            return certain
+        # The names may be shuffled, which makes no difference only if all land alike.
+        spots = {(each.choice.node.id, each.allocation.cores) for each in certain}
+        alike = len(certain) == len(queue.landings) and len(spots) == 1 and not queue.unplaced
+        return certain if alike else []
+
+    def on_every_node(self) -> list[Landing]:
+        queue = self._queue
+        by_lot = any(limit.attribute != HOST for limit in queue.placer.limits)
+        if self.may_differ or queue.unordered or by_lot:
+            return []
+        # Where it asks for no cores, only a rival that can leave it without room matters.
+        threats = [each for each in self._rivals if not self._yields(each)]
+        crowded = {order.node_id for each in threats for order in each.blocked}
+        safe = all(each.job.on_every_node for each in threats)
+        return [
+            landing
+            for landing in queue.landings
+            if not (queue.canaries_wanted and landing.order.canary and queue.outdated)
+            and (
+                (safe and not landing.allocation.cores and landing.choice.node.id not in crowded)
+                or (self.is_calm(landing) and self._cores_known(landing))
+            )
+        ]
+
+    def _yields(self, rival: Queue) -> bool:
+        placer = self._queue.placer
+        return placer.preempts and placer.job.priority - rival.job.priority >= PRIORITY_GAP
+
+    def is_calm(self, landing: Landing) -> bool:
+        """Whether nobody else can have changed its node by then."""
+        queue = self._queue
+        # A system job's nodes take their turns in any order.
+        judged = queue.landings[-1] if queue.job.on_every_node else landing
+        late = judged.action is not None and judged.action.wave > queue.first_wave
+        contested = self._early_rival or (late and bool(self._rivals))
+        return not contested and landing.choice.node.id not in self._unsettled
+
+    def _cores_known(self, landing: Landing) -> bool:
+        cores, action = landing.allocation.cores, landing.action
+        if not (cores and action):
+            return True
+        held = self._lingering.get(landing.choice.node.id, ())
+        return not self._unpredictable_cores and not any(
+            wave < action.wave and cores & theirs for wave, theirs in held
+        )

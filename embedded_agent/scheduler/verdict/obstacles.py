@@ -1,0 +1,105 @@
+"""Why an order found no room, in one sentence."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from embedded_agent.model.resources import Port
+from embedded_agent.model.text import plural, size
+from embedded_agent.model.usage import Usage
+from embedded_agent.scheduler.placement.fit import Dimension, Shortage
+from embedded_agent.scheduler.placement.placer import Placer
+from embedded_agent.scheduler.rollout.queue import Order
+
+_LACK: dict[Dimension, str] = {
+    "cpu": "too little cpu",
+    "memory": "too little memory",
+    "disk": "too little disk",
+    "cores": "too few free cores",
+    "devices": "too few free devices",
+    "ports": "a port taken",
+    "allocations": "no room for another allocation",
+}
+
+
+def amount(dimension: Dimension, value: int) -> str:
+    if dimension in ("memory", "disk"):
+        return size(max(0, value))
+    return f"{max(0, value):,} MHz" if dimension == "cpu" else f"{max(0, value):,}"
+
+
+def need(shortage: Shortage) -> str:
+    """To follow "needs": "4 free cores"."""
+    dimension, needed, _ = shortage
+    if dimension in ("cores", "devices"):
+        return plural(needed, f"free {dimension[:-1]}")
+    return f"{amount(dimension, needed)} of {dimension}"
+
+
+def why_no_candidates(placer: Placer) -> str:
+    world = placer.world
+    everywhere = {**world.state.nodes, **world.stage.nodes}
+    nodes = [node for node in everywhere.values() if node.accepts_work]
+    if not nodes:
+        return "no node is ready and eligible"
+    for each in (*placer.needs.scope, *placer.needs.filters):
+        passing = list(filter(each.passes, nodes))
+        if not passing:
+            verb = "meets" if each.constraint else "is in" if each in placer.needs.scope else "has"
+            narrowed = len(nodes) < len(everywhere)
+            return f"no {'otherwise suitable ' * narrowed}node {verb} {each.label}"
+        nodes = passing
+    return "no node suits it"
+
+
+def why_no_room(placer: Placer, orders: list[Order]) -> str:
+    if not placer.candidates.ids:
+        return why_no_candidates(placer)
+    order, world = orders[0], placer.world
+    node_ids = [each.node_id for each in orders] if order.node_id else placer.candidates.ordered
+    usages = {node_id: world.usage[node_id] for node_id in node_ids}
+    old = order.previous if order.kind == "replace" else None
+    if old and old.node_id in usages:
+        usages[old.node_id] = usages[old.node_id].minus(old)
+
+    barred: Counter[str] = Counter()
+    if placer.limits or placer.own_volumes:
+        for node_id, usage in list(usages.items()):
+            if bar := _bar(placer, usage, order):
+                barred[bar] += 1
+                del usages[node_id]
+    where = "such node" if order.node_id else "other node" if barred else "node"
+    parts = [f"{bar} rules out {plural(count, 'node')}" for bar, count in barred.items()]
+    return "; ".join(parts + ([_shortage(placer, usages.values(), where)] if usages else []))
+
+
+def _bar(placer: Placer, usage: Usage, order: Order) -> str:
+    old = placer.world.node(order.previous.node_id) if order.previous else None
+    for limit in placer.limits:
+        value = limit.tally.value_of
+        own = order.kind == "replace" and old is not None and value(old) == value(usage.node)
+        if not limit.allows(usage.node, besides=own):
+            return limit.label
+    source = placer.missing_volume(usage.node, order.index)
+    return source and f"the host volume {source}"
+
+
+def _shortage(placer: Placer, among: Iterable[Usage], where: str) -> str:
+    usages, lacking = list(among), Counter[Dimension]()
+    for dimension, measure in reversed(placer.demand.measures.items()):  # cores before their MHz
+        measured = list(map(measure, usages))
+        lacking[dimension] = sum([needed > available for needed, available in measured])
+        if lacking[dimension] < len(usages) or dimension == "allocations":
+            continue
+        if dimension == "ports":
+            port = placer.demand.assign_ports(usages[0])
+            number = port.value if isinstance(port, Port) else 0
+            taken = f"port {number}, which is taken" if number else "a dynamic port; none is free"
+            return f"needs {taken} on every {where}"
+        best = max(range(len(usages)), key=lambda at: measured[at][1] - measured[at][0])
+        shortage, name = Shortage(dimension, *measured[best]), usages[best].node.name
+        has = amount(dimension, shortage.available)
+        if len(usages) == 1:
+            return f"needs {need(shortage)}; {name} has {has}"
+        return f"needs {need(shortage)}; the most on any {where} is {has} ({name})"
+    counts = [f"{count:,} with {_LACK[name]}" for name, count in lacking.most_common() if count]
+    return f"no node has room: {', '.join(counts)}" if counts else "the room comes too late"

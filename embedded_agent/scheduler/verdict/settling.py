@@ -1,0 +1,69 @@
+"""The cluster's state once a run has ended."""
+
+from dataclasses import replace
+
+from msgspec import structs
+
+from embedded_agent.model.allocation import Deployment, GroupProgress
+from embedded_agent.model.state import ClusterState
+from embedded_agent.scheduler.rollout.evaluation import Rollout
+from embedded_agent.scheduler.rollout.queue import Queue
+from embedded_agent.scheduler.simulation import Run
+
+
+def settle(run: Run) -> ClusterState:
+    stage, world, state = run.stage, run.world, run.stage.state
+    draining = {each.node_id for each in run.drainer.remaining()}
+    nodes = [
+        node if node.id in draining else structs.replace(node, drain=None)
+        for node in stage.nodes.values()
+    ]
+    deployments = {key: each for key, each in state.deployments.items() if key not in stage.purged}
+    for key, rollout in run.rollouts.items():
+        if deployment := _deployment(rollout):
+            deployments[key] = deployment
+    after = state.derive(
+        nodes=nodes,
+        jobs=[job for key, job in stage.jobs.items() if key not in stage.purged],
+        allocations=world.added.values(),
+        without_allocations=[*world.removed.values(), *stage.stopping],
+        without_jobs=stage.purged,
+    )
+    return replace(after, deployments=deployments, index=state.index + 1)
+
+
+def _deployment(rollout: Rollout) -> Deployment | None:
+    """The job's deployment, if the run begins one or moves one on."""
+    job, world = rollout.job, rollout.world
+    earlier = world.state.deployments.get(job.key)
+    if job.stopped and earlier and earlier.status == "running":
+        return structs.replace(earlier, status="cancelled", description="The job was stopped")
+    queues = [queue for queue in rollout.queues.values() if queue.update.max_parallel]
+    if job.runs_to_completion or not queues:
+        return None
+    continued = earlier is not None and earlier.job_version == job.version
+    if earlier and continued and earlier.status != "running":
+        return None
+    if not continued and world.stage.jobs.get(job.key) in (None, world.state.jobs.get(job.key)):
+        return None
+    if any(queue.unplaced for queue in queues):
+        status, description = "running", "Waiting for room"
+    elif any(queue.canaries_wanted for queue in queues):
+        status, description = "running", "Waiting for promotion"
+    else:
+        status, description = "successful", "Completed"
+    deployment_id = earlier.id if earlier and continued else world.new_id()
+    groups = {queue.group.name: _progress(queue, rollout.promoted) for queue in queues}
+    return Deployment(deployment_id, job.key, job.version, status, description, groups)
+
+
+def _progress(queue: Queue, promoted: bool) -> GroupProgress:
+    placed = sum(each.job_version == queue.job.version for each in queue.live.values())
+    return GroupProgress(
+        wanted=queue.wanted,
+        placed=placed,
+        healthy=placed,
+        canaries=queue.canaries_wanted,
+        promoted=promoted or bool(queue.progress and queue.progress.promoted),
+        auto_promote=queue.update.auto_promote,
+    )

@@ -1,0 +1,166 @@
+"""The cluster during one simulated run: a state, and whatever the run has changed in it."""
+
+from functools import cached_property
+from itertools import filterfalse
+from random import Random
+
+from msgspec import structs
+
+from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.job import Job, JobKey
+from embedded_agent.model.node import Node
+from embedded_agent.model.plan import Action, ActionKind, Score
+from embedded_agent.model.usage import Usage
+from embedded_agent.scheduler.placement.census import Census
+from embedded_agent.scheduler.placement.feasibility import Candidates, Needs
+from embedded_agent.scheduler.staging import Stage
+
+_CANDIDATE_LISTS_KEPT = 256
+
+
+class Usages(dict[str, Usage]):
+    """What is left on each node, by its ID, starting from before the first wave."""
+
+    def __init__(self, stage: Stage) -> None:
+        state = stage.state
+        self._unchanged = state.usage
+        for node in stage.nodes.values():
+            self[node.id] = Usage.of(node, state.allocations_on(node.id), state.rules)
+
+    def __missing__(self, node_id: str) -> Usage:
+        usage = self[node_id] = self._unchanged(node_id)
+        return usage
+
+
+class World:
+    def __init__(self, stage: Stage, seed: int = 0) -> None:
+        self.stage, self.state, self.rules = stage, stage.state, stage.state.rules
+        self.rng = Random(seed)
+        self.wave = 1
+        self.usage = Usages(stage)
+        self.actions: list[Action] = []
+        self.added: dict[str, Allocation] = {}
+        self.removed: dict[str, Allocation] = {}
+        self.freed: list[str] = []  # every node on which room has appeared, in order
+        self.stops = 0  # grows whenever room has appeared for good
+        self._censuses: dict[JobKey, Census] = {}
+        self._just_stopped: list[Allocation] = []
+        self._stopping = list(stage.stopping)
+        self._id_stem = Random(f"{stage.state.index}/{seed}").getrandbits(96)
+        self._ids_made = 0
+
+    def node(self, node_id: str) -> Node:
+        return self.stage.nodes.get(node_id) or self.state.nodes[node_id]
+
+    def job(self, key: JobKey) -> Job | None:
+        return self.stage.jobs.get(key) or self.state.jobs.get(key)
+
+    def job_of(self, allocation: Allocation) -> Job | None:
+        """The version that an allocation runs, or failing that the job as it is now."""
+        job = self.job(allocation.job)
+        if job and job.version == allocation.job_version:
+            return job
+        return self.state.job_of(allocation) or job
+
+    def census(self, key: JobKey) -> Census:
+        census = self._censuses.get(key)
+        if census is None:
+            nodes = self.state.nodes
+            live = [a for a in self.state.allocations_of(key) if a.live and a.node_id in nodes]
+            census = self._censuses[key] = Census(live, self.node)
+        return census
+
+    def candidates(self, needs: Needs) -> Candidates:
+        """Worked out once for the state's nodes, then mended for the few that the draft changes."""
+        memo, changed = self.state.node_memo, self.stage.nodes
+        found: Candidates | None = memo.get(needs.key)
+        if found is None:
+            if len(memo) > _CANDIDATE_LISTS_KEPT:
+                memo.clear()
+            found = memo[needs.key] = needs.candidates(self.state.nodes.values())
+        if not changed:
+            return found
+        if needs.key not in self.stage.memo:
+            was = needs.candidates(filter(None, map(self.state.nodes.get, changed)))
+            now = needs.candidates(changed.values())
+            kept = tuple(filterfalse(was.ids.__contains__, found.ordered))
+            self.stage.memo[needs.key] = Candidates(
+                found.ids - was.ids | now.ids,
+                kept + now.ordered,
+                found.in_scope - was.in_scope + now.in_scope,
+            )
+        return self.stage.memo[needs.key]
+
+    def new_id(self) -> str:
+        """Shaped like Nomad's, whose first eight digits tell allocations apart."""
+        self._ids_made += 1
+        head = (self._id_stem + self._ids_made * 0x9E3779B1) & 0xFFFFFFFF
+        return f"{head:08x}{self._id_tail}"
+
+    @cached_property
+    def _id_tail(self) -> str:
+        digits = f"{self._id_stem:024x}"
+        return f"-{digits[:4]}-{digits[4:8]}-{digits[8:12]}-{digits[12:]}"
+
+    def hold(self, allocation: Allocation) -> None:
+        """Put a new allocation on its node, or put back one that was released."""
+        self.usage[allocation.node_id] = self.usage[allocation.node_id].plus(allocation)
+        if allocation.live:
+            self.census(allocation.job).add(allocation)
+        if self.removed.get(allocation.id) is allocation:
+            del self.removed[allocation.id]
+        else:
+            self.added[allocation.id] = allocation
+
+    def release(self, allocation: Allocation) -> None:
+        self._free(allocation)
+        self.census(allocation.job).remove(allocation)
+        if not self.added.pop(allocation.id, None):
+            self.removed[allocation.id] = allocation
+
+    def _free(self, allocation: Allocation) -> None:
+        usage = self.usage[allocation.node_id].minus(allocation)
+        if allocation.cores:  # another may have been given the same cores already
+            usage = Usage.of(usage.node, usage.allocations, self.rules)
+        self.usage[allocation.node_id] = usage
+        self.freed.append(allocation.node_id)
+
+    def record(
+        self,
+        kind: ActionKind,
+        old: Allocation | None,
+        new: Allocation | None,
+        reason: str,
+        certain: bool = False,
+        scores: tuple[Score, ...] = (),
+    ) -> Action:
+        from_node = self.usage[old.node_id].node if old else None
+        node = self.usage[new.node_id].node if new else None
+        action = Action(kind, self.wave, old, new, from_node, node, reason, certain, scores)
+        self.actions.append(action)
+        if old and kind != "update":
+            self._just_stopped.append(old)
+            self.stops += 1
+        return action
+
+    def stop(self, allocation: Allocation, reason: str, certain: bool = True) -> None:
+        self.release(allocation)
+        self.record("stop", allocation, None, reason, certain)
+
+    def let_stop_slowly(self) -> None:
+        """Tasks take a while to end, so only the evaluation that stops them has their room."""
+        if self.rules.quirks:
+            for each in self._just_stopped:
+                stopping = structs.replace(each, desired="stop")
+                self.usage[each.node_id] = self.usage[each.node_id].plus(stopping)
+                self._stopping.append(stopping)
+        self._just_stopped.clear()
+
+    def end_wave(self) -> None:
+        for each in self._stopping:
+            self._free(each)
+        self.stops += len(self._stopping)
+        self._stopping.clear()
+        self._just_stopped.clear()
+        if self.actions and self.actions[-1].wave == self.wave:
+            self.wave += 1
