@@ -92,6 +92,8 @@ def legend(painter: Painter) -> list[list[Span]]:
         marks = [Span(LETTERS[group % len(LETTERS)], owner_role(group)) for group in groups[:8]]
         return [[*marks, muted(f" {plural(len(groups), 'shared L3 cache')}")]]
     present = {occupancy.status(core.id) for core in cores}
+    if painter.layer == "hardware":
+        present.discard("free")
     return [
         [Span(glyph, role, bold=True), muted(f" {_STATUS_WORDS.get(status, status)}")]
         for status, (glyph, role) in STATUS_MARKS.items()

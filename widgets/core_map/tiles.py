@@ -12,7 +12,8 @@ from widgets.core_map.layout import Heading, Layout, Row, Tile
 from widgets.core_map.occupancy import LETTERS, Occupancy, Status, Tenant
 from widgets.lines import Span, fit, padded, text_width
 
-Layer = Literal["owners", "load", "speed", "cache"]
+# "hardware" is for a host whose allocations are unknown, where no core may be called free.
+Layer = Literal["owners", "load", "speed", "cache", "hardware"]
 
 STATE_WORDS: dict[CoreState, str] = {
     "usable": "free",
@@ -71,6 +72,11 @@ class Painter:
     def face(self, core: Core) -> Face:
         if self.layer == "owners" or core.state == "offline":
             return self._ownership(core)
+        if self.layer == "hardware":
+            if core.state != "usable":
+                return self._ownership(core)
+            words = speed(core.mhz) if core.mhz else "usable"
+            return Face(UNICODE.free, "", words, f"core-{core.grade}")
         if self.layer == "load" and core.id in self.load:
             share = max(0, min(1, self.load[core.id]))
             bar = UNICODE.levels[min(7, int(share * 8))]
@@ -149,7 +155,8 @@ class Painter:
         free = (usable & self.occupancy.then.free_cores).bit_count()
         lead = " " if heading.outer else ""
         title = Span(f"{lead}{heading.title} ", "primary" if heading.outer else "secondary", True)
-        tally = [Span(f" {free} free{lead}", "muted")] if usable else []
+        word = "usable" if self.layer == "hardware" else "free"
+        tally = [Span(f" {free} {word}{lead}", "muted")] if usable else []
         # The last notes give way first, and then the tally.
         for count in range(len(heading.notes), -1, -1):
             notes = [Span(" · ".join(heading.notes[:count]) + " ", "muted")] if count else []

@@ -1,12 +1,10 @@
-"""The core map as a widget: gauges above, the cores, and below them what is selected."""
+"""The core map as a widget: a cursor, a zoom and a layer."""
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
 
-from rich.text import Text
 from textual import events, on
 from textual.binding import Binding
-from textual.content import Content
 from textual.geometry import Size
 from textual.message import Message
 from textual.strip import Strip
@@ -18,20 +16,21 @@ from embedded_agent.model.node import Node
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.rules import EMBEDDED_RULES, Rules
 from embedded_agent.model.state import ClusterState
-from embedded_agent.model.text import clean
 from themes.look import palette_of
 from widgets.canvas import Canvas
 from widgets.core_map import captions
 from widgets.core_map.layout import ZOOMS, Layout, Zoom, lay_out
 from widgets.core_map.occupancy import Occupancy, Tenant, changes_on
-from widgets.core_map.roster import roster
+from widgets.core_map.page import Margins, Page
 from widgets.core_map.tiles import Layer, Painter
-from widgets.lines import Line, Piece, fit, muted, segments
+from widgets.lines import Line, fit, muted, segments
+from widgets.titles import set_titles
 
 LOAD_INTERVAL_S = 1.0
 
 
 class CoreMap(Canvas, inherit_bindings=False):
+    HELP_TITLE = "the core map"
     DEFAULT_CSS = "CoreMap { padding: 0 1; }"
     BINDINGS = [
         Binding("left,h", "move(-1, 0)", "left", id="cores.left", show=False),
@@ -40,12 +39,18 @@ class CoreMap(Canvas, inherit_bindings=False):
         Binding("down,j", "move(0, 1)", "down", id="cores.down", show=False),
         Binding("home,g", "far(0)", "to the first core", id="cores.first", show=False),
         Binding("end,G", "far(-1)", "to the last core", id="cores.last", show=False),
-        Binding("z", "zoom(1)", "zoom", id="cores.zoom", tooltip="Zoom out, and round again"),
+        Binding("z", "zoom(1)", "zoom", id="cores.zoom", tooltip="zoom out, and round again"),
         Binding("Z", "zoom(-1)", "zoom in", id="cores.zoom_in", show=False),
-        Binding("L", "layer", "layer", id="cores.layer", tooltip="Owners, load, speed or caches"),
-        Binding("a", "next_tenant", "alloc", id="cores.next", tooltip="Light the next allocation"),
-        Binding("Y", "copy", "copy cpuset", id="cores.copy", tooltip="For taskset or systemd"),
-        Binding("enter", "open", "open", id="cores.open", tooltip="This node's cores in full"),
+        Binding("L", "layer", "layer", id="cores.layer", tooltip="owners, load, speed or caches"),
+        Binding("a", "next_tenant", "alloc", id="cores.next", tooltip="light the next allocation"),
+        Binding(
+            "Y",
+            "copy",
+            "copy cpuset",
+            id="cores.copy",
+            tooltip="copy the cpuset, for taskset or systemd",
+        ),
+        Binding("enter", "open", "open", id="cores.open", tooltip="this node's cores in full"),
     ]
 
     class Opened(Message):
@@ -61,8 +66,10 @@ class CoreMap(Canvas, inherit_bindings=False):
             super().__init__()
             self.node_id, self.load, self.problem = node_id, load, problem
 
-    def __init__(self, *, classes: str = "") -> None:
+    def __init__(self, *, classes: str = "", opens: bool = True) -> None:
+        """Unless it `opens`, Enter means nothing: the map is already shown in full."""
         super().__init__(classes=classes)
+        self._opens = opens
         self.styles.scrollbar_size_vertical = 0  # its coming would change the layout
         # Gives each core's load on a node. It may block, and raise NomadtuiError.
         self.load_source: Callable[[str], Mapping[int, float]] | None = None
@@ -75,10 +82,7 @@ class CoreMap(Canvas, inherit_bindings=False):
         self._load_problem = ""
         self._asking_load = False
         self._singled_out = False  # the selection shows even without the focus
-        self._painter: Painter | None = None
-        self._above: list[Line] = []
-        self._below: list[Line] = []
-        self._roster: list[tuple[list[Piece], Tenant | None]] = []
+        self._page: Page | None = None
 
     def show(
         self,
@@ -92,7 +96,8 @@ class CoreMap(Canvas, inherit_bindings=False):
         old = self.occupancy
         self.occupancy = Occupancy(node, allocations, gained, lost, rules) if node else None
         if not (node and old and old.node.id == node.id):
-            self.cursor, self._load, self._singled_out = None, {}, False
+            self.cursor, self._singled_out = None, False
+            self._load, self._load_problem = {}, ""
         if not (node and old and old.topology == node.topology):
             self.core_layout = None
         self._redraw()
@@ -132,30 +137,24 @@ class CoreMap(Canvas, inherit_bindings=False):
 
     # Drawing
 
-    @property
-    def _room(self) -> int:
-        """The lines left for cores."""
-        return max(1, self.size.height - len(self._above) - len(self._below))
-
     def _redraw(self) -> None:
         occupancy, (width, height) = self.occupancy, self.size
-        title = Content(clean(captions.title(occupancy.node, width - 2)) if occupancy else "Cores")
-        self._set_border("border_title", title)
-        if not (occupancy and occupancy.topology.cores and width):
-            self._painter, self._above, self._below = None, [], []
-            self._set_border("border_subtitle", Content())
-            self.virtual_size = Size(0, 0)
-            self.repaint()
-            return
-        above: list[Line] = [list(captions.gauges(occupancy, width)), ""]
-        self._above = above[: (height >= 5) + (height >= 24)]
-        self._below = [""] * ((height >= 3) + (height >= 12))
+        self._page = None
+        if occupancy and occupancy.topology.cores and width:
+            self._page = Page(self._painter(occupancy), width, height, self._load_problem)
+        self.virtual_size = Size(0, height + self._page.hidden if self._page else 0)
+        title = captions.title(occupancy.node, width - 2) if occupancy else "Cores"
+        set_titles(self, title, self._page.legend(self.scroll_offset.y) if self._page else "")
+        self.repaint()
+
+    def _painter(self, occupancy: Occupancy) -> Painter:
         if not self.core_layout:
-            self.core_layout = lay_out(occupancy.topology, width, self._room, self.zoom)
+            room = Margins.within(self.size.height).room
+            self.core_layout = lay_out(occupancy.topology, self.size.width, room, self.zoom)
         if self.cursor not in self.core_layout.places:
             self.cursor = next(iter(self.core_layout.places))
         selecting = self.has_focus or self._singled_out
-        self._painter = Painter(
+        return Painter(
             occupancy,
             self.core_layout,
             self.overlay,
@@ -164,77 +163,20 @@ class CoreMap(Canvas, inherit_bindings=False):
             self.tenant if selecting else None,
             washes=not palette_of(self).ansi,
         )
-        spare = self._room - len(self.core_layout.rows)
-        lettered = self.core_layout.form.zoom in ("numbers", "marks")
-        roomy = spare > lettered * len(occupancy.tenants)
-        self._roster = roster(occupancy, width, spare) if roomy else []
-        lines = len(self._below) + (0 if roomy else max(0, spare))
-        self._below = self._footer(self._painter, width, lines, keys=lettered and not roomy)
-        self.virtual_size = Size(0, len(self.core_layout.rows) + height - self._room)
-        self._show_legend(self._painter, width)
-        self.repaint()
-
-    def _footer(self, painter: Painter, width: int, count: int, *, keys: bool) -> list[Line]:
-        """What matters most comes first, as there may be room for only one line."""
-        occupancy = painter.occupancy
-        lines: list[Line] = []
-        if painter.layer == "load" and self._load_problem:
-            lines.append(muted(self._load_problem))
-        if painter.cursor is not None:
-            core = occupancy.topology.by_id[painter.cursor]
-            lines.append(captions.core_line(occupancy, core, self._load.get(core.id)))
-        if painter.lit:
-            lines.append(captions.tenant_line(occupancy, painter.lit))
-        if conflict := captions.conflicts(occupancy):
-            lines.append(conflict)
-        if keys and painter.layer == "owners":
-            flowed = captions.flowed(captions.tenant_keys(occupancy), width, count - len(lines))
-            lines += (list(line) for line in flowed)
-        return [*[""] * (count - len(lines)), *lines[:count]]
-
-    def _show_legend(self, painter: Painter, width: int) -> None:
-        palette, entries = palette_of(self), captions.legend(painter)
-        if len(painter.layout.rows) > self._room:
-            entries.insert(0, [muted(f"{'↑' * (self.scroll_y > 0)}{'↓' * self._more_below} more")])
-        spans = [span for line in captions.flowed(entries, width, 1) for span in line]
-        text = Text.assemble(*((each.text, each.style or "") for each in segments(spans, palette)))
-        self._set_border("border_subtitle", Content.from_rich_text(text))
-
-    @property
-    def _more_below(self) -> bool:
-        rows = len(self.core_layout.rows) if self.core_layout else 0
-        return self.scroll_offset.y + self._room < rows
-
-    def _set_border(self, name: str, content: Content) -> None:
-        """Setting one repaints the whole widget."""
-        shown = getattr(self, f"_shown_{name}", None)
-        if shown is None or not content.is_same(shown):
-            setattr(self, f"_shown_{name}", content)
-            setattr(self, name, content)
 
     def draw_line(self, y: int, width: int) -> Strip:
-        return Strip(segments(fit(self._line(y), width), palette_of(self)))
-
-    def _line(self, y: int) -> Line:
-        if not self._painter:
-            nothing = "This node reports no cores." if self.occupancy else "No node to show."
-            return "" if y else muted(nothing)
-        y -= len(self._above)
-        if y < 0:
-            return self._above[y]
-        if y >= self._room:
-            return self._below[y - self._room] if y - self._room < len(self._below) else ""
-        rows = self._painter.layout.rows
-        y += self.scroll_offset.y
-        if y < len(rows):
-            return list(self._painter.paint(rows[y]))
-        return self._roster[y - len(rows)][0] if y - len(rows) < len(self._roster) else ""
+        line: Line = ""
+        if self._page:
+            line = self._page.line(y, self.scroll_offset.y)
+        elif not y:
+            line = muted("This node reports no cores." if self.occupancy else "No node to show.")
+        return Strip(segments(fit(line, width), palette_of(self)))
 
     def _reveal_cursor(self) -> None:
-        if self.core_layout and self.cursor in self.core_layout.places:
-            place = self.core_layout.places[self.cursor]
-            margin = min(2, (self._room - place.height) // 2)  # for the heading above a row
-            top = max(self.scroll_offset.y, place.bottom + margin - self._room)
+        if self._page and self.cursor is not None:
+            place, room = self._page.painter.layout.places[self.cursor], self._page.room
+            margin = max(0, min(2, (room - place.height) // 2))  # for the heading above a row
+            top = max(self.scroll_offset.y, place.bottom + margin - room)
             self.scroll_to(y=min(top, place.y - margin), animate=False, force=True, immediate=True)
 
     # Events
@@ -258,13 +200,15 @@ class CoreMap(Canvas, inherit_bindings=False):
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if offset is not None and self.core_layout:
-            y = offset.y - len(self._above)
-            core_id = self.core_layout.core_at(offset.x, y + self.scroll_offset.y)
-            if core_id is not None and 0 <= y < self._room:
-                self.select_core(core_id)
-            elif 0 <= (line := y - len(self.core_layout.rows)) < len(self._roster):
-                self._select_tenant(self._roster[line][1])
+        if offset is not None and self._page:
+            found = self._page.at(offset.x, offset.y, self.scroll_offset.y)
+            if isinstance(found, int):
+                self.select_core(found)
+            else:
+                self._select_tenant(found)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "open" or self._opens
 
     def action_move(self, right: int, down: int) -> None:
         if self.core_layout and self.cursor is not None:

@@ -1,0 +1,69 @@
+"""`nomadtui fingerprint`."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import sys
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from console.cli import options
+
+if TYPE_CHECKING:
+    from embedded_agent.fingerprint.agent import Fingerprint
+
+NO_SPEED = 2
+PAGE_WIDTH = 100  # where there is no terminal to ask
+NARROWEST = 40
+
+
+@click.command()
+@options.output_format
+@options.host
+@click.option("--svg", metavar="FILE", type=click.Path(), help="Also save the map as a picture.")
+def command(
+    output_format: str, config: tuple[str, ...], sysroot: str | None, svg: str | None
+) -> int:
+    """Show this host's cores, NUMA nodes, devices and attributes. It needs no root.
+
+    Exits with 2 if no CPU speed was found.
+    """
+    from console.cli import output
+    from console.reports.host import fingerprint_fields
+    from embedded_agent.fingerprint.agent import fingerprint
+    from embedded_agent.fingerprint.config import read_config
+
+    host = fingerprint(read_config(config), sysroot, slow=True)
+    if svg is not None:
+        from embedded_agent.files import write_atomically
+        from widgets.core_map.picture import as_svg
+
+        output.refuse_to_replace_a_job(svg, config)
+        write_atomically(Path(svg), as_svg(host.node, PAGE_WIDTH).encode(), private=False)
+    if output_format == "json":
+        print(json.dumps(fingerprint_fields(host), indent=2))
+    else:
+        _show(host, output_format)
+    if host.node.topology.total_mhz:
+        return 0
+    output.remark(f"nomadtui: {host.problems[0]}")
+    return NO_SPEED
+
+
+def _show(host: Fingerprint, output_format: str) -> None:
+    from console.cli import output
+    from console.reports.host import attribute_blocks, problem_blocks
+    from widgets.core_map import picture
+
+    terminal = output_format == "text" and sys.stdout.isatty()
+    width = max(NARROWEST, shutil.get_terminal_size().columns) if terminal else PAGE_WIDTH
+    colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    drawing = picture.as_text(host.node, width, colour=colour)
+    # Markdown takes indented lines for code, and no name in them can end that.
+    print(textwrap.indent(drawing, "    " * (output_format == "markdown")), end="\n\n")
+    output.show([*attribute_blocks(host.node), *problem_blocks(host.problems)], output_format)

@@ -1,0 +1,176 @@
+"""One node's cores in full, its hardware beside them, and what reserving cores would do."""
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container
+
+from console.screens.frame import Frame
+from embedded_agent.fingerprint.snippet import client_block, reservation
+from embedded_agent.model import cpuset
+from embedded_agent.model.cpuset import CoreSet
+from embedded_agent.model.draft import ReserveCores
+from embedded_agent.model.node import Node
+from embedded_agent.model.plan import Plan
+from embedded_agent.model.text import plural
+from themes.glyphs import UNICODE
+from widgets.core_map import CoreMap
+from widgets.core_map.facts import hardware_facts
+from widgets.core_map.occupancy import changes_on
+from widgets.core_map.tiles import STATE_WORDS
+from widgets.lines import Line, Span, muted
+from widgets.plan.lines import cores_of, nodes_of, problem_lines
+from widgets.plan.verdict import badge
+from widgets.rows import TextRows
+from widgets.titles import set_titles
+
+
+class CoresScreen(Frame):
+    DEFAULT_CSS = """
+    CoresScreen #body { layout: vertical; }
+    CoresScreen CoreMap { width: 1fr; height: 1fr; }
+    CoresScreen #side { layout: horizontal; height: 7; }
+    CoresScreen.-tall #side { height: 12; }
+    CoresScreen TextRows { width: 1fr; height: 1fr; padding: 0 0 0 1; }
+    CoresScreen .block { width: 34; }
+    CoresScreen .displaced, CoresScreen .block, CoresScreen.-reserving .facts { display: none; }
+    CoresScreen.-reserving .displaced, CoresScreen.-reserving .block { display: block; }
+    CoresScreen.-map-only #side { display: none; }
+
+    CoresScreen.-wide #body { layout: horizontal; }
+    CoresScreen.-wide #side { layout: vertical; width: 54; height: 1fr; }
+    CoresScreen.-wide .facts { display: block; }
+    CoresScreen.-wide .block { width: 1fr; height: auto; }
+    """
+    BINDINGS = [
+        Binding("r", "reserve(False)", "reserve", id="cores.reserve",
+                tooltip="suppose this core reserved, or released"),
+        Binding("R", "reserve(True)", "reserve with siblings", id="cores.reserve_physical",
+                show=False, tooltip="the same for all the threads of its physical core"),
+        Binding("y", "copy_block", "copy config", id="cores.copy_config",
+                tooltip="copy the client block that makes the reservation real"),
+        Binding("i", "toggle_side", "details", id="cores.details",
+                tooltip="hide or show the panes beside the map"),
+    ]  # fmt: skip
+    AUTO_FOCUS = "CoreMap"
+
+    def __init__(self, node_id: str, alloc_id: str = "") -> None:
+        super().__init__()
+        self._node_id, self._to_light = node_id, alloc_id
+        self._map = CoreMap(classes="pane", opens=False)
+        self._map.load_source = lambda node_id: self.workspace.cluster.core_load(node_id)
+        self._facts, self._displaced, self._block = (
+            TextRows(classes=f"pane {name}") for name in ("facts", "displaced", "block")
+        )
+
+    def compose_body(self) -> ComposeResult:
+        node = self._node
+        self.crumb = f"{node.name} cores" if node else "cores"
+        set_titles(self._facts, "Hardware")
+        set_titles(self._block, "Client config", muted("y copies"))
+        side = Container(self._displaced, self._block, self._facts, id="side")
+        yield Container(self._map, side, id="body")
+
+    @property
+    def _node(self) -> Node | None:
+        return self.workspace.state.nodes.get(self._node_id)
+
+    @property
+    def _staged(self) -> ReserveCores | None:
+        supposed = (each for each in self.workspace.draft.changes if isinstance(each, ReserveCores))
+        return next((each for each in supposed if each.node_id == self._node_id), None)
+
+    def state_changed(self) -> None:
+        self.plan_changed()
+
+    def plan_changed(self) -> None:
+        workspace, staged = self.workspace, self._staged
+        plan = None if workspace.planning else workspace.plan
+        state = plan.state if plan and self._node_id in plan.state.nodes else workspace.state
+        node = state.nodes.get(self._node_id)
+        if plan and staged:
+            node = plan.after.nodes.get(self._node_id, node)
+        # The map waits for a plan that is on its way, or it would flicker at every key.
+        if not (workspace.planning and self._map.occupancy):
+            held = state.allocations_on(self._node_id)
+            self._map.show(node, held, *changes_on(plan, self._node_id), state.rules)
+        if self._to_light:
+            self._map.select_allocation(self._to_light)
+            self._to_light = ""
+        self.set_class(staged is not None, "-reserving")
+        if staged:
+            set_titles(self._displaced, f"With {cpuset.show(staged.cores) or 'no cores'} reserved")
+            self._displaced.show(self._consequences(plan))
+            self._block.show(list(self._client_block().splitlines()))
+        self._show_facts()
+        self.refresh_bindings()
+
+    def _consequences(self, plan: Plan | None) -> list[Line]:
+        if not plan:
+            return [Span(self.workspace.plan_error, "error")] if not self.workspace.planning else []
+        moves = [
+            action
+            for action in plan.actions
+            if action.old and action.old.node_id == self._node_id and action.kind != "update"
+        ]
+        summary = (
+            f"{plural(len(moves), 'allocation')} displaced" if moves else "Nobody is displaced"
+        )
+        lines: list[Line] = [[badge(plan), f" {summary}"]]
+        for action in moves:
+            where = nodes_of(action) if action.node and action.node.id != self._node_id else ""
+            mark = Span(f"{getattr(UNICODE, action.kind)} ", action.kind, bold=True)
+            lines.append(
+                [mark, f"{action.allocation.name}  ", muted(f"{where} {cores_of(action)}".strip())]
+            )
+        return [*lines, *problem_lines(plan)]
+
+    def _show_facts(self) -> None:
+        occupancy, cursor = self._map.occupancy, self._map.cursor
+        core = occupancy.topology.by_id.get(cursor) if occupancy and cursor is not None else None
+        width, here = self._facts.size.width - 1, core.numa_node if core else None
+        self._facts.show(hardware_facts(occupancy, width, here) if occupancy else [])
+
+    def on_core_map_selected(self) -> None:
+        self._show_facts()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._show_facts)
+
+    def _client_block(self) -> str:
+        node, staged = self._node, self._staged
+        return client_block(reservation(node.topology, staged.cores)) if node and staged else ""
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "copy_block" or self._staged is not None
+
+    def action_reserve(self, with_siblings: bool) -> None:
+        node, cursor = self._node, self._map.cursor
+        if node is None or cursor is None or cursor not in node.topology.by_id:
+            return
+        core = node.topology.by_id[cursor]
+        now = cpuset.of(each.id for each in node.topology.cores if each.state == "reserved")
+        if core.state not in ("usable", "reserved"):
+            self.console_app.tell(
+                f"Core {core.id} is {STATE_WORDS[core.state]}, so no job gets it."
+            )
+            return
+        chosen: CoreSet = 1 << core.id | cpuset.of(core.siblings if with_siblings else ())
+        chosen &= node.topology.usable | now
+        before = self._staged.cores if self._staged else now
+        change = ReserveCores(
+            node.id, before & ~chosen if before >> core.id & 1 else before | chosen
+        )
+        if change.cores == now:
+            self.workspace.unstage(change)
+        else:
+            self.workspace.stage(change)
+        self.remove_class("-map-only")
+        self.plan_changed()
+
+    def action_copy_block(self) -> None:
+        self.console_app.copy(self._client_block() + "\n")
+
+    def action_toggle_side(self) -> None:
+        self.toggle_class("-map-only")
+        self._map.focus()
+        self.call_after_refresh(self._show_facts)

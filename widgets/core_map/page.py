@@ -1,0 +1,83 @@
+"""The whole map in a given size: gauges above, the cores, and below them what is selected."""
+
+from typing import NamedTuple
+
+from widgets.core_map import captions
+from widgets.core_map.occupancy import Tenant
+from widgets.core_map.roster import roster
+from widgets.core_map.tiles import Painter
+from widgets.lines import Line, muted
+
+
+class Margins(NamedTuple):
+    """How many lines stand above the cores, how many the cores may have, and how many follow."""
+
+    above: int
+    room: int
+    below: int
+
+    @classmethod
+    def within(cls, height: int) -> "Margins":
+        above, below = (height >= 5) + (height >= 24), (height >= 3) + (height >= 12)
+        return cls(above, max(1, height - above - below), below)
+
+
+class Page:
+    """The lines that the cores leave go to a table of allocations, or to a key of their letters."""
+
+    def __init__(self, painter: Painter, width: int, height: int, notice: str = "") -> None:
+        self.painter, self._width = painter, width
+        occupancy, self._rows = painter.occupancy, painter.layout.rows
+        self.top, room, below = Margins.within(height)
+        spare = max(0, room - len(self._rows))
+        lettered = painter.layout.form.zoom in ("numbers", "marks")
+        tabled = spare > lettered * len(occupancy.tenants)
+        self.room = room if tabled else room - spare
+        self.hidden = max(0, len(self._rows) - room)
+        self._roster = roster(occupancy, width, spare) if tabled else []
+        keyed = lettered and not tabled and painter.layer == "owners"
+        self._footer = self._captions(below + room - self.room, notice, keyed=keyed)
+
+    def _captions(self, count: int, notice: str, *, keyed: bool) -> list[Line]:
+        """What matters most comes first, as there may be room for only one line."""
+        painter, occupancy = self.painter, self.painter.occupancy
+        lines: list[Line] = [muted(notice)] if notice else []
+        if painter.cursor is not None:
+            core = occupancy.topology.by_id[painter.cursor]
+            lines.append(captions.core_line(occupancy, core, painter.load.get(core.id)))
+        if painter.lit:
+            lines.append(captions.tenant_line(occupancy, painter.lit))
+        if conflict := captions.conflicts(occupancy):
+            lines.append(conflict)
+        if keyed:
+            keys = captions.tenant_keys(occupancy)
+            lines += (list(line) for line in captions.flowed(keys, self._width, count - len(lines)))
+        return [*[""] * (count - len(lines)), *lines[:count]]
+
+    def line(self, y: int, scrolled: int) -> Line:
+        if y < self.top:
+            return "" if y else list(captions.gauges(self.painter.occupancy, self._width))
+        y -= self.top
+        if y >= self.room:
+            return self._footer[y - self.room] if self._footer[y - self.room :] else ""
+        if y + scrolled < len(self._rows):
+            return list(self.painter.paint(self._rows[y + scrolled]))
+        entry = self._roster[y + scrolled - len(self._rows) :]
+        return entry[0][0] if entry else ""
+
+    def at(self, x: int, y: int, scrolled: int) -> int | Tenant | None:
+        """The core or the allocation that is drawn there."""
+        if not 0 <= y - self.top < self.room:
+            return None
+        y += scrolled - self.top
+        if y < len(self._rows):
+            return self.painter.layout.core_at(x, y)
+        entry = self._roster[y - len(self._rows) :]
+        return entry[0][1] if entry else None
+
+    def legend(self, scrolled: int) -> Line:
+        entries = captions.legend(self.painter)
+        if self.hidden:
+            arrows = "↑" * (scrolled > 0) + "↓" * (scrolled < self.hidden)
+            entries.insert(0, [muted(f"{arrows} more")])
+        return [span for line in captions.flowed(entries, self._width - 2, 1) for span in line]

@@ -1,0 +1,140 @@
+"""How a node looks on the fleet map, and the words about it."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from embedded_agent.model.node import Node
+from embedded_agent.model.plan import Plan
+from embedded_agent.model.text import plural, size
+from embedded_agent.model.usage import Usage
+from themes.glyphs import UNICODE
+from themes.palette import heat_role
+from widgets.fleet_map.shelves import CARD, CellSize, Group
+from widgets.gauges import Meter
+from widgets.lines import Line, Piece, Span, fit, muted
+from widgets.rows import apart, joined
+
+DOT = Span(" · ", "faint")
+
+
+class Mark(NamedTuple):
+    glyph: str
+    role: str
+    word: str
+
+
+GAINS = Mark(UNICODE.gained, "gain", "gains")
+LOSES = Mark(UNICODE.lost, "loss", "loses")
+BOTH = Mark(UNICODE.replace, "replace", "changes")
+DOWN = Mark(UNICODE.disabled, "error", "down")
+DRAINING = Mark(UNICODE.migrate, "migrate", "draining")
+INELIGIBLE = Mark(UNICODE.off, "muted", "ineligible")
+MARKS = (GAINS, LOSES, BOTH, DRAINING, INELIGIBLE, DOWN)
+
+
+class Traffic(NamedTuple):
+    """How many allocations a plan starts and ends on a node."""
+
+    starts: int = 0
+    ends: int = 0
+
+    @property
+    def mark(self) -> Mark | None:
+        if self.starts:
+            return BOTH if self.ends else GAINS
+        return LOSES if self.ends else None
+
+
+def traffic(plan: Plan | None) -> dict[str, Traffic]:
+    actions = [action for action in plan.actions if action.kind != "update"] if plan else []
+    starts = Counter(action.new.node_id for action in actions if action.new)
+    ends = Counter(action.old.node_id for action in actions if action.old)
+    return {node_id: Traffic(starts[node_id], ends[node_id]) for node_id in starts | ends}
+
+
+def condition(node: Node) -> Mark | None:
+    if node.status != "ready":
+        return DOWN._replace(word=node.status)
+    return DRAINING if node.drain else None if node.eligible else INELIGIBLE
+
+
+def cell(
+    usage: Usage, flow: Traffic, cell_size: CellSize, line: int, *, here: bool, washes: bool
+) -> list[Span]:
+    """Without `washes`, the theme's only block is kept for the cursor."""
+    share, width = min(1, max(0, usage.fullness)), max(1, cell_size.width - 1)
+    state, gap = condition(usage.node), Span(" " * (cell_size.width - width))
+    mark, role = flow.mark or state, state.role if state else heat_role(share)
+    look = f"tint {role}"
+    if flow.mark:
+        look = f"{'badge' if washes else 'tint'} {flow.mark.role}"
+    if here:
+        look = "badge foreground"
+    if line:
+        return [*_card_line(usage, line, width, f"tint {role}"), gap]
+    level = UNICODE.levels[min(7, int(share * 8))] if usage.allocations else UNICODE.free
+    glyph, percent = mark.glyph if mark else level, f"{share:.0%}"
+    if width >= CARD.width - 1:
+        note = f"{_flow_figures(flow)} {state.word if state else percent} "
+        texts = apart(
+            f"{'▎' if cell_size.lines > 1 and not mark else glyph} {usage.node.name}", note, width
+        )
+        return [Span("".join(t.text for t in texts if isinstance(t, Span)), look, True), gap]
+    text = f"{mark.glyph if mark else ''}{percent}".center(width) if width > 2 else glyph * width
+    return [Span(text, look, bold=bool(mark)), gap]
+
+
+def _flow_figures(flow: Traffic) -> str:
+    counts = ((UNICODE.gained, flow.starts), (UNICODE.lost, flow.ends))
+    return "".join(f" {sign}{count}" for sign, count in counts if count)
+
+
+def _shares(usage: Usage) -> dict[str, float]:
+    return {
+        "cpu": 1 - usage.free_mhz / usage.capacity_mhz if usage.capacity_mhz > 0 else 0,
+        "mem": 1 - usage.free_memory_mb / max(1, usage.capacity_memory_mb),
+    }
+
+
+def _card_line(usage: Usage, line: int, width: int, look: str) -> list[Span]:
+    name, share = list(_shares(usage).items())[line - 1]
+    edge = Span("▎", look.removeprefix("tint "))
+    return fit([edge, muted(f" {name} "), Meter(share), muted(f"{share:5.0%} ")], width)
+
+
+def heading(group: Group, mean_fullness: float, width: int) -> Line:
+    left = [Span(group.name, "primary", bold=True), muted(f" {plural(len(group.nodes), 'node')} ")]
+    right = Span(f" {mean_fullness:.0%} full", heat_role(mean_fullness))
+    rule = UNICODE.horizontal * (width - sum(len(span.text) for span in (*left, right)))
+    return apart([*left, Span(rule, "faint")], right, width)
+
+
+def details(usage: Usage, flow: Traffic) -> list[Line]:
+    node, state = usage.node, condition(usage.node)
+    about: list[Line] = [
+        Span(node.name, bold=True),
+        Span(state.word, state.role) if state else "",
+        Span(f"plan:{_flow_figures(flow)}", flow.mark.role) if flow.mark else "",
+        plural(len(usage.allocations), "allocation"),
+        *(muted(each) for each in (node.datacenter, node.pool, node.node_class) if each),
+    ]
+    meters: list[Piece] = []
+    for name, share in _shares(usage).items():
+        meters += [muted(f"{name} "), Meter(share), f"{share:5.0%}  "]
+    cores = f"{usage.free_cores.bit_count()} of {node.topology.usable.bit_count()} cores"
+    spare = muted(f"free: {cores}, {size(max(0, usage.free_memory_mb))}")
+    return [joined(about, DOT), [*meters, spare]]
+
+
+def legend(flows: Mapping[str, Traffic], conditions: set[str]) -> Line:
+    """`conditions` has the glyph of each that some node is in."""
+    present = conditions | {flow.mark.glyph for flow in flows.values() if flow.mark}
+    scale = [Span(UNICODE.levels[level], heat_role(level / 7)) for level in (0, 2, 4, 5, 7)]
+    entries: list[Line] = [[muted("empty "), *scale, muted(" full")]]
+    entries += (
+        [Span(mark.glyph, mark.role, bold=True), muted(f" {mark.word}")]
+        for mark in MARKS
+        if mark.glyph in present
+    )
+    return joined(entries, "  ")

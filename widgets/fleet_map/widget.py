@@ -1,0 +1,197 @@
+"""The fleet map as a widget: the cells, and below them the node under the cursor."""
+
+from statistics import fmean
+
+from textual import events
+from textual.binding import Binding
+from textual.geometry import Size
+from textual.message import Message
+from textual.strip import Strip
+
+from embedded_agent.model.node import Node
+from embedded_agent.model.plan import Plan
+from embedded_agent.model.state import ClusterState
+from embedded_agent.model.text import plural
+from themes.look import palette_of
+from widgets.canvas import Canvas
+from widgets.fleet_map import cells
+from widgets.fleet_map.cells import Traffic
+from widgets.fleet_map.shelves import GROUPINGS, SIZES, Group, Row, Shelf, grouped, shelve
+from widgets.lines import Line, fit, muted, segments
+from widgets.titles import set_titles
+
+DETAIL_LINES = 2
+
+
+class FleetMap(Canvas, inherit_bindings=False):
+    HELP_TITLE = "the fleet map"
+    DEFAULT_CSS = "FleetMap { padding: 0 1; }"
+    BINDINGS = [
+        Binding("left,h", "step(-1)", "left", id="fleet.left", show=False),
+        Binding("right,l", "step(1)", "right", id="fleet.right", show=False),
+        Binding("up,k", "climb(-1)", "up", id="fleet.up", show=False),
+        Binding("down,j", "climb(1)", "down", id="fleet.down", show=False),
+        Binding("pageup,ctrl+b", "page(-1)", "previous page", id="fleet.page_up", show=False),
+        Binding("pagedown,ctrl+f", "page(1)", "next page", id="fleet.page_down", show=False),
+        Binding("home,g", "far(0)", "to the first node", id="fleet.first", show=False),
+        Binding("end,G", "far(-1)", "to the last node", id="fleet.last", show=False),
+        Binding("enter", "open", "cores", id="fleet.open", tooltip="this node's cores"),
+        Binding("b", "regroup", "group by", id="fleet.group", tooltip="datacenter, pool or class"),
+        Binding("n", "next_change", "next change", id="fleet.next_change",
+                tooltip="the next node that the plan changes"),
+    ]  # fmt: skip
+
+    class Opened(Message):
+        def __init__(self, node_id: str) -> None:
+            super().__init__()
+            self.node_id = node_id
+
+    def __init__(self, *, classes: str = "") -> None:
+        super().__init__(classes=classes)
+        self.styles.scrollbar_size_vertical = 0  # its coming would change the layout
+        self.grouping = next(iter(GROUPINGS))
+        self.wanted = ""  # a piece of a node's name, place or state; `!` in front inverts
+        self.cursor = ""  # a node's ID
+        self._state = ClusterState()
+        self._flows: dict[str, Traffic] = {}
+        self._cell_size = SIZES[0]
+        self._rows: list[Row] = []
+        self._places: dict[str, tuple[int, int]] = {}  # each node's row and column, in order
+        self._conditions: set[str] = set()
+        self._fullness: dict[str, float] = {}  # of the groups that have been drawn
+
+    def show(self, state: ClusterState, plan: Plan | None) -> None:
+        moved = state.nodes is not self._state.nodes
+        self._state, self._flows, self._fullness = state, cells.traffic(plan), {}
+        if moved:
+            self._arrange()
+        self._redraw()
+
+    def narrow_to(self, wanted: str) -> None:
+        self.wanted = wanted
+        self.on_resize()
+
+    def _matches(self, node: Node) -> bool:
+        piece = self.wanted.removeprefix("!").strip().casefold()
+        if not piece:
+            return True
+        state = cells.condition(node)
+        words = node.name, node.datacenter, node.pool, node.node_class, state.word if state else ""
+        return (piece in " ".join(words).casefold()) != self.wanted.startswith("!")
+
+    @property
+    def _room(self) -> int:
+        return max(1, self.size.height - DETAIL_LINES - 1)
+
+    def _arrange(self) -> None:
+        nodes = list(filter(self._matches, self._state.nodes.values()))
+        groups = grouped(nodes, self.grouping)
+        self._cell_size, self._rows = shelve(groups, self.size.width, self._room)
+        self._places = {
+            node.id: (y, x)
+            for y, row in enumerate(self._rows)
+            if isinstance(row, Shelf) and not row.line
+            for x, node in enumerate(row.nodes)
+        }
+        self._conditions = {mark.glyph for mark in map(cells.condition, nodes) if mark}
+        self._fullness = {}
+        if self.cursor not in self._places:
+            self.cursor = next(iter(self._places), "")
+        self.virtual_size = Size(0, len(self._rows) + self.size.height - self._room)
+
+    def _redraw(self) -> None:
+        count = plural(len(self._state.nodes), "node")
+        if self.wanted:
+            count = f"{len(self._places):,} of {count} matching {self.wanted}"
+        legend = cells.legend(self._flows, self._conditions)
+        set_titles(self, f"Fleet · {count} · by {self.grouping}", legend)
+        self.repaint()
+
+    def draw_line(self, y: int, width: int) -> Strip:
+        return Strip(segments(fit(self._line(y, width), width), palette_of(self)))
+
+    def _line(self, y: int, width: int) -> Line:
+        if not self.cursor:
+            return "" if y else muted("No node matches." if self._state.nodes else "No nodes.")
+        if y >= self._room:
+            flow = self._flows.get(self.cursor, Traffic())
+            lines = ["", *cells.details(self._state.usage(self.cursor), flow)]
+            return lines[min(y - self._room, DETAIL_LINES)]
+        row = self._row(y)
+        if isinstance(row, Group):
+            if row.name not in self._fullness:
+                usages = (self._state.usage(node.id) for node in row.nodes)
+                self._fullness[row.name] = fmean(min(1, each.fullness) for each in usages)
+            return cells.heading(row, self._fullness[row.name], width)
+        return self._shelf(row, width) if row else ""
+
+    def _row(self, y: int) -> Row:
+        y += self.scroll_offset.y
+        return self._rows[y] if y < len(self._rows) else None
+
+    def _shelf(self, shelf: Shelf, width: int) -> Line:
+        washes, size = not palette_of(self).ansi, self._cell_size
+        spans = []
+        for node in shelf.nodes:
+            usage, flow = self._state.usage(node.id), self._flows.get(node.id, Traffic())
+            here = node.id == self.cursor
+            spans += cells.cell(usage, flow, size, shelf.line, here=here, washes=washes)
+        return list(spans[:-1])  # the last gap may lie beyond the edge
+
+    def select(self, node_id: str) -> None:
+        self.cursor = node_id
+        if node_id:
+            y = self._places[node_id][0]
+            top = max(self.scroll_offset.y, y + self._cell_size.lines - self._room)
+            top = min(top, y - (self._room > 1))  # with its heading, if it is the first row
+            self.scroll_to(y=top, animate=False, force=True, immediate=True)
+        self._redraw()
+
+    def on_resize(self) -> None:
+        self._arrange()
+        self.select(self.cursor)
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset is not None and offset.y < self._room:
+            row, column = self._row(offset.y), offset.x // self._cell_size.width
+            if isinstance(row, Shelf) and column < len(row.nodes):
+                self.select(row.nodes[column].id)
+                if event.chain == 2:
+                    self.action_open()
+
+    def action_step(self, steps: int) -> None:
+        if order := list(self._places):
+            self.select(order[max(0, min(len(order) - 1, order.index(self.cursor) + steps))])
+
+    def action_climb(self, shelves: int) -> None:
+        if self.cursor:
+            y, x = self._places[self.cursor]
+            rows = self._rows[y + 1 :] if shelves > 0 else reversed(self._rows[:y])
+            ahead = [row for row in rows if isinstance(row, Shelf) and not row.line]
+            for shelf in ahead[: abs(shelves)][-1:]:
+                self.select(shelf.nodes[min(x, len(shelf.nodes) - 1)].id)
+
+    def action_page(self, pages: int) -> None:
+        size = self._cell_size
+        self.action_climb(pages * max(1, self._room // (size.lines + size.airy)))
+
+    def action_far(self, index: int) -> None:
+        if self._places:
+            self.select(list(self._places)[index])
+
+    def action_regroup(self) -> None:
+        names = list(GROUPINGS)
+        self.grouping = names[(names.index(self.grouping) + 1) % len(names)]
+        self.on_resize()
+
+    def action_next_change(self) -> None:
+        if changed := sorted(
+            self._flows.keys() & self._places.keys(), key=self._places.__getitem__
+        ):
+            later = (each for each in changed if self._places[each] > self._places[self.cursor])
+            self.select(next(later, changed[0]))
+
+    def action_open(self) -> None:
+        if self.cursor:
+            self.post_message(self.Opened(self.cursor))
