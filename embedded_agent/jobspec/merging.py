@@ -56,9 +56,11 @@ def merged(spec: Spec, edits: Iterable[Edit]) -> Spec:
     for edit in edits:
         name, path = edit.field.name, path_of(spec, edit.field)
         value: Any = edit.value
-        if name in RIVALS and value:
+        if name in RIVALS:
+            # A task that gives up its cores gets the default cpu, which a 0 would rule out.
             rival = (*path[:-1], _KEYS[RIVALS[name]][-1])
-            spec = _with(spec, "Job", rival, None) if part_at(spec, rival) else spec
+            if part_at(spec, rival) if value else part_at(spec, rival) == 0:
+                spec = _with(spec, "Job", rival, None)
         if isinstance(value, tuple):
             kind = "Network" if name == "networks" else "Device"
             value = _blocks(value, part_at(spec, path) or (), kind)
