@@ -13,14 +13,15 @@ from msgspec import Struct
 
 from console import paths
 from console.clusters.protocol import Identity, Receipt
+from console.formats import Format
 from console.reports.changes import describe
 from embedded_agent.files import write_atomically
 from embedded_agent.model import cpuset
 from embedded_agent.model.draft import Draft
-from embedded_agent.model.errors import InputError, NomadtuiError
+from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.plan import Action, ActionKind, Plan, Verdict
 
-FORMAT_VERSION = 1
+FORMAT = Format("nomadtui-commit", 1, "record of a commit")
 KEPT_COMMITS = 500
 KEPT_STEPS = 2000  # of one preview
 
@@ -37,6 +38,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
 
 
 class Commit(Struct, frozen=True):
+    format: str
     format_version: int
     time: float  # seconds since the epoch
     cluster: Identity
@@ -51,10 +53,6 @@ class Commit(Struct, frozen=True):
     warnings: tuple[str, ...]
 
 
-class _Versioned(Struct):
-    format_version: int
-
-
 def folder() -> Path:
     return paths.state_dir() / "history"
 
@@ -63,7 +61,8 @@ def record(identity: Identity, draft: Draft, plan: Plan, receipt: Receipt) -> No
     """Raises NomadtuiError if it cannot be saved, which takes nothing from the commit itself."""
     now_ns = time.time_ns()
     commit = Commit(
-        FORMAT_VERSION,
+        FORMAT.name,
+        FORMAT.version,
         now_ns / 1e9,
         identity,
         done=tuple(describe(each, plan.state) for each in draft.changes if each in receipt.done),
@@ -93,16 +92,8 @@ def saved() -> list[Path]:
 
 
 def read(path: Path) -> Commit:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        version = msgspec.json.decode(text, type=_Versioned).format_version
-        if version > FORMAT_VERSION:
-            raise InputError(f"format {version} is from a newer nomadtui; upgrade", str(path))
-        return msgspec.json.decode(text, type=Commit)
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", str(path)) from error
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise InputError(f"is not a record of a commit: {error}", str(path)) from error
+    with FORMAT.reading(str(path)):
+        return FORMAT.decode(path.read_bytes(), Commit, str(path))
 
 
 def _step(action: Action) -> Step:

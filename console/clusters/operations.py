@@ -54,11 +54,10 @@ class Submission(NamedTuple):
     """A job's source, as it was submitted."""
 
     text: str
-    variables: dict[str, str]  # each -var
-    variable_files: str
+    variables: tuple[str, ...]  # the name of each -var; their values are often secret
 
     def __repr__(self) -> str:
-        return "Submission()"  # variables hold secrets
+        return "Submission()"  # the text may hold secrets too
 
 
 class Operations(Protocol):
@@ -92,8 +91,8 @@ class Operations(Protocol):
     def raw(self, kind: ObjectKind, object_id: str, namespace: str = "") -> dict[str, Any]:
         """The object as the cluster holds it, secrets included."""
 
-    def events(self, namespace: str) -> Stream[Event]:
-        """Those that the cluster still remembers, then new ones."""
+    def events(self, namespace: str, after: int = 0) -> Stream[Event]:
+        """Those past the index `after` that the cluster still remembers, then new ones."""
 
     def logs(self, allocation: Allocation, task: str, kind: LogKind, tail: int) -> Stream[bytes]:
         """The last `tail` bytes, then whatever follows until the task ends."""

@@ -1,7 +1,6 @@
 """What a running cluster can tell beyond its `ClusterState`. These decode from Nomad's API form."""
 
 from datetime import datetime
-from typing import Any
 
 from msgspec import Struct, field
 
@@ -103,15 +102,19 @@ class File(ApiStruct, frozen=True):
     mode: str = field(default="", name="FileMode")
 
 
-class Event(ApiStruct, frozen=True):
+class Event(Struct, frozen=True):
     """One entry of the cluster's event stream."""
 
     index: int
     topic: str
     type: str
-    key: str = ""
-    namespace: str = ""
-    payload: dict[str, Any] = {}
+    key: str  # the ID of what it is about
+    job: JobKey  # empty for a node
+    subject: str
+    status: str = ""
+    description: str = ""
+    time: float = 0  # when its object last changed, if that says so
+    payload: bytes = b"{}"  # JSON, which is far smaller than what it decodes to
 
     def __repr__(self) -> str:
         return f"Event({self.index}, {self.type!r})"  # a job's payload holds its secrets

@@ -25,9 +25,11 @@ def as_csv(columns: Sequence[Column[T]], items: Sequence[T]) -> bytes:
 
 
 def as_json(columns: Sequence[Column[T]], items: Sequence[T]) -> bytes:
-    names = {_name(column): column.value for column in columns}
-    rows = [{name: value(item) for name, value in names.items()} for item in items]
-    return (json.dumps(rows, indent=1) + "\n").encode()
+    return (json.dumps([as_record(columns, item) for item in items], indent=1) + "\n").encode()
+
+
+def as_record(columns: Sequence[Column[T]], item: T) -> dict[str, Value]:
+    return {_name(column): column.value(item) for column in columns}
 
 
 def _name(column: Column[T]) -> str:

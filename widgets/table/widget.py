@@ -1,6 +1,5 @@
 """The table itself: a cursor, marks and a header over a `Sheet`."""
 
-import textwrap
 from collections.abc import Hashable
 from contextlib import suppress
 from typing import Generic, TypeVar
@@ -21,11 +20,12 @@ from widgets.table.sheet import Arrangement, Sheet
 T = TypeVar("T")
 
 GUTTER = 2  # for the cursor's pointer and the mark
+NO_MATCH = Span("No row matches the filter.", "muted")
 
 
 class Table(Canvas, Generic[T], inherit_bindings=False):
     BINDINGS = [
-        Binding("enter", "choose", "open", id="table.open", show=False),
+        Binding("enter", "choose", "open", id="table.open", show=False, tooltip="open the row"),
         Binding("j,down", "move(1)", "next row", id="table.down", show=False),
         Binding("k,up", "move(-1)", "previous row", id="table.up", show=False),
         Binding("pagedown,ctrl+f", "page(1)", "next page", id="table.page_down", show=False),
@@ -58,7 +58,7 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
         self.notice = Span("")  # shown while there are no rows
         self._needs = [measure(column, ()) for column in sheet.columns]
         self._layout_for: tuple[object, ...] = ()
-        self._widths: dict[int, int] = {}
+        self._widths = dict.fromkeys(range(len(sheet.columns)), 0)
         self._gap = 0
         self._cells: dict[int, Strip] = {}  # drawn rows, by position in the sheet
 
@@ -86,11 +86,16 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
         self._cells.clear()
         self._rearrange(key, self.cursor)
 
-    def arrange(self, how: Arrangement) -> None:
+    def show_as(self, how: Arrangement) -> None:
         """A cursor on the first row stays there, to show what now comes first."""
         key = self._current_key() if self.cursor else None
         self.arrangement = how
         self._rearrange(key, 0)
+
+    def redraw(self) -> None:
+        """For cells that change by themselves, such as ages."""
+        self._cells.clear()
+        self.repaint()
 
     def _current_key(self) -> Hashable:
         return self.sheet.keys[self.order[self.cursor]] if self.order else None
@@ -114,8 +119,8 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
 
     def _show_from(self, top: int) -> None:
         top = max(0, min(top, len(self.order) - self._page))
-        self._widen_for(self.order[top : top + self._page])
         if top == self.scroll_offset.y:
+            self._widen_for(self.order[top : top + self._page])
             self.repaint()
         else:
             self.scroll_to(y=top, animate=False, force=True, immediate=True)
@@ -156,15 +161,15 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
         self.action_move(0)
 
     def action_sort(self, step: int) -> None:
-        shown, now = list(self._widths) or [0], self.arrangement.column
+        shown, now = list(self._widths), self.arrangement.column
         column = shown[(shown.index(now) + step) % len(shown)] if now in shown else shown[0]
-        self.arrange(self.arrangement._replace(column=column, descending=False))
+        self.show_as(self.arrangement._replace(column=column, descending=False))
 
     def action_reverse(self) -> None:
-        self.arrange(self.arrangement._replace(descending=not self.arrangement.descending))
+        self.show_as(self.arrangement._replace(descending=not self.arrangement.descending))
 
     def on_click(self, event: events.Click) -> None:
-        if (offset := event.get_content_offset(self)) is None:
+        if (offset := event.get_content_offset(self)) is None or not self.can_focus:
             return
         if offset.y == 0:
             self._sort_at(offset.x)
@@ -182,8 +187,12 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
             edge += width + self._gap
             if x < edge:
                 descending = column == how.column and not how.descending
-                return self.arrange(how._replace(column=column, descending=descending))
+                return self.show_as(how._replace(column=column, descending=descending))
         return None
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        self._widen_for(self.order[round(new_value) : round(new_value) + self._page])
+        super().watch_scroll_y(old_value, new_value)
 
     def on_resize(self) -> None:
         self.action_move(0)
@@ -195,17 +204,18 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
             self._widths, self._gap = share_out(self.sheet.columns, self._needs, width - GUTTER - 1)
             self._cells.clear()
         if not self.order:
-            return Strip(segments(self._notice_line(y, width), palette))
+            return self.draw_notice(NO_MATCH if self.sheet.items else self.notice, y, width)
         if y == 0:
             return Strip(segments(self._header(), palette))
         row = self.scroll_offset.y + y - 1
         if row >= len(self.order):
             return Strip([])
         position = self.order[row]
-        pointer = Span(UNICODE.pointer if row == self.cursor else " ", "primary")
+        here = row == self.cursor and self.can_focus
+        pointer = Span(UNICODE.pointer if here else " ", "primary")
         mark = Span(UNICODE.marked if self.sheet.keys[position] in self.marks else " ", "accent")
         strip = Strip([*segments([pointer, mark], palette), *self._row(position)])
-        if row == self.cursor:
+        if here:
             return strip.adjust_cell_length(width).apply_style(palette.cursor)
         return strip
 
@@ -231,10 +241,15 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
             self._cells[position] = Strip(segments(spans, palette_of(self))).simplify()
         return self._cells[position]
 
-    def _notice_line(self, y: int, width: int) -> list[Span]:
-        notice = Span("No row matches the filter.", "muted") if self.sheet.items else self.notice
-        lines = textwrap.wrap(notice.text, max(1, min(72, width - 4)))
-        y -= max(0, (self.size.height - len(lines)) // 2)
-        if not 0 <= y < len(lines):
-            return []
-        return fit(notice._replace(text=lines[y].center(width)), width)
+
+class Glance(Table[T], can_focus=False):
+    """A table that is only looked at, as tall as its rows."""
+
+    def show(self, sheet: Sheet[T], *, stay_on_top: bool = False) -> None:
+        resized = len(sheet.items) != len(self.sheet.items)
+        super().show(sheet)
+        if resized:
+            self.refresh(layout=True)
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self.order) + 1

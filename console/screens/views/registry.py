@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
+    from textual.binding import Binding
+
     from console.screens.frame import Frame
+    from console.screens.views.view import Action
 
 
 class Entry(NamedTuple):
@@ -33,3 +36,27 @@ VIEWS = (
     Entry("services", "Services", ("service", "svc"), "views.services:all_services"),
     Entry("history", "History", ("commits",), "views.commits:all_commits"),
 )
+
+
+def bindings() -> list[Binding]:
+    """Those of every action. Views hold them, so no screen's class lists them."""
+    from console.screens.views import (
+        allocation_actions,
+        deployments,
+        job_actions,
+        job_page,
+        links,
+        node_actions,
+        versions,
+    )
+
+    actions: tuple[Action[Any], ...] = (
+        *job_actions.JOB_ACTIONS,
+        *job_page.GROUP_ACTIONS,
+        *versions.VERSION_ACTIONS,
+        *deployments.DEPLOYMENT_ACTIONS,
+        *allocation_actions.ALLOCATION_ACTIONS,
+        *node_actions.NODE_ACTIONS,
+        links.SHOW_JOB,
+    )
+    return [action.binding for action in actions]

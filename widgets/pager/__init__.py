@@ -1,0 +1,1 @@
+"""Long text to read and search: logs, files, sources and raw JSON."""
