@@ -10,7 +10,7 @@ from embedded_agent.model import cpuset
 from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.draft import ReserveCores
 from embedded_agent.model.node import Node
-from embedded_agent.model.plan import Plan
+from embedded_agent.model.plan import Action, Plan
 from embedded_agent.model.text import plural
 from themes.glyphs import UNICODE
 from widgets.core_map import CoreMap
@@ -22,6 +22,11 @@ from widgets.plan.lines import cores_of, nodes_of, problem_lines
 from widgets.plan.verdict import badge
 from widgets.rows import TextRows
 from widgets.titles import set_titles
+
+
+def _move(action: Action) -> Line:
+    mark = Span(f"{getattr(UNICODE, action.kind)} {action.kind} ", action.kind)
+    return [mark, f"{action.allocation.name}  ", muted(f"{nodes_of(action)} {cores_of(action)}")]
 
 
 class CoresScreen(Frame):
@@ -99,30 +104,27 @@ class CoresScreen(Frame):
         self.set_class(staged is not None, "-reserving")
         if staged:
             set_titles(self._displaced, f"With {cpuset.show(staged.cores) or 'no cores'} reserved")
-            self._displaced.show(self._consequences(plan))
+            self._displaced.show(self._consequences(plan, staged.cores))
             self._block.show(list(self._client_block().splitlines()))
         self._show_facts()
         self.refresh_bindings()
 
-    def _consequences(self, plan: Plan | None) -> list[Line]:
+    def _consequences(self, plan: Plan | None, reserved: CoreSet) -> list[Line]:
+        """The verdict is that of the whole draft, which may hold other changes too."""
         if not plan:
-            return [Span(self.workspace.plan_error, "error")] if not self.workspace.planning else []
+            return [] if self.workspace.planning else [Span(self.workspace.plan_error, "error")]
         moves = [
             action
             for action in plan.actions
-            if action.old and action.old.node_id == self._node_id and action.kind != "update"
+            if action.old and action.old.node_id == self._node_id and action.old.cores & reserved
         ]
-        summary = (
-            f"{plural(len(moves), 'allocation')} displaced" if moves else "Nobody is displaced"
-        )
-        lines: list[Line] = [[badge(plan), f" {summary}"]]
-        for action in moves:
-            where = nodes_of(action) if action.node and action.node.id != self._node_id else ""
-            mark = Span(f"{getattr(UNICODE, action.kind)} ", action.kind, bold=True)
-            lines.append(
-                [mark, f"{action.allocation.name}  ", muted(f"{where} {cores_of(action)}".strip())]
-            )
-        return [*lines, *problem_lines(plan)]
+        evictions = [each for each in plan.actions if each.kind == "evict" and each not in moves]
+        count = plural(len(moves), "allocation") if moves else "nobody"
+        lines: list[Line] = [[badge(plan), f" {count} displaced"], *map(_move, moves)]
+        lines += [*problem_lines(plan), *map(_move, evictions)]
+        if others := len(plan.actions) - len(moves) - len(evictions):
+            lines.append(muted(f"The draft's plan has {plural(others, 'more action')}."))
+        return lines
 
     def _show_facts(self) -> None:
         occupancy, cursor = self._map.occupancy, self._map.cursor

@@ -1,15 +1,22 @@
 """The fleet map, from which a node's cores are opened."""
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 
 from console.screens.cores import CoresScreen
 from console.screens.frame import Frame
+from embedded_agent.model.plan import Plan
+from widgets.core_map import CoreMap
 from widgets.fleet_map import FleetMap
 
 
 class FleetView(Frame):
-    DEFAULT_CSS = "FleetView FleetMap { height: 1fr; }"
+    DEFAULT_CSS = """
+    FleetView FleetMap { height: 1fr; }
+    FleetView CoreMap { height: 45%; display: none; }
+    FleetView.-tall CoreMap { display: block; }
+    """
     BINDINGS = [Binding("slash", "filter", "filter", id="fleet.filter")]
     AUTO_FOCUS = "FleetMap"
 
@@ -18,18 +25,31 @@ class FleetView(Frame):
     def __init__(self) -> None:
         super().__init__()
         self._map = FleetMap(classes="pane")
+        self._cores = CoreMap(classes="pane")
+        self._cores.load_source = lambda node_id: self.workspace.cluster.core_load(node_id)
 
     def compose_body(self) -> ComposeResult:
         yield self._map
+        yield self._cores
 
     def state_changed(self) -> None:
         self.plan_changed()
 
-    def plan_changed(self) -> None:
-        workspace = self.workspace
-        self._map.show(workspace.state, None if workspace.planning else workspace.plan)
+    @property
+    def _plan(self) -> Plan | None:
+        return None if self.workspace.planning else self.workspace.plan
 
-    def on_fleet_map_opened(self, message: FleetMap.Opened) -> None:
+    def plan_changed(self) -> None:
+        self._map.show(self.workspace.state, self._plan)
+        self.on_fleet_map_selected()
+
+    def on_fleet_map_selected(self) -> None:
+        state = self._plan.state if self._plan else self.workspace.state
+        self._cores.show_planned(state, self._map.cursor, self._plan)
+
+    @on(FleetMap.Opened)
+    @on(CoreMap.Opened)
+    def _open(self, message: FleetMap.Opened | CoreMap.Opened) -> None:
         self.app.push_screen(CoresScreen(message.node_id))
 
     def action_filter(self) -> None:

@@ -18,7 +18,7 @@ from widgets.rows import joined
 DOT = Span(" · ", "faint")
 _STATUS_WORDS = {"passed": "changes hands"}
 _REASONS = {
-    "reserved": "reserved by reserved.cores",
+    "reserved": "reserved",
     "not-reservable": "not in reservable_cores",
     "outside-cpuset": "outside the cgroup's cpuset",
     "offline": "offline",
@@ -102,9 +102,10 @@ def legend(painter: Painter) -> list[list[Span]]:
 
 
 def tenant_keys(occupancy: Occupancy) -> list[list[Span]]:
+    """Those that the plan changes come first, as there may not be room for all."""
     return [
         [Span(tenant.letter, tenant.role, bold=True), Span(f" {tenant.name}")]
-        for tenant in occupancy.tenants
+        for tenant in sorted(occupancy.tenants, key=lambda each: each.before == each.after)
     ]
 
 

@@ -17,18 +17,16 @@ def roster(
     occupancy: Occupancy, width: int, height: int
 ) -> list[tuple[list[Piece], Tenant | None]]:
     """Each line, and the tenant that it names. Those with cores come first, then what changes."""
-    if height < 1:
-        return []
     before = {in_order(each): each for each in occupancy.now.allocations}
     after = {in_order(each): each for each in occupancy.then.allocations}
     entries = [_Entry(occupancy, before.get(key), after.get(key)) for key in sorted(before | after)]
     entries.sort(key=lambda entry: entry.rank)
-    shown = entries if len(entries) <= height else entries[: height - 1]
+    shown = entries if len(entries) <= height else entries[: max(0, height - 1)]
     name = min(WIDEST_NAME, width // 2, max((len(each.name) for each in shown), default=0))
     cpu = min(WIDEST_FIGURE, max((len(each.cpu) for each in shown), default=0))
     memory = max((len(each.memory) for each in shown), default=0)
     lines = [(entry.line(name, cpu, memory), entry.tenant) for entry in shown]
-    if left_out := len(entries) - len(shown):
+    if shown and (left_out := len(entries) - len(shown)):
         lines.append(([muted(f"   and {plural(left_out, 'more allocation')}")], None))
     return lines
 

@@ -111,7 +111,7 @@ class Painter:
     def _tile(self, tile: Tile) -> list[Span]:
         core = self.occupancy.topology.by_id[tile.core_id]
         face, zoom, room = self.face(core), self.layout.form.zoom, tile.width - 1
-        head = body = f"tint {face.role}"
+        head = body = face.role if face.role == "core-disabled" else f"tint {face.role}"
         if core.id == self.cursor:
             head = body = "badge foreground"
         elif self.lit and (self.lit.before | self.lit.after) >> core.id & 1:
@@ -138,7 +138,7 @@ class Painter:
         owner = self._ownership(core)
         notes = [] if self.layer == "owners" else [shortened(owner.words, room - 1)]
         if (status := self.occupancy.status(core.id)) == "passed":
-            notes.append(f"was {self.occupancy.before[core.id].name}")
+            notes.append(shortened(f"was {self.occupancy.before[core.id].name}", room - 1))
         elif status in ("conflict", "lost") and core.state != "usable":
             notes.append(STATE_WORDS[core.state])
         elif status in ("gained", "lost"):
@@ -146,7 +146,7 @@ class Painter:
         notes += ["isolated"] * core.isolated
         return (
             f"{core.id}{pace:>{room - len(str(core.id)) - 1}}",
-            shortened(face.words, room - 1),
+            core.grade if self.layer == "speed" and core.mhz else shortened(face.words, room - 1),
             notes[0] if notes else "",
         )
 

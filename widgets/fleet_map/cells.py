@@ -74,6 +74,8 @@ def cell(
     if line:
         return [*_card_line(usage, line, width, f"tint {role}"), gap]
     level = UNICODE.levels[min(7, int(share * 8))] if usage.allocations else UNICODE.free
+    if width <= 2 and washes and not (mark or here):  # a wall of bars would hide the marks
+        return [Span(UNICODE.cell * width, role), gap]
     glyph, percent = mark.glyph if mark else level, f"{share:.0%}"
     if width >= CARD.width - 1:
         note = f"{_flow_figures(flow)} {state.word if state else percent} "

@@ -46,6 +46,9 @@ class FleetMap(Canvas, inherit_bindings=False):
             super().__init__()
             self.node_id = node_id
 
+    class Selected(Message):
+        """The cursor may have moved."""
+
     def __init__(self, *, classes: str = "") -> None:
         super().__init__(classes=classes)
         self.styles.scrollbar_size_vertical = 0  # its coming would change the layout
@@ -146,6 +149,7 @@ class FleetMap(Canvas, inherit_bindings=False):
             top = min(top, y - (self._room > 1))  # with its heading, if it is the first row
             self.scroll_to(y=top, animate=False, force=True, immediate=True)
         self._redraw()
+        self.post_message(self.Selected())
 
     def on_resize(self) -> None:
         self._arrange()
