@@ -1,0 +1,1 @@
+"""Random changes, previewed and then carried out on a real Nomad."""
