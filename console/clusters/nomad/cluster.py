@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ from console.clusters.nomad.watcher import Pace, Watcher
 from console.clusters.nomad.wire import Record
 from console.clusters.protocol import (
     Aftermath,
+    Conflict,
     Freshness,
     Identity,
     Progress,
@@ -121,9 +123,18 @@ class NomadCluster:
         if reason := self.refusal(draft):
             raise Unsupported(reason)
         try:
+            self._require_recent(plan.state)
             return commit(self._api, self._mirror, draft, plan)
         finally:
             self._watcher.tell()
+
+    def _require_recent(self, previewed: ClusterState) -> None:
+        """A plan may have waited long for its confirmation, on a state that nobody kept current."""
+        if self._watcher.is_overdue:
+            self._mirror.catch_up()
+            self._watcher.confirmed_at = time.time()
+            if self.state is not previewed:
+                raise Conflict("the cluster has changed since the preview; plan again")
 
     def follow(self, receipt: Receipt, plan: Plan) -> Iterator[Aftermath]:
         from console.clusters.nomad.follow import follow

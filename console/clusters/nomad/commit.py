@@ -11,7 +11,7 @@ from console.clusters.nomad.failures import NoAnswer, ServerError
 from console.clusters.nomad.mirror import Mirror
 from console.clusters.nomad.writes import Write, expected_index, writes_for
 from console.clusters.protocol import Conflict, Receipt
-from embedded_agent.model.diff import diff_jobs
+from console.reports.job_diff import changed_fields
 from embedded_agent.model.draft import Change, Draft, LaunchJob, RunJob, StopJob
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job, JobKey
@@ -19,7 +19,6 @@ from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
 
 CHECK_PAUSES_S = (0, 0.25, 0.5, 1.0)  # a request whose answer was lost may still be on its way
-NAMED_FIELDS = 6
 
 
 class NomadReceipt(Receipt, frozen=True):
@@ -123,12 +122,5 @@ def _what_changed(before: Job | None, now: Job | None) -> str:
         return "been purged"
     if not before:
         return "been created by someone else"
-    fields = []
-    for change in diff_jobs(before, now):
-        name = "/".join(filter(None, (change.group, change.task, ".".join(change.path))))
-        is_plain = not change.secret and isinstance(change.old or change.new, int | str)
-        fields.append(f"{name} {change.old} → {change.new}" if is_plain and change.path else name)
-    if len(fields) > NAMED_FIELDS:
-        fields[NAMED_FIELDS:] = [f"and {len(fields) - NAMED_FIELDS} more"]
-    details = f" ({', '.join(fields)})" if fields else ""
-    return f"changed from version {before.version} to {now.version}{details}"
+    fields = ", ".join(changed_fields(before, now)) or "no field"
+    return f"changed from version {before.version} to {now.version}, in {fields}"

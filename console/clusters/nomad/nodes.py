@@ -33,6 +33,10 @@ class _Core(Record, frozen=True):
     max_speed: int = 0
     guess_speed: int = 0
 
+    @property
+    def mhz(self) -> int:
+        return self.base_speed or self.max_speed or self.guess_speed
+
 
 class _Topology(Record, frozen=True):
     cores: list[_Core] | None = None
@@ -241,7 +245,8 @@ def _topology(processors: bytes, legacy: _Cpu, reserved: _Cpu, is_old: bool) -> 
         return _flat(legacy, reserved)
     # Each offline CPU leaves a blank record, which bears the ID 0.
     records = {core.id: core for core in reversed(sent.cores)}
-    cores = tuple(_core(records[core_id], reserved) for core_id in sorted(records))
+    fastest = max(core.mhz for core in sent.cores)
+    cores = tuple(_core(records[core_id], reserved, fastest) for core_id in sorted(records))
     numa_ids = sent.nodes or sorted({core.numa_node for core in cores})
     distances = {
         numa_id: dict(zip(numa_ids, row, strict=True))
@@ -257,14 +262,16 @@ def _topology(processors: bytes, legacy: _Cpu, reserved: _Cpu, is_old: bool) -> 
     )
 
 
-def _core(sent: _Core, reserved: _Cpu) -> Core:
+def _core(sent: _Core, reserved: _Cpu, fastest_mhz: int) -> Core:
+    # Nomad grades every core without a sibling thread as an efficiency core, whatever its speed.
+    is_frugal = not sent.grade and sent.mhz < 0.85 * fastest_mhz
     return Core(
         sent.id,
         sent.socket_id,
         sent.node_id,
-        mhz=sent.base_speed or sent.max_speed or sent.guess_speed,
+        mhz=sent.mhz,
         mhz_source="nomad",
-        grade="performance" if sent.grade else "efficiency",
+        grade="efficiency" if is_frugal else "performance",
         state=_disabled(sent.id, reserved) if sent.disable else "usable",
     )
 

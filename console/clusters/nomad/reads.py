@@ -1,5 +1,6 @@
 """The lists and the single objects that a cluster's state is made of."""
 
+import json
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -7,7 +8,7 @@ import msgspec
 from console.clusters.nomad.allocations import AllocationRecord, DeploymentRecord
 from console.clusters.nomad.api import Api, Query, segment
 from console.clusters.nomad.evaluations import EvaluationRecord
-from console.clusters.nomad.failures import BadToken, Denied, NotFound
+from console.clusters.nomad.failures import BadToken, Denied, NotFound, Refused, ServerError
 from console.clusters.nomad.nodes import NodeRecord
 from console.clusters.nomad.wire import Record
 from embedded_agent.model.allocation import Allocation
@@ -105,7 +106,16 @@ def node(api: Api, node_id: str) -> Node | None:
 
 
 def job(api: Api, key: JobKey) -> Job | None:
-    return _typed(_find(api, job_path(key), Spec, namespace=key.namespace))
+    """None too for an ID such as `a//b` or `a/plan`, which Nomad takes for some other path."""
+    if _is_bent(key):
+        return None
+    try:
+        spec = _find(api, job_path(key), object, namespace=key.namespace)
+    except Refused as refusal:
+        if isinstance(refusal, ServerError) or "/" not in key.id:
+            raise
+        return None
+    return _typed(spec) if isinstance(spec, dict) and spec.get("ID") == key.id else None
 
 
 def job_of(api: Api, allocation: Allocation) -> Job | None:
@@ -116,8 +126,12 @@ def job_of(api: Api, allocation: Allocation) -> Job | None:
 
 
 def allocation_versions(api: Api, key: JobKey) -> dict[str, int]:
-    path = job_path(key, "/allocations")
-    found = _find(api, path, list[Stub], namespace=key.namespace, all=True)
+    if _is_bent(key):
+        selection = f"JobID == {json.dumps(key.id)}"
+        found = _find(api, "/v1/allocations", list[Stub], namespace=key.namespace, filter=selection)
+    else:
+        path = job_path(key, "/allocations")
+        found = _find(api, path, list[Stub], namespace=key.namespace, all=True)
     return {each.id: each.job_version for each in found or ()}
 
 
@@ -132,6 +146,11 @@ def deployments_of(api: Api, key: JobKey) -> list[DeploymentRecord]:
     path = job_path(key, "/deployments")
     found = _find(api, path, list[DeploymentRecord], namespace=key.namespace)
     return sorted(found or (), key=lambda each: each.create_index)
+
+
+def _is_bent(key: JobKey) -> bool:
+    """Whether the server would tidy the ID away as part of a path."""
+    return not {"", ".", ".."}.isdisjoint(key.id.split("/"))
 
 
 def _typed(spec: Spec | None) -> Job | None:

@@ -73,6 +73,11 @@ class _Pool(Record, frozen=True):
     scheduler_configuration: _Settings | None = None
 
 
+class _Namespace(Record, frozen=True):
+    name: str
+    quota: str = ""
+
+
 _JOB_TYPES: tuple[JobType, ...] = ("service", "batch", "system", "sysbatch")
 
 
@@ -98,6 +103,7 @@ def survey(api: Api) -> Survey:
         tuple(kind for kind in _JOB_TYPES if getattr(settings.preemption_config, kind)),
         bool(settings.memory_oversubscription_enabled),
         _pools(api) if sight.every_pool and versions[0] >= (1, 6) else {},
+        _without_quota(api) if edition == "enterprise" else (),
     )
     return Survey(region, rules, not sight.every_namespace, tuple(caveats))
 
@@ -127,6 +133,12 @@ def _version_caveats(versions: list[Version]) -> list[str]:
             f"Nomad {oldest} is newer than {modelled[0]}.{modelled[1]}, whose rules this predicts."
         )
     return caveats
+
+
+def _without_quota(api: Api) -> tuple[str, ...]:
+    return tuple(
+        each.name for each in api.get("/v1/namespaces", list[_Namespace]) if not each.quota
+    )
 
 
 def _pools(api: Api) -> dict[str, Pool]:

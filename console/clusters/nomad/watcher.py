@@ -58,6 +58,10 @@ class Watcher:
             _start(self._keep_connected)
             _start(self._notice_silence)
 
+    @property
+    def is_overdue(self) -> bool:
+        return time.time() - self.confirmed_at > self.pace.stale_s
+
     def confirm(self) -> None:
         """The mirror is current."""
         self.confirmed_at = time.time()
@@ -91,8 +95,7 @@ class Watcher:
     def _notice_silence(self) -> None:
         """On a thread of its own, as the other may be waiting for an answer that never comes."""
         while not self.stopped.wait(self.pace.stale_s / 4):
-            is_overdue = time.time() - self.confirmed_at > self.pace.stale_s
-            if is_overdue and self.freshness.status != "stale":
+            if self.is_overdue and self.freshness.status != "stale":
                 self.tell(Freshness("stale", self.confirmed_at, "the server is not answering"))
 
 
