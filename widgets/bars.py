@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from textual import events
+from textual.keys import format_key
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -68,10 +69,15 @@ class KeyBar(Bar):
     def show_bindings(self) -> None:
         parts: dict[object, Part] = {}
         for node, binding, enabled, _ in self.screen.active_bindings.values():
-            if binding.show and enabled:
+            if binding.show and enabled and not self._would_be_typed(binding.key):
                 keys = Span(f" {self.app.get_key_display(binding)}", "primary", True)
                 is_global = node is self.app
                 need = 2 if binding.id == "app.help" else int(is_global)
                 part = Part([keys, muted(f" {binding.description} ")], need, is_global)
                 parts.setdefault((node, binding.action), part._replace(key=binding.key))
         self.show(list(parts.values()))
+
+    def _would_be_typed(self, key: str) -> bool:
+        """Textual leaves out the bindings that a text field swallows, but misses / + and -."""
+        focused, shown = self.screen.focused, format_key(key)
+        return bool(focused and len(shown) == 1 and focused.check_consume_key(key, shown))

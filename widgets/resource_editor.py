@@ -57,6 +57,7 @@ class TypingAbandoned(Message):
 
 
 class Form(CursorRows):
+    HELP_TITLE = "the editor"
     BINDINGS = [
         Binding("plus,equals_sign,right,l", "step(1)", "adjust", key_display="+/-",
                 id="editor.more", tooltip="raise the value"),

@@ -77,9 +77,14 @@ class Rows(Canvas, inherit_bindings=False):
         if count != self.row_count:
             self.row_count = count
             self.virtual_size = Size(0, count)
-            if self.styles.is_auto_height:
-                self.refresh(layout=True)
+            self._measure_again()
         self.repaint()
+
+    def _measure_again(self) -> None:
+        if self.styles.is_auto_height:
+            # While a layout is pending, `refresh` alone leaves the old height in Textual's cache.
+            self._layout_updates += 1
+            self.refresh(layout=True)
 
     def draw_line(self, y: int, width: int) -> Strip:
         index = self.scroll_offset.y + y
@@ -101,8 +106,10 @@ class Rows(Canvas, inherit_bindings=False):
 class TextRows(Rows):
     """Lines that wrap."""
 
-    def __init__(self, lines: Sequence[Line] = (), *, classes: str = "") -> None:
+    def __init__(self, lines: Sequence[Line] = (), *, id: str = "", classes: str = "") -> None:
         super().__init__(classes=classes)
+        if id:
+            self.id = id
         self.lines = lines
         self._wrapped: list[Line] = []
         self._wrapped_at = 0
@@ -127,11 +134,15 @@ class TextRows(Rows):
         if width:
             self._wrapped, self._wrapped_at = self._rows_at(width), width
             self.set_row_count(len(self._wrapped))
-        elif self.is_mounted:
-            self.refresh(layout=True)
+        else:
+            self._measure_again()
 
     def row(self, index: int, width: int) -> Line:
         return self._wrapped[index]
+
+
+class Caption(TextRows, can_focus=False):
+    """Text that only goes with another widget."""
 
 
 class CursorRows(Rows):

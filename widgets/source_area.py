@@ -34,6 +34,7 @@ class SourceArea(TextArea):
 
     def __init__(self) -> None:
         super().__init__(soft_wrap=False, show_line_numbers=True, tab_behavior="focus")
+        self.styles.scrollbar_size_horizontal = 0
         self.cursor_blink = False  # an idle screen sends nothing
         self.indent_width = 2
         self._mark = ""
@@ -64,17 +65,18 @@ class SourceArea(TextArea):
         return self._mark + self.text
 
     def show(self, text: str) -> None:
-        """The cursor stays where it is. Text that would not come back the same is read-only."""
+        """The cursor goes to what changed. Text that would not come back the same is read-only."""
         if text == self.file_text:
             return
-        cursor, top = self.cursor_location, self.scroll_offset
+        before, top = self.document.lines[:], self.scroll_offset
         self._mark = BYTE_ORDER_MARK * text.startswith(BYTE_ORDER_MARK)
         self.language = "hcl" if len(text) <= LARGEST_HIGHLIGHTED else None
         with self.prevent(TextArea.Changed):
             self.load_text(text.removeprefix(BYTE_ORDER_MARK))
         self.read_only = self.file_text != text  # mixed line ends
-        self.move_cursor(self.clamp_visitable(cursor))
-        self.scroll_to(*top, animate=False)
+        pairs = enumerate(zip(before, self.document.lines, strict=False))
+        self.scroll_to(*top, animate=False, immediate=True)
+        self.move_cursor((next((row for row, (old, new) in pairs if old != new), 0), 0))
 
     def get_line(self, line_index: int) -> Text:
         line = super().get_line(line_index)

@@ -11,6 +11,7 @@ from widgets.rows import CursorRows
 
 
 class StagedList(CursorRows):
+    HELP_TITLE = "the staged changes"
     BINDINGS = [
         Binding("x,delete,backspace", "remove", "remove", id="staged.remove",
                 tooltip="take this change out of the draft"),

@@ -14,6 +14,7 @@ from console.drafting.sources import Sources
 from console.workspace import Workspace
 from embedded_agent.model.draft import Change, Edit, JobSource, LaunchJob, RunJob
 from embedded_agent.model.errors import NomadtuiError
+from themes.glyphs import UNICODE
 from widgets.lines import Line, Span, muted
 
 if TYPE_CHECKING:
@@ -135,7 +136,7 @@ class Recovery:
             return
         items = [*(describe(each, state) for each in others), *map(_in_words, left.jobs)]
         lines: list[Line] = [muted(f"A console ended with these changes unsaved ({when}):")]
-        lines += [[Span("• ", "edited"), item] for item in items]
+        lines += [[Span(f"{UNICODE.marked} ", "edited"), item] for item in items]
 
         def answered(restore: bool) -> None:
             if restore:

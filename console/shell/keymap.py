@@ -23,7 +23,8 @@ def all_bindings() -> dict[str, Binding]:
         for module in pkgutil.walk_packages(folders, f"{package.__name__}."):
             importlib.import_module(module.name)
     found = [*_declared_below(DOMNode), *registry.bindings()]
-    return dict(sorted({each.id: each for each in found if each.id}.items()))
+    found.sort(key=lambda each: (each.id or "", len(each.key), each.tooltip))
+    return {each.id: each for each in found if each.id}
 
 
 def _declared_below(base: type[DOMNode]) -> Iterator[Binding]:

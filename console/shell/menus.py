@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from textual.dom import DOMNode
 
 from console.screens.dialogs.choose import Choose, Option
+from console.screens.help import MOVING
 from console.shell.places import places
 
 if TYPE_CHECKING:
@@ -23,8 +24,7 @@ def palette(app: ConsoleApp) -> None:
         if enabled and binding.id and not binding.id.startswith(("go.", "app.palette")):
             option = Option(binding.description, binding.tooltip, app.get_key_display(binding))
             actions.setdefault((node, binding.action), option)
-    moving = ("move", "page", "far", "first", "last")
-    ordered = dict(sorted(actions.items(), key=lambda each: each[0][1].startswith(moving)))
+    ordered = dict(sorted(actions.items(), key=lambda each: each[0][1].startswith(MOVING)))
     _offer(app, "Actions", ordered | _places(app))
 
 
@@ -58,4 +58,5 @@ def themes(app: ConsoleApp) -> None:
     options = [
         Option(name, "dark" if app.available_themes[name].dark else "light") for name in names
     ]
-    app.push_screen(Choose("Theme", options, start=names.index(before), pointed=wear), closed)
+    chooser = Choose("Theme", options, start=names.index(before), pointed=wear)
+    app.push_screen(chooser.add_class("-clear"), closed)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from textual import events
 from textual.app import SuspendNotSupported
+from textual.binding import Binding
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
@@ -109,6 +110,11 @@ class Services(ThemedApp):
         except SuspendNotSupported:
             raise NomadtuiError("this terminal cannot be lent to another program") from None
         raise failure
+
+    def get_key_display(self, binding: Binding) -> str:
+        """In words where Textual has a symbol that many fonts lack."""
+        spelt = binding.key in ("enter", "backspace") and not binding.key_display
+        return binding.key if spelt else super().get_key_display(binding)
 
     async def on_event(self, event: events.Event) -> None:
         if not isinstance(event, events.Key) or event.is_forwarded or not self.screen_stack:

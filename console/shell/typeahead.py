@@ -15,6 +15,8 @@ PATIENCE_S = 2  # a widget that is waiting for the app itself must not hold the 
 
 async def run_binding(app: App[int], key: events.Key) -> bool:
     """Whether a binding took the key."""
+    if app.focused and app.focused.check_consume_key(key.key, key.character):
+        return False
     active = app.screen.active_bindings.get(key.key)
     return bool(
         active and active.enabled and await app.run_action(active.binding.action, active.node)

@@ -5,10 +5,14 @@ import time
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from textual import events
+from textual.keys import _character_to_key
+
 from console.app import ConsoleApp
 from console.clusters.choice import ClusterChoice
 from console.launch import Launch
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 PATIENCE_S = 30
 
 
@@ -25,7 +29,7 @@ def console_on(cluster, *job_paths, variables=None, **launch):
 def screen_text(app):
     """What is on the screen, dialogs and toasts included."""
     strips = app.screen._compositor.render_strips(app.size)
-    return "\n".join(strip.text.replace("\u00a0", " ").rstrip() for strip in strips)
+    return "\n".join(strip.text.rstrip() for strip in strips)
 
 
 async def until(pilot, wanted, seconds=PATIENCE_S):
@@ -38,7 +42,7 @@ async def until(pilot, wanted, seconds=PATIENCE_S):
         if pilot.app.failure:
             raise pilot.app.failure
         assert time.monotonic() < deadline, f"waited for {wanted!r}:\n{screen_text(pilot.app)}"
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(0.02)
 
 
 async def settled(pilot):
@@ -67,3 +71,26 @@ def save_png(app, path):
 
     svg = app.export_screenshot().replace("Fira Code", "DejaVu Sans Mono")
     Path(path).write_bytes(bytes(resvg_py.svg_to_bytes(svg_string=svg)))
+
+
+async def type_text(pilot, text):
+    """In one burst, as keys arrive over a slow link. A line break is Enter."""
+    for character in text:
+        key = "enter" if character == "\n" else _character_to_key(character)
+        pilot.app.post_message(events.Key(key, None if character == "\n" else character))
+    await pilot.pause()
+
+
+def job_file(folder, resources="cpu = 500", *, head="", job="", count=2, task="", name="shop"):
+    """A job that is new to the demo, and fits there."""
+    path = folder / f"{name}.nomad.hcl"
+    path.write_text(
+        f'{head}job "{name}" {{\n  {job}\n  group "app" {{\n    count = {count} # how many\n'
+        f'    task "main" {{\n      driver = "docker"\n      {task}\n'
+        f"      resources {{\n        {resources}\n      }}\n    }}\n  }}\n}}\n"
+    )
+    return path
+
+
+def edits_of(app):
+    return {str(edit.field): edit.value for edit in app.workspace.run.edits}

@@ -11,6 +11,8 @@ from widgets.lines import Line, Piece, Span, fit, muted, padded
 from widgets.rows import Stretched, apart, width_of
 
 MEASURED_ACTIONS = 200
+ROOMY = 90  # cells
+SHORTEST_REASON = 14
 RUNNERS_UP = 5
 
 
@@ -19,17 +21,23 @@ def nodes_of(action: Action) -> str:
     return f" {UNICODE.arrow} ".join(ends.values())
 
 
-def cores_of(action: Action) -> str:
-    ends = dict.fromkeys(each.cores for each in (action.old, action.new) if each)
+def cores_of(action: Action, *, brief: bool = False) -> str:
+    """Before and after, or if `brief`, only those that it ends up with."""
+    held = (action.allocation,) if brief else (action.old, action.new)
+    ends = dict.fromkeys(each.cores for each in held if each)
     shown = f" {UNICODE.arrow} ".join(cpuset.show(cores) or "none" for cores in ends)
     return f"cores {shown}" if any(ends) else ""
 
 
 def matches(action: Action, wanted: str) -> bool:
-    """As `/` filters everywhere: by a piece of the text, and `!` in front inverts."""
-    text = " ".join((action.kind, action.allocation.name, nodes_of(action), action.reason))
-    piece = wanted.removeprefix("!").strip().casefold()
-    return not piece or (piece in text.casefold()) != wanted.startswith("!")
+    """As in the lists: all the words, where `a|b` is either and `!a` is not."""
+    fields = action.kind, action.allocation.name, nodes_of(action), action.reason
+    text = " ".join(fields).casefold()
+    for word in wanted.casefold().split():
+        choices = [each for each in word.removeprefix("!").split("|") if each]
+        if choices and any(each in text for each in choices) == word.startswith("!"):
+            return False
+    return True
 
 
 class ActionTable:
@@ -42,7 +50,13 @@ class ActionTable:
         self._kind = max((len(each.kind) for each in sample), default=0)
         self._needs = [
             max((width_of(text) for text in set(map(cell, sample))), default=0)
-            for cell in (lambda each: each.allocation.name, nodes_of, cores_of)
+            for cell in (
+                lambda each: each.allocation.name,
+                nodes_of,
+                cores_of,
+                lambda each: cores_of(each, brief=True),
+                lambda each: each.reason,
+            )
         ]
 
     def row(self, index: int) -> Line:
@@ -51,10 +65,10 @@ class ActionTable:
 
     def line(self, index: int, width: int) -> Line:
         action = self._actions[index]
-        roomy = width >= 90
-        wave = f"{'wave ' * roomy}{action.wave:<{self._wave_digits}} "
+        wave = f"{'wave ' * (width >= ROOMY)}{action.wave:<{self._wave_digits}} "
         opens_wave = index == 0 or self._actions[index - 1].wave != action.wave
-        name, nodes, cores = (min(need, max(8, width // 4)) for need in self._needs)
+        name, nodes, cores, brief, reason = self._columns(width)
+        held = cores_of(action, brief=brief)
         left: Line = [
             muted(wave if opens_wave else " " * len(wave)),
             Span(f"{getattr(UNICODE, action.kind)} {action.kind:<{self._kind}}  ", action.kind),
@@ -62,12 +76,25 @@ class ActionTable:
             "  ",
             padded(nodes_of(action), nodes),
             "  ",
-            padded(cores_of(action), cores, "secondary"),
-            "  " * bool(cores),
-            muted(action.reason),
+            padded(held, cores, "secondary"),
+            "  " * bool(cores and reason),
+            padded(action.reason, reason, "muted"),
         ]
         sure = Span(" certain", "success") if action.certain else muted("  likely")
         return apart(left, sure, width)
+
+    def cuts_reasons(self, width: int) -> bool:
+        return self._columns(width)[-1] < self._needs[-1]
+
+    def _columns(self, width: int) -> tuple[int, int, int, bool, int]:
+        """Widths of name, nodes and cores; whether to leave the old cores out; the reason's."""
+        name, nodes, both, cores, reason = self._needs
+        name, nodes = (min(need, max(8, width // 4)) for need in (name, nodes))
+        room = width - 5 * (width >= ROOMY) - self._wave_digits - self._kind - name - nodes - 17
+        brief = both + 2 + reason > room
+        cores = max(0, min(cores if brief else both, room, max(12, width // 4) if brief else room))
+        rest = room - cores - 2 * bool(cores)
+        return name, nodes, cores, brief, rest if rest >= min(reason, SHORTEST_REASON) else 0
 
 
 def failure_line(failure: Failure) -> Line:
@@ -91,7 +118,7 @@ def outcome_lines(outcome: Sequence[GroupOutcome]) -> Iterator[Line]:
         missing = max(0, each.wanted - each.running)
         parts = (
             Part(each.running - each.outdated, "success"),
-            Part(each.outdated, "warning", UNICODE.bar_lost),
+            Part(each.outdated, "warning", UNICODE.off),
             Part(missing, "error", UNICODE.disabled),
         )
         cells = min(16, max(max(one.wanted, one.running) for one in outcome))

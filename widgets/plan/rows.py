@@ -12,6 +12,7 @@ from widgets.rows import CursorRows, wrapped
 
 
 class PlanRows(CursorRows):
+    HELP_TITLE = "the plan"
     BINDINGS = [
         Binding("enter", "open", "scores", id="plan.details",
                 tooltip="the action's details, and the parts of its score"),
@@ -37,6 +38,10 @@ class PlanRows(CursorRows):
         """The action under the cursor, or the nearest."""
         index = max(0, min(self.cursor - len(self._head), len(self.actions) - 1))
         return self.actions[index] if self.actions else None
+
+    @property
+    def cuts_reasons(self) -> bool:
+        return self._table.cuts_reasons(self.size.width - 3)
 
     def show(
         self,

@@ -30,24 +30,34 @@ def badge(plan: Plan) -> Span:
     return Span(f" {_MARKS[plan.verdict]} {words} ", f"badge {plan.verdict}")
 
 
-def alarm(plan: Plan) -> list[Line]:
+def summary(plan: Plan) -> list[Line]:
+    """The gravest first. Where all is well, the tally says what the headline would."""
+    if plan.checking:
+        return [*_alarm(plan), tally(plan)]
+    if plan.lost and plan.verdict == "does-not-fit":
+        return [*_alarm(plan), tally(plan)]
+    if plan.verdict != "fits":
+        return [*_alarm(plan), Span(plan.headline, plan.verdict, True), tally(plan)]
+    if not plan.actions:
+        return [Span(plan.headline, bold=True)]
+    waiting = any(group.awaiting_promotion for group in plan.outcome)
+    return [tally(plan), *[Span("The canaries then wait for promotion", "accent")] * waiting]
+
+
+def _alarm(plan: Plan) -> list[Line]:
     if not plan.lost:
         return []
-    words = f"{plural(plan.lost, 'running allocation')} lost, with nowhere to go".upper()
+    words = f"{plural(plan.lost, 'running allocation')} lost".upper()
+    sure = plan.verdict == "does-not-fit"
+    words += ", WITH NOWHERE TO GO" if sure else " IN THIS RUN"
     return [Alarm(f"{UNICODE.bad}  {words}  {UNICODE.bad}")]
-
-
-def headline(plan: Plan) -> Span:
-    if plan.checking:
-        return muted("Nomad picks nodes at random: trying other picks before the verdict")
-    return Span(plan.headline, "foreground" if plan.verdict == "fits" else plan.verdict, True)
 
 
 def tally(plan: Plan) -> Line:
     restarts = f"{plural(plan.restarts, 'running allocation')} restart{'s' * (plan.restarts == 1)}"
     counts = Counter(action.kind for action in plan.actions)
     parts: list[Line] = [
-        Span(restarts, "replace") if plan.restarts else muted("nothing restarts"),
+        Span(restarts, "replace", True) if plan.restarts else muted("nothing restarts"),
         *(
             Span(f"{getattr(UNICODE, kind)} {counts[kind]:,} {kind}", kind)
             for kind in get_args(ActionKind)

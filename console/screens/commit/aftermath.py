@@ -108,7 +108,7 @@ def comparison_lines(plan: Plan, aftermath: Aftermath, state: ClusterState) -> I
     pairs += [(None, each) for namesakes in landed.values() for each in namesakes]
     if pairs:
         yield ""
-        yield _columns(*(Span(title, "muted", True) for title in ("", "Preview", "Really", "")))
+        yield _columns(*(Span(title, "muted", True) for title in ("", "Preview", "Actual", "")))
     over = aftermath.status != "running"
     yield from (_pair_line(*pair, state, over) for pair in pairs[:MOST_ACTIONS])
     if pairs[MOST_ACTIONS:]:
@@ -128,8 +128,7 @@ def _pair_line(
     same = expected and (expected.node_id, expected.cores) == (real.node_id, real.cores)
     broken_promise = action and action.certain and not same
     mark, role = ("=", "success") if same else ("≈", "error" if broken_promise else "warning")
-    health = {True: ", healthy", False: ", unhealthy", None: ""}[real.healthy]
-    status = Span(f"{real.status}{health}", "error" if real.healthy is False else "muted")
+    status = Span("unhealthy", "error") if real.healthy is False else muted(real.status)
     really = Span(f"{mark} {_place(real, state)}", role)
     return _columns(Span(either.name, bold=True), preview, really, status)
 
@@ -141,7 +140,7 @@ def _place(allocation: Allocation, state: ClusterState) -> str:
 
 def _columns(*cells: Span) -> Line:
     def lay_out(width: int) -> Line:
-        widths = (width * share // 100 for share in (21, 29, 32, 18))
+        widths = (width * share // 100 for share in (26, 29, 32, 13))
         return [
             piece
             for cell, room in zip(cells, widths, strict=True)

@@ -14,6 +14,7 @@ from console.screens.dialogs.base import CANCEL, Answer, Dialog
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.plan import Plan
+from embedded_agent.scheduler.planner import Stopped, preview
 from themes.glyphs import UNICODE
 from widgets.lines import Line, Span, muted
 from widgets.rows import TextRows
@@ -34,14 +35,25 @@ class CommitDialog(Dialog[None]):
         # A commit promotes nothing, so its preview must not.
         self._draft, self._staged = structs.replace(draft, promote=False), staged
         self._plan: Plan | None = None  # what a yes would commit
-        self._writing = False
+        self._begun = self._writing = False
         self._text = TextRows()
 
     def compose_body(self) -> ComposeResult:
         yield self._text
 
     def on_mount(self) -> None:
-        self._review()
+        workspace = self.console_app.workspace
+        self._wait("Planning", *self._ways_out)
+        workspace.plan_changed.subscribe(self, self._review_when_planned)
+        self._review_when_planned()
+
+    def _review_when_planned(self, _: None = None) -> None:
+        """Planning the same draft beside the workspace would only take twice as long."""
+        workspace = self.console_app.workspace
+        unfinished = workspace.planning or (workspace.plan and workspace.plan.checking)
+        if not (self._begun or (unfinished and workspace.draft == self._draft)):
+            self._begun = True
+            self._review()
 
     def _say(self, lines: Sequence[Line], *answers: Answer) -> None:
         workspace = self.console_app.workspace
@@ -64,11 +76,12 @@ class CommitDialog(Dialog[None]):
         shown = None if workspace.planning or workspace.draft != draft else workspace.plan
 
         def work() -> tuple[Plan, Review, str]:
-            from embedded_agent.scheduler.planner import preview
-
             state = cluster.state
             is_current = shown and shown.state is state and not shown.checking
-            plan = shown if shown and is_current else preview(state, draft)
+            try:
+                plan = shown if shown and is_current else preview(state, draft, self._is_closed)
+            except Stopped:
+                raise NomadtuiError("cancelled") from None
             if refusal := cluster.refusal(draft):
                 return plan, Review(), refusal
             try:
@@ -76,8 +89,11 @@ class CommitDialog(Dialog[None]):
             except NomadtuiError as error:
                 return plan, Review(), str(error)
 
-        self._wait("Planning, and asking the cluster for its own view", *self._ways_out)
+        self._wait("Planning, and asking for the cluster's own view", *self._ways_out)
         self.console_app.background(work, lambda found: self._reviewed(*found, news), self._failed)
+
+    def _is_closed(self) -> bool:
+        return not self.is_running
 
     def _reviewed(self, plan: Plan, review: Review, refusal: str, news: Sequence[Line]) -> None:
         if not self.is_attached:

@@ -31,9 +31,8 @@ def trouble_line(words: str) -> Line:
 
 def review_lines(draft: Draft, plan: Plan, review: Review) -> Iterator[Line]:
     yield ""
-    yield from verdict.alarm(plan)
-    yield [verdict.badge(plan), " ", verdict.headline(plan)]
-    yield verdict.tally(plan)
+    yield verdict.badge(plan)
+    yield from verdict.summary(plan)
     if review.disagreements:
         yield Span(" NOMAD'S OWN PLAN DISAGREES WITH THIS PREVIEW ", "badge error")
         yield from map(trouble_line, review.disagreements)

@@ -10,12 +10,11 @@ from console.screens.dialogs.base import Box
 from embedded_agent.jobspec.errors import MissingVariable
 from widgets.line_input import LineInput
 from widgets.lines import Span, muted
-from widgets.rows import TextRows
+from widgets.rows import Caption
 
 
 class Ask(Box[str]):
-    DEFAULT_CSS = "Ask TextRows { height: auto; max-height: 12; }"
-    AUTO_FOCUS = "LineInput"
+    DEFAULT_CSS = "Ask Caption { height: auto; max-height: 12; }"
 
     def __init__(
         self, title: str, value: str = "", hint: str = "", *, secret: bool = False
@@ -28,7 +27,7 @@ class Ask(Box[str]):
     def compose(self) -> ComposeResult:
         with self.box:
             if self._hint:
-                yield TextRows([muted(line) for line in self._hint.splitlines()])
+                yield Caption([muted(line) for line in self._hint.splitlines()])
             yield self._input
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
@@ -45,21 +44,20 @@ class Filter(Box[str]):
     """In the footer's place, so that what is filtered stays in view."""
 
     DEFAULT_CSS = """
-    Filter.-footer { align: left bottom; background: transparent; }
+    Filter.-footer { align: left bottom; }
     Filter.-footer > #box { width: 100%; border: none; layout: horizontal; background: $panel; }
-    Filter TextRows { width: 2; height: 1; }
+    Filter Caption { width: 2; height: 1; }
     """
-    AUTO_FOCUS = "LineInput"
 
     def __init__(self, value: str, changed: Callable[[str], None]) -> None:
         super().__init__("")
-        self.add_class("-footer")
+        self.add_class("-footer", "-clear")
         self._changed = changed
-        self._input = LineInput(value, placeholder="filter; ! in front inverts")
+        self._input = LineInput(value, placeholder="words to filter by; a|b is either, !a is not")
 
     def compose(self) -> ComposeResult:
         with self.box:
-            yield TextRows([Span("/", "primary", True)])
+            yield Caption([Span("/", "primary", True)])
             yield self._input
 
     def on_input_changed(self, event: Input.Changed) -> None:

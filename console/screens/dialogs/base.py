@@ -31,7 +31,7 @@ class Answer(NamedTuple):
 CANCEL, CLOSE = Answer("Cancel", "close"), Answer("Close", "close")
 
 
-class Box(ModalScreen[T]):
+class Box(ModalScreen[T], inherit_bindings=False):
     DEFAULT_CSS = """
     Box { align: center middle; }
     Box > #box {
@@ -39,7 +39,7 @@ class Box(ModalScreen[T]):
         background: $background; border: round $primary;
         border-title-style: bold; border-subtitle-color: $muted;
     }
-    Box > #box.-large { width: 128; }
+    Box > #box.-large { width: 140; }
     Box > #box.-danger { border: heavy $error; }
     """
     BINDINGS = [Binding("escape,q,ctrl+c", "close", "close", id="dialog.close")]

@@ -10,7 +10,7 @@ from textual.widgets import Input
 from console.screens.dialogs.base import Box
 from widgets.line_input import LineInput
 from widgets.lines import Line, Span, muted
-from widgets.rows import CursorRows, TextRows, apart
+from widgets.rows import CursorRows, Caption, apart
 
 
 class Option(NamedTuple):
@@ -70,9 +70,8 @@ class Choose(Box[int]):
 
     DEFAULT_CSS = """
     Choose.-top { align: center top; padding-top: 2; }
-    Choose TextRows { height: auto; }
+    Choose Caption { height: auto; }
     """
-    AUTO_FOCUS = "LineInput"
     BINDINGS = [
         Binding("down,ctrl+n", "move(1)", "next", id="choose.next"),
         Binding("up,ctrl+p", "move(-1)", "previous", id="choose.previous"),
@@ -96,7 +95,7 @@ class Choose(Box[int]):
     def compose(self) -> ComposeResult:
         with self.box:
             if self._about:
-                yield TextRows([self._about, ""])
+                yield Caption([self._about, ""])
             yield self._input
             yield self._rows
 

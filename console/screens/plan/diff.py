@@ -35,7 +35,7 @@ def _field_lines(diff: FieldDiff) -> Iterator[Line]:
     else:
         line.append(Span(diff.new or diff.old or "", SIGN_ROLES[diff.sign]))
     if diff.forces_replacement:
-        line.append(Span(f"  {UNICODE.replace}\u00a0forces\u00a0replacement", "replace"))
+        line.append(Span(f"  {UNICODE.replace} forces replacement", "replace"))
     yield line
     for sign, text in diff.lines:
         yield [Span(f"  {sign} ", SIGN_ROLES.get(sign, "muted")), signed(sign, text)]

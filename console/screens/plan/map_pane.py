@@ -9,6 +9,8 @@ from widgets.core_map import CoreMap
 
 
 class MapPane(CoreMap):
+    HELP_TITLE = "the core map"
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(classes="pane")
         self._workspace = workspace

@@ -1,7 +1,7 @@
 """The lower half of the main screen: the verdict, the actions wave by wave, and the job's diff."""
 
 from textual.app import ComposeResult
-from textual.containers import Horizontal, Vertical
+from textual.containers import Vertical
 
 from console.drafting.sources import Sources
 from console.workspace import Workspace
@@ -11,39 +11,44 @@ from themes.glyphs import UNICODE
 from widgets.lines import Line, Span, muted
 from widgets.plan import verdict
 from widgets.plan.rows import PlanRows
-from widgets.rows import TextRows
+from widgets.rows import Caption, Stretched, TextRows
 from widgets.titles import set_titles
 
 DOTTED_WAVES = 12
 
 
 class PlanPane(Vertical):
+    SCOPED_CSS = False  # some rules start at the screen
     DEFAULT_CSS = """
-    PlanPane > #verdict { height: auto; max-height: 5; margin: 0 1; overflow: hidden; }
-    PlanPane > Horizontal { height: 1fr; }
-    PlanPane PlanRows { width: 2fr; }
-    PlanPane #diff { display: none; width: 1fr; padding-left: 1; }
-    .-tall PlanPane > #verdict { margin-bottom: 1; }
-    .-wide PlanPane.-has-diff #diff { display: block; border-left: solid $faint; }
-    .-wide PlanPane.-diff #diff, .-narrow PlanPane.-diff #diff { display: block; border: none; }
-    PlanPane.-diff PlanRows { display: none; }
+    PlanPane > TextRows { height: auto; margin: 0 1; }
+    PlanPane > #verdict { max-height: 5; overflow: hidden; }
+    PlanPane > PlanRows { height: 1fr; }
+    PlanPane > #reason { max-height: 1; overflow: hidden; }
+    PlanPane > #diff { display: none; }
+    .-tall PlanPane > #verdict { margin: 0 1 1 1; }
+    .-tall PlanPane.-has-diff > #diff {
+        display: block; max-height: 30%; border-top: solid $faint; border-title-color: $muted;
+    }
+    Screen PlanPane.-has-diff.-diff > #diff { display: block; height: 1fr; max-height: 100%; }
+    PlanPane.-diff > PlanRows, PlanPane.-diff > #reason { display: none; }
     """
 
     def __init__(self, workspace: Workspace, sources: Sources) -> None:
         super().__init__(classes="pane")
         self._workspace, self._sources = workspace, sources
-        self.rows, self.diff, self._verdict = PlanRows(), TextRows(), TextRows()
-        self.diff.id, self._verdict.id, self._verdict.can_focus = "diff", "verdict", False
+        self.rows, self.diff = PlanRows(), TextRows(id="diff")
+        self._verdict, self._reason = Caption(id="verdict"), Caption(id="reason")
         self.wave = 0  # 0 for them all
         self.wanted = ""
         self.masked = True
+        self.shown: Plan | None = None
         self._diffed: tuple[object, ...] = ()
 
     def compose(self) -> ComposeResult:
         yield self._verdict
-        with Horizontal():
-            yield self.rows
-            yield self.diff
+        yield self.rows
+        yield self._reason
+        yield self.diff
 
     @property
     def plan(self) -> Plan | None:
@@ -52,6 +57,7 @@ class PlanPane(Vertical):
 
     def show_plan(self) -> None:
         workspace, plan = self._workspace, self.plan
+        self.shown = plan
         staged = plan if workspace.draft.changes else None
         self.wave = min(self.wave, plan.waves) if plan else self.wave
         self._verdict.show(self._verdict_lines(plan))
@@ -62,14 +68,24 @@ class PlanPane(Vertical):
         set_titles(self, [*badge, wanted], self._waves(staged))
         if plan:
             self.set_class(bool(plan.lost), "-loss")
+        self.show_reason()
         self.show_diff()
+
+    def show_reason(self) -> None:
+        """Of the current action, where its row has no room for it."""
+        action = self.rows.current
+        if action and self.rows.cuts_reasons:
+            line: Line = [Span(f"{action.allocation.name}: ", action.kind), muted(action.reason)]
+            self._reason.show([Stretched(lambda _: line)])
+        else:
+            self._reason.show([])
 
     def _verdict_lines(self, plan: Plan | None) -> list[Line]:
         workspace = self._workspace
         if not workspace.loaded:
             return [muted(f"Loading the cluster{UNICODE.ellipsis}")]
         if workspace.planning:
-            return [muted(f"{UNICODE.busy} planning{UNICODE.ellipsis}"), ""]
+            return [muted(f"{UNICODE.busy} planning{UNICODE.ellipsis}")]
         if not plan:
             first, _, rest = workspace.plan_error.partition("\n")
             return [Span(f"{UNICODE.bad} {first}", "error", True), *rest.splitlines()]
@@ -77,13 +93,13 @@ class PlanPane(Vertical):
             return [
                 muted("Nothing is staged. Edit a job or drain a node to see what would follow.")
             ]
-        return [*verdict.alarm(plan), verdict.headline(plan), verdict.tally(plan)]
+        return verdict.summary(plan)
 
     def _source_problem(self) -> list[Line]:
         if not (broken := self._sources.broken):
             return []
         cause = str(broken.error).partition("\n")[0]
-        words = f"{cause}. This is the plan of the last text that was a job."
+        words = f"Planned on the last good text. {cause}"
         return [[Span(f"{UNICODE.bad} ", "error", True), Span(words, "error")]]
 
     def _staleness(self, plan: Plan | None) -> list[Line]:
@@ -115,6 +131,7 @@ class PlanPane(Vertical):
             self.wave = (self.wave + by) % (plan.waves + 1)
             self.show_plan()
             self.rows.place_cursor(0)
+            self.show_reason()
 
     def show_diff(self) -> None:
         state, runs = self._workspace.state, self._workspace.draft.jobs
@@ -122,7 +139,7 @@ class PlanPane(Vertical):
         if not runs:
             self.remove_class("-diff")
         inputs = self.masked, runs, [state.jobs.get(run.job.key) for run in runs]
-        in_view = self.has_class("-diff") or self.screen.has_class("-wide")
+        in_view = self.has_class("-diff") or self.screen.has_class("-tall")
         if runs and in_view and inputs != self._diffed:
             from console.screens.plan.diff import diff_lines
 
@@ -130,4 +147,8 @@ class PlanPane(Vertical):
             self.diff.show(diff_lines(runs, state, masked=self.masked))
 
     def on_resize(self) -> None:
+        self.call_after_refresh(self.show_reason)
         self.show_diff()
+
+    def on_plan_rows_pointed(self) -> None:
+        self.show_reason()

@@ -30,20 +30,21 @@ NEED_A_JOB = {"source", "external_editor", "write", "diff", "unmask"}
 class PlanScreen(Frame):
     DEFAULT_CSS = """
     PlanScreen #top { height: 12; max-height: 60%; }
-    PlanScreen.-tall #top { height: 52%; }
+    PlanScreen.-tall #top { height: 50%; }
     PlanScreen #draft { width: 36; max-width: 50%; }
     PlanScreen.-wide #draft { width: 46; }
     PlanScreen EditorPane, PlanScreen PlanPane { height: 1fr; }
     PlanScreen StagedList { display: none; height: auto; max-height: 45%; }
     PlanScreen MapPane { width: 1fr; height: 1fr; }
     PlanScreen.-source #top { height: 60%; }
+    PlanScreen.-source.-wide #draft { width: 38; }
     PlanScreen.-source.-narrow MapPane { display: none; }
     PlanScreen.-source.-narrow #draft { width: 30; }
     """
     AUTO_FOCUS = "Form"
     BINDINGS = [
-        Binding("c", "app.commit", "commit", id="app.commit", tooltip="review and commit the draft"),
-        Binding("w", "write", "write", id="plan.write", tooltip="write the edits to the job's file"),
+        Binding("c", "app.commit", "commit", id="app.commit", tooltip="review and commit it all"),
+        Binding("w", "write", "write", id="plan.write", tooltip="write the edits to the file"),
         Binding("e", "source", "source", id="plan.source", tooltip="show or hide the job's source"),
         Binding("u", "app.undo", "undo", id="app.undo"),
         Binding("right_square_bracket", "wave(1)", "wave", key_display="[ ]", id="plan.next_wave",

@@ -14,7 +14,7 @@ from embedded_agent.model.draft import JobField, JobSource, RunJob
 from embedded_agent.model.errors import InputError, NomadtuiError
 from themes.glyphs import UNICODE
 from widgets.lines import Line, Span, muted
-from widgets.rows import TextRows
+from widgets.rows import Caption
 from widgets.source_area import SourceArea
 from widgets.titles import set_titles
 
@@ -23,17 +23,16 @@ PAUSE_S = 0.12  # after a key, before the text is read
 
 class SourcePane(Vertical):
     DEFAULT_CSS = """
-    SourcePane { width: 1fr; }
+    SourcePane { width: 1.4fr; }
     SourcePane > SourceArea { height: 1fr; }
-    SourcePane > TextRows { height: auto; max-height: 3; overflow: hidden; }
+    SourcePane > Caption { height: auto; max-height: 3; overflow: hidden; }
     """
     BINDINGS = [Binding("escape", "screen.back", "to the form", id="source.leave")]
 
     def __init__(self, workspace: Workspace, sources: Sources) -> None:
         super().__init__(classes="pane")
         self._workspace, self._sources = workspace, sources
-        self.area, self._note = SourceArea(), TextRows()
-        self._note.can_focus = False
+        self.area, self._note = SourceArea(), Caption()
         self._source: JobSource | None = None
         self._folded: frozenset[JobField] = frozenset()  # the form's edits that the text shows
         self._sent = ""  # the text that the draft has, or is about to have

@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from embedded_agent.jobspec.edits import with_edits
-from embedded_agent.jobspec.writeback import Choice, FileChange, Origin
-
 from console.clusters.jobs import read_run
 from console.drafting.rebase import carried_over
 from console.screens.dialogs.base import Confirm
 from console.screens.dialogs.choose import Choose, Option
 from console.screens.plan.diff import signed
 from embedded_agent.jobspec import writeback
+from embedded_agent.jobspec.edits import with_edits
+from embedded_agent.jobspec.writeback import Choice, FileChange, Origin
 from embedded_agent.model.draft import JobField, RunJob
 from widgets.lines import Line, Span, muted
 from widgets.plan.lines import warning_line

@@ -1,0 +1,119 @@
+"""The console: its first frame on a real terminal, and from a key to the repainted plan."""
+
+import asyncio
+import os
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from textual import events
+
+from benchmarks.harness import Row, percentile
+from console.app import ConsoleApp
+from console.clusters.choice import ClusterChoice
+from console.clusters.demo import DemoCluster
+from console.launch import Launch
+from embedded_agent.jobspec.reading import load_source
+from tests.support.terminal import NOMADTUI, Terminal
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+STARTS, KEYS = 9, 60
+
+EMPTY_APP = """
+from textual.app import App
+from textual.widgets import Static
+class Empty(App):
+    def compose(self):
+        yield Static("ready")
+Empty().run()
+"""
+HUNDRED = """
+job "bench" {
+  group "app" {
+    count = 100
+    task "app" {
+      driver = "docker"
+      config { image = "app" }
+      resources {
+        cpu    = 100
+        memory = 128
+      }
+    }
+  }
+}
+"""
+
+
+def first_frame_ms(program: str, arguments: list[str], *awaited: str) -> float:
+    """From starting the process until all of `awaited` has reached its terminal."""
+    # Both sides run from compiled bytecode, as an installed program does.
+    cache = {"PYTHONPYCACHEPREFIX": os.environ["NOMADTUI_HOME"], "PYTHONDONTWRITEBYTECODE": ""}
+    start = time.perf_counter()
+    with Terminal(*arguments, program=program, **cache) as terminal:
+        terminal.expect(*awaited)
+        return 1000 * (time.perf_counter() - start)
+
+
+class TimedApp(ConsoleApp):
+    """Notes when a frame first holds the plan of the current draft."""
+
+    repainted: "asyncio.Future[float] | None" = None
+    earlier_plan: object = None
+
+    def post_display_hook(self) -> None:
+        shown = self.screen_stack[0].query_one("PlanPane").shown  # type: ignore[attr-defined]
+        if self.repainted and not self.repainted.done() and shown not in (None, self.earlier_plan):
+            self.repainted.set_result(time.perf_counter())
+
+
+async def key_timings(nodes: int, job: Path, downs: int) -> list[float]:
+    """Milliseconds for each press of + or -, on the field that many rows below the count."""
+    app = TimedApp(DemoCluster(nodes), Launch(ClusterChoice(), (load_source(str(job)),)))
+    workspace, found = app.workspace, []
+    async with app.run_test(size=(160, 48)) as pilot:
+        for press in range(KEYS):
+            while not workspace.plan or workspace.planning:
+                await asyncio.sleep(0.01)
+            await pilot.press(*["down"] * downs * (press == 0))
+            await pilot.pause(0.15)  # the pace of a finger; checks of the last plan may be running
+            app.repainted, app.earlier_plan = asyncio.Future(), workspace.plan
+            start = time.perf_counter()
+            app.post_message(events.Key(*(("plus", "+") if press % 6 < 3 else ("minus", "-"))))
+            found.append(1000 * (await app.repainted - start))
+        app.recovery.discard()
+    return found
+
+
+def run() -> Iterator[Row]:
+    web = ["--embedded", str(EXAMPLES / "web.nomad.hcl")]
+    pairs = [
+        (first_frame_ms(EMPTY_APP, [], "ready"), first_frame_ms(NOMADTUI, web, "count", "mem "))
+        for _ in range(1 + STARTS)
+    ][1:]
+    empty, ours = (statistics.median(side) for side in zip(*pairs, strict=True))
+    yield Row(
+        "first frame with the editor and core map",
+        f"{ours:.0f} ms, {ours / empty:.2f}×",
+        f"an empty Textual app, {empty:.0f} ms",
+        "at most 2×",
+        ours <= 2 * empty,
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        hundred = Path(folder, "bench.nomad.hcl")
+        hundred.write_text(HUNDRED)
+        for name, nodes, job, downs, limit in (
+            ("the demo, cores", 12, EXAMPLES / "db.nomad.hcl", 2, 50),
+            ("100 allocations, 1,000 nodes", 1000, hundred, 1, 50),
+            ("100 allocations, 10,000 nodes", 10_000, hundred, 1, 100),
+        ):
+            times = asyncio.run(key_timings(nodes, job, downs))
+            slow = percentile(times, 0.95)
+            yield Row(
+                f"key to repainted plan at 160×48: {name}",
+                f"{slow:.0f} ms at the 95th percentile",
+                f"its median, {statistics.median(times):.0f} ms",
+                f"under {limit} ms",
+                slow < limit,
+            )

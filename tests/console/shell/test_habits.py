@@ -1,0 +1,93 @@
+import pytest
+
+from console.clusters.demo import DemoCluster
+from docs import keys
+from embedded_agent.model.errors import InputError
+from tests.support.console import (
+    console_on,
+    edits_of,
+    job_file,
+    running,
+    screen_text,
+    type_text,
+    until,
+)
+
+
+def set_up(home, settings):
+    home.mkdir()
+    (home / "settings.toml").write_text(settings)
+
+
+def header(app):
+    return screen_text(app).splitlines()[0]
+
+
+async def test_colon_goes_to_views_and_namespaces_and_breadcrumbs_lead_back():
+    app = console_on(DemoCluster())
+    async with running(app, (120, 30)) as pilot:
+        await type_text(pilot, ":ns analytics\n:job\n")
+        await until(pilot, "reports")
+        assert "kafka" not in screen_text(app)
+        assert "in analytics" in header(app)
+        await pilot.press("enter")
+        await until(pilot, lambda: "› Jobs › " in header(app))
+        await pilot.click(offset=(header(app).index("Jobs"), 0))
+        await until(pilot, lambda: "›" not in header(app))
+        await pilot.press("escape")
+        await until(pilot, "No job is open")
+        await type_text(pilot, ":q\n")
+    assert app.return_code == 0
+
+
+async def test_the_palette_runs_an_action_and_help_lists_every_panes_keys(tmp_path):
+    app = console_on(DemoCluster(), job_file(tmp_path))
+    async with running(app, (100, 70)) as pilot:
+        await pilot.press("ctrl+p")
+        await type_text(pilot, "raise\n")
+        await until(pilot, "+ 3 place")
+        await pilot.press("question_mark")
+        await until(pilot, "Keys: Plan")
+        for words in ("raise the value", "In the core map", "In the plan", "1 to 9"):
+            assert words in screen_text(app)
+
+
+async def test_a_theme_is_worn_while_pointed_at_and_dropped_on_escape(home):
+    set_up(home, 'theme = "mine"')
+    (home / "themes").mkdir()
+    (home / "themes" / "mine.toml").write_text('[colours]\nbackground = "#102030"')
+    (home / "themes" / "broken.toml").write_text('[colours]\nbackground = "mauvish"')
+    app = console_on(DemoCluster())
+    async with running(app) as pilot:
+        await until(pilot, "mauvish")
+        assert app.screen.styles.background.hex == "#102030"
+        await pilot.press("ctrl+t", *"light")
+        await until(pilot, lambda: app.theme == "light")
+        await pilot.press("escape")
+        await until(pilot, lambda: app.theme == "mine")
+        await pilot.press("ctrl+t", *"term", "enter")
+        await until(pilot, 'theme = "terminal"')
+
+
+async def test_keys_from_the_settings_replace_ours_in_the_footer_too(home, tmp_path):
+    set_up(home, '[keys]\neditor.more = ["ctrl+up", "."]\napp.undo = "z"')
+    app = console_on(DemoCluster(), job_file(tmp_path))
+    async with running(app, (160, 48)) as pilot:
+        await pilot.press("plus", "ctrl+up", "full_stop", "full_stop", "u", "z")
+        assert edits_of(app) == {"app.count": 4}
+        assert "z undo" in screen_text(app)
+
+
+@pytest.mark.parametrize(
+    "entry, words",
+    [('app.undu = "z"', 'did you mean "app.undo"'), ('app.undo = "ctl+z"', "is not a key")],
+)
+def test_a_mistake_among_the_keys_is_reported_with_its_line(home, entry, words):
+    set_up(home, f"[keys]\n\n{entry}")
+    with pytest.raises(InputError, match=words) as caught:
+        console_on(DemoCluster())
+    assert caught.value.line == 3
+
+
+def test_the_reference_has_every_key():
+    assert keys.PAGE.read_text() == keys.page(), "run `python -m docs.keys`"

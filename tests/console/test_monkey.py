@@ -1,0 +1,75 @@
+"""Seeded keys, clicks and resizes on every screen. NOMADTUI_TEST_MONKEY=SEED,STEPS goes further."""
+
+import asyncio
+import os
+import random
+import shutil
+
+import pytest
+from textual import events
+from textual.geometry import Size
+from textual.keys import format_key
+
+from console.clusters.demo import DemoCluster
+from console.screens.views.registry import VIEWS
+from embedded_agent.model.rules import EMBEDDED_RULES
+from embedded_agent.model.state import ClusterState
+from tests.support.console import EXAMPLES, console_on, running, until
+
+SEED, STEPS = map(int, os.environ.get("NOMADTUI_TEST_MONKEY", "1,1000").split(","))
+PLACES = ["plan", *(view.name for view in VIEWS), "plan", "plan"]
+STEPS_IN_A_PLACE = 35
+SIZES = [(80, 24), (80, 24), (160, 48), (100, 30), (40, 12), (12, 5), (1, 1)]
+STRAY_KEYS = [*"0159ay-[/é日", "enter", "enter", "escape", "escape", "tab", "backspace", "space"]
+
+
+class Empty(DemoCluster):
+    def load(self, progress=None):
+        self.state = self.state if self.state.index else ClusterState(EMBEDDED_RULES)
+        return self.state
+
+
+def press(app, key):
+    shown = " " if key == "space" else format_key(key)
+    typed = len(shown) == 1 and (shown.isascii() or shown == key)
+    app.post_message(events.Key(key, shown if typed else None))
+
+
+def step(app, chance):
+    roll = chance.random()
+    if roll < 0.03:
+        size = Size(*chance.choice(SIZES))
+        app._driver._size = size
+        app.post_message(events.Resize(size, size))
+    elif roll < 0.13:
+        x, y = (chance.randrange(side) for side in app.size)
+        clicks = [events.MouseDown, events.MouseUp] * chance.choice([1, 2])
+        for kind in chance.choice([clicks, clicks, [events.MouseScrollDown]]):
+            app.post_message(kind(None, x, y, 0, 0, 1, False, False, False))
+    elif roll < 0.35:
+        press(app, chance.choice(STRAY_KEYS))
+    else:
+        bound = app.screen.active_bindings.items()
+        keys = [key for key, each in bound if not each.binding.action.startswith("tab(")]
+        press(app, chance.choice(keys))
+
+
+@pytest.mark.parametrize("cluster", [Empty, DemoCluster])
+async def test_nothing_that_can_be_pressed_or_clicked_crashes(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # for what it exports
+    chance, visited = random.Random(SEED), set()
+    app = console_on(cluster(), shutil.copy(EXAMPLES / "db.nomad.hcl", tmp_path))
+    monkeypatch.setattr("console.shell.leaving.leave", lambda app: None)
+    async with running(app) as pilot:
+        for number in range(STEPS):
+            if number % STEPS_IN_A_PLACE == 0:
+                app.call_later(app.go, PLACES[number // STEPS_IN_A_PLACE % len(PLACES)])
+            else:
+                step(app, chance)
+            handled = asyncio.Event()
+            app.call_later(handled.set)
+            await until(pilot, handled.is_set)
+            visited.add(getattr(app.screen, "crumb", ""))
+        assert app.is_running
+    assert not app.failure
+    assert visited >= {"Plan", *(view.title for view in VIEWS)}
