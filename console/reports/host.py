@@ -6,6 +6,7 @@ from console.reports.cluster import FORMAT_VERSION, Json
 from console.reports.document import Block, Bullets, Diff, Heading, Paragraph, Table, Toned, capped
 from embedded_agent.fingerprint.agent import Fingerprint
 from embedded_agent.fingerprint.comparison import Difference, merged_settings
+from embedded_agent.fingerprint.cpu import NO_COMPUTE
 from embedded_agent.fingerprint.snippet import client_block
 from embedded_agent.model.node import Node
 from embedded_agent.model.text import plural
@@ -89,12 +90,17 @@ def problem_blocks(problems: Sequence[str]) -> list[Block]:
     return [Heading("Problems"), Bullets(items)] if problems else []
 
 
+def _beyond_compute(host: Fingerprint) -> list[str]:
+    """Nomad may know a speed that the kernel does not; if not, that is a difference of its own."""
+    return [problem for problem in host.problems if problem != NO_COMPUTE]
+
+
 def doctor_fields(node: Node, differences: Sequence[Difference], host: Fingerprint) -> Json:
     names = ("subject", "nomad", "kernel", "cure", "settings")
     return {
         "node": _picked(node, "id", "name"),
         "differences": [_picked(difference, *names) for difference in differences],
-        "problems": host.problems,
+        "problems": _beyond_compute(host),
     }
 
 
@@ -116,4 +122,4 @@ def doctor_blocks(node: Node, differences: Sequence[Difference], host: Fingerpri
     if settings := merged_settings(differences):
         added = [f"+ {line}" for line in client_block(settings).splitlines()]
         blocks += [Heading("Add this to the client's config, and restart it"), Diff(added)]
-    return [*blocks, *problem_blocks(host.problems)]
+    return [*blocks, *problem_blocks(_beyond_compute(host))]

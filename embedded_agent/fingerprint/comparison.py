@@ -33,10 +33,11 @@ def compare(registered: Node, kernel: Topology, configured: Topology) -> list[Di
     nomad = registered.topology
     # One value of `reservable_cores` must mend all that it can, and keep what is reserved now.
     offered = nomad.usable & configured.usable or configured.usable
+    numa = list(_grouping("NUMA nodes", lambda core: core.numa_node, nomad, kernel))
     return [
         *_cores(nomad, kernel, offered),
-        *_grouping("NUMA nodes", lambda core: core.numa_node, nomad, kernel),
-        *_grouping("sockets", lambda core: core.socket, nomad, kernel),
+        # Sockets go wrong with the NUMA nodes, and for the same reason.
+        *(numa or _grouping("sockets", lambda core: core.socket, nomad, kernel)),
         *_grades(registered, kernel),
         *_compute(nomad, kernel, configured),
         *_barred(nomad, kernel, configured, offered),
@@ -69,7 +70,7 @@ def _cores(nomad: Topology, kernel: Topology, offered: CoreSet) -> Iterator[Diff
     if missed := online & ~known:
         cure = "Restart the client, which scans cores only as it starts."
         if not known:
-            cure = _NO_SPEED_FILES
+            cure = "Set `cpu_total_compute`: without it or a speed, Nomad registers no cores."
         elif online & (online + 1):
             cure = (
                 "No setting adds cores. Nomad miscounts when IDs have gaps: bring any offline CPUs"
@@ -118,7 +119,7 @@ def _grades(registered: Node, kernel: Topology) -> Iterator[Difference]:
             cure += (
                 f' To keep work on the fast cores, set `reservable_cores = "{cpuset.show(big)}"`.'
             )
-        real = f"shows {_listed(small)} to be efficiency cores"
+        real = f"has {small.bit_count()} ({cpuset.show(small)})" if small else "has none"
         yield Difference("grades", f"counts {claimed} efficiency cores", real, cure)
 
 

@@ -27,6 +27,7 @@ class Processor(NamedTuple):
     mhz_source: str = "unknown"
     core_ids: tuple[int, ...] = ()
     machine: str = ""
+    has_modules: bool = False  # AMD's family 15h, whose pairs of cores pass for threads
 
 
 def read_processor(root: Sysroot) -> Processor:
@@ -46,9 +47,9 @@ def _parse(root: Sysroot) -> Processor:
     ids = re.findall(r"^processor[ \t:]+([0-9]{1,4})\b", text, re.MULTILINE)
     head = text[:8192]
     machines = (name for line, name in _ARCHITECTURES.items() if re.search(f"(?m)^{line}", head))
-    return Processor(
-        model, *_speed(text, model), tuple(sorted(set(map(int, ids)))), next(machines, "")
-    )
+    has_modules = bool(re.search(r"AuthenticAMD\s+cpu family\s*: 21\b", head))
+    core_ids = tuple(sorted(set(map(int, ids))))
+    return Processor(model, *_speed(text, model), core_ids, next(machines, ""), has_modules)
 
 
 def _field(text: str, name: str) -> list[str]:

@@ -9,7 +9,7 @@ from embedded_agent.fingerprint.protocol import Request
 from embedded_agent.fingerprint.scanners.survey import Survey
 from embedded_agent.model.topology import Core, Topology
 
-SLOWEST_MHZ = 100  # psutil gives GHz for MHz on some Apple chips
+SLOWEST_MHZ = 100  # less is a figure in some other unit
 
 
 def scan(survey: Survey, request: Request) -> None:

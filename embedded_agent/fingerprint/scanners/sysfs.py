@@ -1,8 +1,10 @@
 """Which cores there are, and which of them share a physical core, a socket or a cache."""
 
+from itertools import count
+
 from embedded_agent.fingerprint.protocol import Request
 from embedded_agent.fingerprint.scanners.survey import Survey
-from embedded_agent.fingerprint.sysroot import Sysroot
+from embedded_agent.fingerprint.sysroot import Sysroot, integer
 from embedded_agent.model import cpuset
 from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.topology import Core
@@ -18,7 +20,7 @@ def scan_cores(survey: Survey, request: Request) -> None:
     online = root.value(f"{CPUS}/online", _online) or cpuset.of(
         core_id
         for core_id in cpuset.ids(folders)
-        if root.number(f"{CPUS}/cpu{core_id}/online") != 0
+        if root.value(f"{CPUS}/cpu{core_id}/online", _switched_off) is not True
     )
     known = online | folders
     isolated = root.cores(f"{CPUS}/isolated") or 0
@@ -26,6 +28,8 @@ def scan_cores(survey: Survey, request: Request) -> None:
     for core_id in cpuset.ids(known):
         if core_id not in siblings:
             threads = [each for each in _threads(root, core_id, known) if each not in siblings]
+            if request.processor.has_modules:
+                threads = [each for each in threads if _same_core(root, core_id, each)]
             siblings |= dict.fromkeys(threads, tuple(threads))
     for core_id in cpuset.ids(known):
         survey.cores[core_id] = Core(
@@ -41,6 +45,15 @@ def _online(text: str) -> CoreSet:
     if not 0 < cores.bit_count() <= MOST_CORES:
         raise ValueError(f"lists {cores.bit_count()} CPUs, where a machine has 1 to {MOST_CORES}")
     return cores
+
+
+def _switched_off(text: str) -> bool:
+    """Old kernels leave it empty for a CPU that cannot be."""
+    return bool(text) and integer(text) == 0
+
+
+def _same_core(root: Sysroot, one: int, other: int) -> bool:
+    return len({root.number(f"{CPUS}/cpu{each}/topology/core_id") for each in (one, other)}) == 1
 
 
 def _threads(root: Sysroot, core_id: int, known: CoreSet) -> list[int]:
@@ -62,22 +75,26 @@ def _group(root: Sysroot, folder: str, name: str, old_name: str) -> CoreSet:
 
 
 def scan_sockets(survey: Survey, request: Request) -> None:
-    root = request.root
+    """A package's list of cores says more than its number, which can repeat or be -1."""
+    root, known = request.root, cpuset.of(survey.cores)
+    read = {i: root.number(f"{CPUS}/cpu{i}/topology/physical_package_id") for i in survey.cores}
+    numbers = {i: number for i, number in read.items() if number is not None and number >= 0}
+    spare = count(max(numbers.values(), default=-1) + 1)
     sockets: dict[int, int] = {}
-    for core_id in survey.cores:
-        number = root.number(f"{CPUS}/cpu{core_id}/topology/physical_package_id")
-        if number is not None and number >= 0:
-            sockets[core_id] = number
-    # Under a hypervisor the number can be -1 while the package's list of cores still holds.
-    known = cpuset.of(survey.cores)
+    taken: set[int] = set()
     for core in survey.cores.values():
-        if core.id not in sockets:
-            folder = f"{CPUS}/cpu{core.id}/topology"
-            package = cpuset.ids(_group(root, folder, "package_cpus", "core_siblings") & known)
-            if core.id in package and len(package) > max(1, len(core.siblings)):
-                numbers = (sockets[each] for each in package if each in sockets)
-                number = next(numbers, max(sockets.values(), default=-1) + 1)
-                sockets = dict.fromkeys(package, number) | sockets
+        if core.id in sockets:
+            continue
+        folder = f"{CPUS}/cpu{core.id}/topology"
+        package = cpuset.ids(_group(root, folder, "package_cpus", "core_siblings") & known)
+        number = next((numbers[each] for each in package if each in numbers), None)
+        # A hypervisor that hides the sockets makes a nameless package of each physical core.
+        hidden = number is None and len(package) <= max(1, len(core.siblings))
+        if core.id in package and not hidden:
+            number = next(spare) if number is None or number in taken else number
+            taken.add(number)
+            sockets |= {each: number for each in package if each not in sockets}
+    sockets = numbers | sockets
     of_numa_node = {survey.cores[core_id].numa_node: number for core_id, number in sockets.items()}
     first = min(sockets.values(), default=0)
     for core in list(survey.cores.values()):
