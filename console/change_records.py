@@ -84,9 +84,7 @@ def _value(field: JobField, value: Any) -> FieldValue:
 
 
 def _job(spec: Spec, rules: Rules) -> Job:
+    from embedded_agent.job_record import well_formed
     from embedded_agent.jobspec.admission import admit
 
-    try:
-        return admit(spec, rules=rules)
-    except (TypeError, LookupError, AttributeError) as error:  # it expects the schema's types
-        raise ValueError("a job in it is malformed") from error
+    return admit(well_formed(spec), rules=rules)

@@ -1,8 +1,10 @@
 """What snapshots and saved plans share: JSON that names its format, read within limits."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedIOBase
 from typing import TypeVar
 
 import msgspec
@@ -16,6 +18,15 @@ GZIP_MAGIC = b"\x1f\x8b"
 MAX_BYTES = 256 << 20
 MAX_VALUES = 20_000_000  # a few bytes of JSON can be a hundred in memory
 MAX_CONTAINERS = 4_000_000
+_OBJECT = re.compile(rb"\s*\{")
+
+
+def read_bounded(file: BufferedIOBase) -> bytearray:
+    """Stops just past the limit, for `Format.decode` to refuse."""
+    data = bytearray()
+    while len(data) <= MAX_BYTES and (chunk := file.read(1 << 20)):
+        data += chunk
+    return data
 
 
 class _Header(Struct):
@@ -28,11 +39,12 @@ class Format(Struct, frozen=True):
     version: int
     noun: str
 
-    def decode(self, data: bytes, kind: type[T], path: str) -> T:
+    def decode(self, data: bytes | bytearray, kind: type[T], path: str) -> T:
         """Call it within `reading`."""
         self.check_size(data, path)
-        data = data.removeprefix(codecs.BOM_UTF8)
-        if not data.lstrip()[:1] == b"{":
+        if data.startswith(codecs.BOM_UTF8):
+            data = data[len(codecs.BOM_UTF8) :]
+        if not _OBJECT.match(data):
             raise self.foreign(path)
         header = msgspec.json.decode(data, type=_Header)
         if header.format != self.name or header.format_version < 1:
@@ -45,7 +57,7 @@ class Format(Struct, frozen=True):
             )
         return msgspec.json.decode(data, type=kind)
 
-    def check_size(self, data: bytes, path: str) -> None:
+    def check_size(self, data: bytes | bytearray, path: str) -> None:
         if len(data) > MAX_BYTES:
             raise InputError(f"a {self.noun} may hold at most {MAX_BYTES >> 20} MiB of JSON", path)
         if data.count(b",") > MAX_VALUES or data.count(b"{") + data.count(b"[") > MAX_CONTAINERS:

@@ -14,7 +14,7 @@ from msgspec import Struct
 from console.change_records import ChangeRecord, from_records, to_records
 from console.clusters.protocol import Cluster, Identity
 from console.expectation import Expectation
-from console.formats import GZIP_MAGIC, MAX_BYTES, Format
+from console.formats import GZIP_MAGIC, Format, read_bounded
 from embedded_agent.files import write_atomically
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.errors import InputError, NomadtuiError
@@ -57,7 +57,7 @@ class SavedPlan:
     def __init__(self, path: str) -> None:
         self.path = path
         with FORMAT.reading(path), open(path, "rb") as file:
-            self._contents = FORMAT.decode(file.read(MAX_BYTES + 1), _Contents, path)
+            self._contents = FORMAT.decode(read_bounded(file), _Contents, path)
 
     def draft_on(self, cluster: Cluster) -> Draft:
         """Its changes, for a loaded cluster. Refuses any cluster but its own."""

@@ -1,10 +1,16 @@
 """A job as the ledger and snapshots keep it: in Nomad's own form, which outlasts our model's."""
 
+from typing import Any
+
 from msgspec import Struct, structs
 
+from embedded_agent.jobspec.schema import INTEGERS, KINDS
 from embedded_agent.jobspec.typed import typed_job
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job, Spec
+from embedded_agent.model.secrets import DIGEST_PREFIX
+
+_SCALARS = {"string": str, "bool": bool}
 
 
 class JobRecord(Struct, frozen=True, omit_defaults=True):
@@ -22,10 +28,11 @@ class JobRecord(Struct, frozen=True, omit_defaults=True):
 
     def job(self) -> Job:
         """Raises ValueError if this is no job."""
+        stored = well_formed(self.stored)
         try:
-            job = typed_job(self.submitted or self.stored, self.stored)
-        except (NomadtuiError, TypeError) as error:
-            raise ValueError("a job in it is malformed") from error
+            job = typed_job(well_formed(self.submitted) if self.submitted else stored, stored)
+        except NomadtuiError as error:
+            raise ValueError(error) from error
         return structs.replace(
             job,
             version=self.version,
@@ -33,3 +40,31 @@ class JobRecord(Struct, frozen=True, omit_defaults=True):
             stopped=self.stopped,
             stable=self.stable,
         )
+
+
+def well_formed(spec: Spec) -> Spec:
+    """Raises ValueError unless each field that we know has its type, as the engine assumes."""
+    _check(spec, "Job", "")
+    return spec
+
+
+def _check(value: Any, type_: str, name: str) -> None:
+    if kind := KINDS.get(type_):
+        if fits := isinstance(value, dict):
+            for key, each in value.items():
+                if each is not None and (field := kind.fields.get(key)):
+                    _check(each, field.type, key)
+    elif type_[0] in "[{" and isinstance(value, list if type_[0] == "[" else dict):
+        fits = True
+        for each in value.values() if isinstance(value, dict) else value:
+            _check(each, type_[1:-1], name)
+    elif (scalar := type_.rstrip("?")) in INTEGERS:
+        fits = type(value) is int and value in INTEGERS[scalar]
+    else:
+        fits = type_ == "any" or type(value) is _SCALARS.get(scalar) or _is_digest(value)
+    if not fits:
+        raise ValueError(f"a job's {name} is of the wrong type")
+
+
+def _is_digest(value: Any) -> bool:
+    return isinstance(value, str) and value.startswith(DIGEST_PREFIX)

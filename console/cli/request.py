@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from console.clusters.conflicts import repairs
-from console.clusters.jobs import read_run
+from console.clusters.jobs import amended, read_run
 from console.clusters.protocol import Cluster
 from console.reports.changes import describe
 from embedded_agent.model.draft import (
@@ -72,7 +72,8 @@ class DraftRequest(Struct, frozen=True):
     def _runs(self, cluster: Cluster, sources: Sequence[JobSource]) -> list[RunJob]:
         state, namespace = cluster.state, cluster.identity.namespace
         runs = [read_run(source, cluster) for source in sources]
-        runs += [RunJob(state.find_job(each, namespace)) for each in dict.fromkeys(self.job_ids)]
+        copies = (state.find_job(each, namespace) for each in dict.fromkeys(self.job_ids))
+        runs += [RunJob(amended(job, Stop=False) if job.stopped else job) for job in copies]
         if not self.settings:
             return runs
         if not runs:

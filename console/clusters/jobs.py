@@ -1,8 +1,11 @@
-"""Reading a job file for one cluster."""
+"""Jobs to run on one cluster: from a file, or from the cluster's own copy."""
+
+from msgspec import structs
 
 from console.clusters.protocol import Cluster, Unsupported
 from embedded_agent.model.draft import JobSource, RunJob
 from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.job import Job
 
 
 def read_run(source: JobSource, cluster: Cluster) -> RunJob:
@@ -23,3 +26,11 @@ def read_run(source: JobSource, cluster: Cluster) -> RunJob:
             ours.excerpt = f"{ours.excerpt}\nNomad could not read it either: {theirs}".lstrip("\n")
             raise ours from None
     return RunJob(job, source=source)
+
+
+def amended(job: Job, **fields: object) -> Job:
+    """A copy to register again. A tag names one version, so it does not go along."""
+    from embedded_agent.jobspec.admission import stored_job
+
+    fields["VersionTag"] = None
+    return structs.replace(stored_job(job.stored | fields), spec=job.spec | fields)

@@ -18,7 +18,7 @@ from msgspec import Meta, Struct, structs
 
 from console.clusters.local import LocalCluster
 from console.clusters.protocol import Cluster, Freshness, Identity, Progress
-from console.formats import GZIP_MAGIC, MAX_BYTES, Format
+from console.formats import GZIP_MAGIC, Format, read_bounded
 from embedded_agent.files import write_atomically
 from embedded_agent.job_record import JobRecord
 from embedded_agent.model import cpuset
@@ -152,12 +152,12 @@ def _redacted(job: Job, salt: str) -> JobRecord:
     return structs.replace(record, stored=redact(record.stored, salt), submitted=submitted)
 
 
-def _unpacked(path: str) -> bytes:
+def _unpacked(path: str) -> bytearray:
     with open(path, "rb") as file:
         if not file.peek().startswith(GZIP_MAGIC):
             raise InputError("this is not a nomadtui snapshot, which is a gzip file", path)
         try:
-            return gzip.GzipFile(fileobj=file).read(MAX_BYTES + 1)
+            return read_bounded(gzip.GzipFile(fileobj=file))
         except zlib.error as error:
             raise ValueError(error) from error
 

@@ -47,7 +47,8 @@ def _lines(block: Block) -> Iterator[str]:
 
 def _inline(cell: Cell) -> str:
     text, tone = toned(cell)
-    safe = " ".join(map(_word, clean(text).split()))
+    # Within code, a `|` needs its escape in a table and must not have it elsewhere.
+    safe = re.sub(r"[^ |]+|\|", lambda word: _word(word[0]), " ".join(clean(text).split()))
     safe = re.sub(r"\A([0-9]+)([.)])(?= |\Z)", r"\1\\\2", safe)  # would start a list
     return f"**{safe}**" if safe and tone in ("strong", "bad") else safe
 
@@ -56,7 +57,7 @@ def _word(word: str) -> str:
     if not _LINKED.search(word):
         return _MARKUP.sub(r"\\\g<0>", word)
     fence = _fence(word, 1)
-    return f"{fence} {word} {fence}".replace("|", "\\|")
+    return f"{fence} {word} {fence}"
 
 
 def _fence(text: str, least: int) -> str:

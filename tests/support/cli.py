@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+import resource
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -75,3 +77,12 @@ class Answers(io.StringIO):
 
     def readline(self):
         return self.left.pop(0)() if self.left else ""
+
+
+def nomadtui_on_a_full_disk(*args, room):
+    """No file can grow past `room` bytes."""
+    return nomadtui_process(
+        *args,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},  # or Python would cache half a module
+    )
