@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from bisect import bisect_left
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -104,6 +105,11 @@ def _parse(file: Settings) -> dict[str, Any]:
         cause, line, column = found.groups() if found else (str(error), None, None)
         line = line or len(file.text.splitlines())
         message = f"this is not valid TOML: {cause[:1].lower()}{cause[1:]}"
+        if (
+            column
+            and not (odd := file.text.split("\n")[int(line) - 1][int(column) - 1 :][:1]).isascii()
+        ):
+            message += f"; here is a {unicodedata.name(odd, 'strange character').lower()}"
         raise InputError(message, str(file.path), int(line), int(column or 0)) from None
 
 

@@ -40,7 +40,7 @@ class _Update:
     allocations: dict[str, Allocation | None] = field(default_factory=dict)
     deployments: dict[JobKey, DeploymentRecord] | None = None  # all of them, if any has changed
     indexes: dict[Table, int] = field(default_factory=dict)
-    heard: int = 0  # the index of the last event
+    heard: dict[Table, int] = field(default_factory=dict)
 
     def start(self, read: Callable[[Api, K], V], keys: Iterable[K]) -> dict[K, Future[V]]:
         return {key: self.pool.submit(read, self.api, key) for key in keys}
@@ -64,11 +64,23 @@ class Mirror:
         self._api = api
         self.state = ClusterState()
         self.region = api.connection.region
+        self.namespaces: tuple[str, ...] = ()
         self.listed: dict[Table, int] = {}  # each list's index when it was last read whole
-        self.index = 0  # everything up to it has been heard of
+        self._heard: dict[Table, int] = {}  # the index of each one's last event or listing
         self._allocations: dict[str, Allocation] = {}
         self._deployments: dict[JobKey, DeploymentRecord] = {}
         self._lock = threading.Lock()
+
+    @property
+    def index(self) -> int:
+        return max(self._heard.values(), default=0)
+
+    def has_heard(self, indexes: dict[Table, int]) -> bool:
+        """Other lists change as a side effect too, but each change of an allocation is an event."""
+        return (
+            max(indexes.values()) <= self.index
+            and indexes["allocations"] <= self._heard["allocations"]
+        )
 
     def indexes(self) -> dict[Table, int]:
         """Where the server's lists stand now."""
@@ -82,7 +94,10 @@ class Mirror:
         found, known = survey(self._api), self.state
         if (found.rules.version, found.partial) != (known.rules.version, known.partial):
             self.load()  # what allocations hold, or which of them we see, is no longer the same
-        elif (found.rules, found.caveats) != (known.rules, known.caveats):
+        elif (found.rules, found.caveats) != (
+            known.rules,
+            known.caveats,
+        ) or found.namespaces != self.namespaces:
             with self._updating() as update:
                 self._take_survey(update, found)
 
@@ -127,7 +142,7 @@ class Mirror:
             if records := [record for each in fresh if (record := each.payload.deployment)]:
                 update.deployments = _latest(self._deployments, records)
             update.nodes, update.jobs = _results(nodes), _results(jobs)
-            update.heard = max(self.index, *(each.index for each in events))
+            update.heard = {TOPICS[each.topic]: each.index for each in fresh}
 
     @contextmanager
     def _updating(self) -> Iterator[_Update]:
@@ -141,7 +156,7 @@ class Mirror:
                 pool.shutdown(wait=False, cancel_futures=True)
 
     def _take_survey(self, update: _Update, found: Survey) -> None:
-        self.region, state = found.region, update.state
+        self.region, self.namespaces, state = found.region, found.namespaces, update.state
         if found.rules != state.rules:
             state = state.with_rules(found.rules)
         update.state = replace(state, partial=found.partial, caveats=found.caveats)
@@ -225,8 +240,7 @@ class Mirror:
         for each in gone:
             del self._allocations[each.id]
         self.listed = self.listed | update.indexes
-        # Lists may lower it: a server that was restored from a backup counts from there again.
-        self.index = update.heard or (max(self.listed.values()) if update.indexes else self.index)
+        self._heard = self._heard | update.indexes | update.heard
         if state is not self.state:
             self.state = replace(state, index=self.index)
 

@@ -17,6 +17,7 @@ from embedded_agent.model.draft import Draft
 from embedded_agent.model.job import Job
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.text import plural
+from embedded_agent.scheduler.planner import plan as make_plan
 
 ALONE = "Nomad plans each job alone, on the cluster as it is now."
 
@@ -50,8 +51,6 @@ def ask_for_plan(api: Api, region: str, job: Job) -> NomadPlan:
 
 
 def review(api: Api, region: str, draft: Draft, plan: Plan) -> Review:
-    from embedded_agent.scheduler import planner
-
     diff: list[str] = []
     warnings: list[str] = []
     disagreements: list[str] = []
@@ -64,7 +63,7 @@ def review(api: Api, region: str, draft: Draft, plan: Plan) -> Review:
         if theirs.job_modify_index != (known.modify_index if known else 0):
             disagreements.append(f"{job.id} has changed on the cluster since this preview.")
         elif not job.is_template:  # for which Nomad shows what one child would do
-            ours = plan if is_alone else planner.plan(plan.state, Draft((run,)))
+            ours = plan if is_alone else make_plan(plan.state, Draft((run,)))
             disagreements += _disagreements(job, ours, theirs)
     note = ALONE if draft.jobs and not is_alone else ""
     return Review(tuple(diff), tuple(warnings), tuple(disagreements), note)

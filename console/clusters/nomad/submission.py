@@ -56,7 +56,7 @@ def _with_edits(run: RunJob) -> JobSource | None:
 
 def _from_files(source: JobSource) -> dict[str, str]:
     """Each variable's expression in the last file that sets it. One file may set it only once."""
-    found = {}
+    found: dict[str, str] = {}
     for path, saved in source.variable_files.items():
         text = _unmarked(saved)
         with Source(path, text, secret=True).blamed():

@@ -31,6 +31,7 @@ Version = tuple[int, int, int]
 
 class Survey(NamedTuple):
     region: str
+    namespaces: tuple[str, ...]
     rules: Rules
     partial: bool
     caveats: tuple[str, ...]
@@ -96,6 +97,7 @@ def survey(api: Api) -> Survey:
     if not sight.every_namespace:
         caveats.insert(0, PARTIAL)
     settings = settings or _Settings()
+    namespaces = api.get("/v1/namespaces", list[_Namespace])
     rules = Rules(
         versions[0],
         edition,
@@ -103,9 +105,10 @@ def survey(api: Api) -> Survey:
         tuple(kind for kind in _JOB_TYPES if getattr(settings.preemption_config, kind)),
         bool(settings.memory_oversubscription_enabled),
         _pools(api) if sight.every_pool and versions[0] >= (1, 6) else {},
-        _without_quota(api) if edition == "enterprise" else (),
+        tuple(each.name for each in namespaces if edition == "enterprise" and not each.quota),
     )
-    return Survey(region, rules, not sight.every_namespace, tuple(caveats))
+    names = tuple(each.name for each in namespaces)
+    return Survey(region, names, rules, not sight.every_namespace, tuple(caveats))
 
 
 def _servers(api: Api) -> tuple[str, list[Version], Edition]:
@@ -133,12 +136,6 @@ def _version_caveats(versions: list[Version]) -> list[str]:
             f"Nomad {oldest} is newer than {modelled[0]}.{modelled[1]}, whose rules this predicts."
         )
     return caveats
-
-
-def _without_quota(api: Api) -> tuple[str, ...]:
-    return tuple(
-        each.name for each in api.get("/v1/namespaces", list[_Namespace]) if not each.quota
-    )
 
 
 def _pools(api: Api) -> dict[str, Pool]:

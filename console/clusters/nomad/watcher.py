@@ -105,7 +105,8 @@ class _Session:
     def __init__(self, watcher: Watcher) -> None:
         self._watcher, self._mirror, self._pace = watcher, watcher.mirror, watcher.pace
         self._inbox: SimpleQueue[list[Event] | Table | NomadtuiError] = SimpleQueue()
-        self._streaming = threading.Event()
+        self._answered = threading.Event()  # the stream has sent something, or has failed
+        self._is_streaming = False
         self._stop_blocking = threading.Event()
 
     def run(self, reload: bool) -> None:
@@ -119,7 +120,7 @@ class _Session:
         try:
             # The stream comes first, so that nothing falls between it and the lists.
             _start(self._read, stream)
-            greeted = self._streaming.wait(self._pace.greeting_s)
+            greeted = self._answered.wait(self._pace.greeting_s) and self._is_streaming
             if reload:
                 self._mirror.indexes()  # fails sooner than a list would
                 self._mirror.load()
@@ -138,10 +139,11 @@ class _Session:
         check_at, survey_at, end_at = (
             now() + s for s in (pace.check_s, pace.survey_s, pace.audit_s)
         )
-        awaited = 0  # an index that the lists had reached before the stream
+        namespaces = mirror.namespaces
+        awaited = None  # where the lists stood, when that was ahead of the stream
         while now() < end_at and not self._watcher.stopped.is_set():
             self._take(self._collect(check_at - now()))
-            if self._streaming.is_set() and not greeted:
+            if self._is_streaming and not greeted:
                 greeted = True
                 self._stop_blocking.set()
                 mirror.catch_up()
@@ -149,15 +151,17 @@ class _Session:
                 continue
             if not greeted:
                 mirror.catch_up()
-            elif awaited > mirror.index:
+            elif awaited and not mirror.has_heard(awaited):
                 return
-            elif not awaited and (newest := max(mirror.indexes().values())) > mirror.index:
+            elif not awaited and not mirror.has_heard(newest := mirror.indexes()):
                 awaited, check_at = newest, now() + pace.lag_s
                 continue
             if now() > survey_at:
                 mirror.resurvey()
+                if mirror.namespaces != namespaces:
+                    return  # a stream covers only the namespaces that there were when it began
                 survey_at = now() + pace.survey_s
-            awaited, check_at = 0, now() + pace.check_s
+            awaited, check_at = None, now() + pace.check_s
             self._watcher.confirm()
 
     def _collect(self, wait_s: float) -> list[list[Event] | Table | NomadtuiError]:
@@ -186,11 +190,13 @@ class _Session:
         try:
             for line in stream.lines():
                 events = decode_events(line)
-                self._streaming.set()
+                self._is_streaming = True
+                self._answered.set()
                 self._inbox.put(events)
             raise NoAnswer("the event stream ended")
         except NomadtuiError as error:
-            if self._streaming.is_set():  # if not, it was denied, and blocking queries stand in
+            self._answered.set()
+            if self._is_streaming:  # if not, it was denied, and blocking queries stand in
                 self._inbox.put(error)
 
     def _block_on(self, table: Table) -> None:

@@ -190,7 +190,8 @@ def test_a_disagreement_with_nomad_is_said_plainly(site):
     draft, plan = planned(cluster, run(site.job(MemoryMB=600)))
     site.run(site.job(suffix="-rival", MemoryMB=600))
     assert cluster.review(draft, plan).disagreements == (
-        f"Nomad finds no room for {site.name}.app (memory runs out on 1 node), but the preview does.",
+        f"Nomad finds no room for {site.name}.app (memory runs out on 1 node), "
+        "but the preview does.",
     )
     draft, plan = planned(cluster, *draft.changes)
     assert cluster.review(draft, plan).disagreements == ()
@@ -326,11 +327,10 @@ def test_a_failure_is_not_hidden_by_the_revert_that_follows_it(site):
     cluster = site.cluster()
     draft, plan = planned(cluster, run(site.job(group=reverting, MemoryMB=400)))
     receipt = cluster.commit(draft, plan)
-    site.lab.api(
-        "POST",
-        f"/v1/deployment/fail/{wait_for(lambda: site.get('/deployments')[1:] and site.get('/deployment'), 'deployment')['ID']}",
-        {},
+    newest = wait_for(
+        lambda: site.get("/deployments")[1:] and site.get("/deployment"), "deployment"
     )
+    site.lab.api("POST", f"/v1/deployment/fail/{newest['ID']}", {})
     aftermath = site.follow(cluster, receipt, plan)
     assert (aftermath.status, site.get()["Version"]) == ("failed", 2)
     assert "rolling back" in aftermath.summary

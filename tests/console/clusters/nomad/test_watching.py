@@ -22,7 +22,7 @@ def impatient(monkeypatch):
 
 def watching(site, proxy, **pace):
     """A cluster that follows the stream, and each freshness that it has announced."""
-    cluster, announced = site.cluster(proxy, structs.replace(BRISK, greeting_s=5, **pace)), []
+    cluster, announced = site.cluster(proxy, structs.replace(BRISK, **pace)), []
     checks = len(probes(proxy))
     cluster.watch(lambda: announced.append(cluster.freshness))
     wait_for(lambda: len(probes(proxy)) >= checks + 4, "start")
@@ -39,7 +39,7 @@ def full_lists(proxy):
 
 
 def test_changes_arrive_and_no_list_is_read_again(site, proxy):
-    cluster, announced = watching(site, proxy, lag_s=NEVER)
+    cluster, announced = watching(site, proxy, greeting_s=NEVER, lag_s=NEVER)
     proxy.received.clear()
     site.add_node()
     site.deploy(site.job(2))
@@ -79,6 +79,14 @@ def test_a_stream_that_falls_silent_is_noticed(site, proxy):
     proxy.mute_streams = True
     site.add_node()
     site.run(site.job())
+    converged(site, cluster)
+
+
+def test_a_namespace_made_since_the_stream_began_is_followed_too(site, proxy):
+    cluster, _ = watching(site, proxy, lag_s=0)
+    site.lab.api("POST", f"/v1/namespace/{site.name}", {"Name": site.name})
+    wait_for(lambda: sum(each.is_stream for each in proxy.forwarded) > 1, "new stream")
+    site.lab.run(site.job(job={"Namespace": site.name}))
     converged(site, cluster)
 
 
