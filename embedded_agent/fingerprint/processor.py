@@ -41,19 +41,20 @@ def _live_processor() -> Processor:
 
 
 def _parse(root: Sysroot) -> Processor:
-    text = root.text("proc/cpuinfo", LARGEST_TABLE) or ""
+    # A search for a line break is far quicker than one for the start of a line.
+    text = "\n" + (root.text("proc/cpuinfo", LARGEST_TABLE) or "")
     names = (_field(text, name) for name in ("model name", "cpu", "Processor", "uarch"))
     model = " ".join(next((found[0] for found in names if found), "").split())[:200]
-    ids = re.findall(r"^processor[ \t:]+([0-9]{1,4})\b", text, re.MULTILINE)
+    ids = re.findall(r"\nprocessor[ \t:]+([0-9]{1,4})\b", text)
     head = text[:8192]
-    machines = (name for line, name in _ARCHITECTURES.items() if re.search(f"(?m)^{line}", head))
+    machines = (name for line, name in _ARCHITECTURES.items() if re.search(f"\n{line}", head))
     has_modules = bool(re.search(r"AuthenticAMD\s+cpu family\s*: 21\b", head))
     core_ids = tuple(sorted(set(map(int, ids))))
     return Processor(model, *_speed(text, model), core_ids, next(machines, ""), has_modules)
 
 
 def _field(text: str, name: str) -> list[str]:
-    return re.findall(rf"^{name}[ \t]*:(.*)", text, re.MULTILINE)
+    return re.findall(rf"\n{name}[ \t]*:(.*)", text)
 
 
 def _speed(text: str, model: str) -> tuple[int, str]:

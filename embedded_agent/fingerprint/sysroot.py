@@ -14,6 +14,8 @@ LARGEST_FILE = 1 << 20
 LARGEST_TABLE = 32 << 20  # cpuinfo and mounts; the first is 4 KB a CPU
 # Opening a named pipe would otherwise wait for a writer.
 _FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)
+_INTEGER = re.compile("-?[0-9]{1,15}")
+_MASK = re.compile("[0-9a-fA-F]{1,8}(?:,[0-9a-fA-F]{8}){0,2047}")  # up to the highest core ID
 
 
 class Sysroot:
@@ -31,6 +33,9 @@ class Sysroot:
 
     def complain(self, path: str, what: str) -> None:
         self._problems[f"/{path}: {what}"] = None
+
+    def has(self, path: str) -> bool:
+        return os.access(self._prefix + path, os.F_OK)
 
     def text(self, path: str, limit: int = LARGEST_FILE) -> str | None:
         try:
@@ -90,18 +95,16 @@ class Sysroot:
 
 
 def integer(text: str) -> int:
-    if not re.fullmatch("-?[0-9]{1,15}", text):
+    if not _INTEGER.fullmatch(text):
         raise ValueError(f"{text[:40]!r} is not a number")
     return int(text)
 
 
 def mask(text: str) -> CoreSet:
     """Words of 32 bits in hexadecimal, highest first."""
-    words = text.split(",")
-    too_many = len(words) * 32 > cpuset.HIGHEST_ID + 1
-    if too_many or not all(re.fullmatch("[0-9a-fA-F]{1,8}", word) for word in words):
+    if not _MASK.fullmatch(text):
         raise ValueError(f"{text[:40]!r} is not a mask such as 00000000,000000ff")
-    return int("".join(word.zfill(8) for word in words), 16)
+    return int(text.replace(",", ""), 16)
 
 
 def memory_kib(meminfo: str) -> int:

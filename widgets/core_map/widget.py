@@ -83,6 +83,7 @@ class CoreMap(Canvas, inherit_bindings=False):
         self._asking_load = False
         self._singled_out = False  # the selection shows even without the focus
         self._page: Page | None = None
+        self._strips: dict[tuple[int, int], Strip] = {}  # of this page, by line and width
 
     def show(
         self,
@@ -139,7 +140,7 @@ class CoreMap(Canvas, inherit_bindings=False):
 
     def _redraw(self) -> None:
         occupancy, (width, height) = self.occupancy, self.size
-        self._page = None
+        self._page, self._strips = None, {}
         if occupancy and occupancy.topology.cores and width:
             self._page = Page(self._painter(occupancy), width, height, self._load_problem)
         self.virtual_size = Size(0, height + self._page.hidden if self._page else 0)
@@ -165,12 +166,15 @@ class CoreMap(Canvas, inherit_bindings=False):
         )
 
     def draw_line(self, y: int, width: int) -> Strip:
-        line: Line = ""
+        if (y, width) not in self._strips:
+            self._strips[y, width] = Strip(segments(fit(self._line(y), width), palette_of(self)))
+        return self._strips[y, width]
+
+    def _line(self, y: int) -> Line:
         if self._page:
-            line = self._page.line(y, self.scroll_offset.y)
-        elif not y:
-            line = muted("This node reports no cores." if self.occupancy else "No node to show.")
-        return Strip(segments(fit(line, width), palette_of(self)))
+            return self._page.line(y, self.scroll_offset.y)
+        nothing = "This node reports no cores." if self.occupancy else "No node to show."
+        return "" if y else muted(nothing)
 
     def _reveal_cursor(self) -> None:
         if self._page and self.cursor is not None:

@@ -21,6 +21,7 @@ from widgets.lines import Line, fit, muted, segments
 from widgets.titles import set_titles
 
 DETAIL_LINES = 2
+NO_TRAFFIC = Traffic()
 
 
 class FleetMap(Canvas, inherit_bindings=False):
@@ -62,6 +63,7 @@ class FleetMap(Canvas, inherit_bindings=False):
         self._places: dict[str, tuple[int, int]] = {}  # each node's row and column, in order
         self._conditions: set[str] = set()
         self._fullness: dict[str, float] = {}  # of the groups that have been drawn
+        self._shelves: dict[int, tuple[object, Strip]] = {}  # by line, with what each showed
 
     def show(self, state: ClusterState, plan: Plan | None) -> None:
         moved = state.nodes is not self._state.nodes
@@ -111,13 +113,27 @@ class FleetMap(Canvas, inherit_bindings=False):
         self.repaint()
 
     def draw_line(self, y: int, width: int) -> Strip:
-        return Strip(segments(fit(self._line(y, width), width), palette_of(self)))
+        row, palette = self._row(y), palette_of(self)
+        if y >= self._room or not isinstance(row, Shelf):
+            return Strip(segments(fit(self._line(y, width), width), palette))
+        # Thousands of cells are in view, and few of them change at a time.
+        usages = [self._state.usage(node.id) for node in row.nodes]
+        flows = [self._flows.get(node.id, NO_TRAFFIC) for node in row.nodes]
+        here = [node.id == self.cursor for node in row.nodes]
+        shown = usages, flows, here, row.line, self._cell_size, palette
+        if y not in self._shelves or self._shelves[y][0] != shown:
+            spans = []
+            for usage, flow, lit in zip(usages, flows, here, strict=True):
+                size, washes = self._cell_size, not palette.ansi
+                spans += cells.cell(usage, flow, size, row.line, here=lit, washes=washes)
+            self._shelves[y] = shown, Strip(segments(spans, palette)).simplify()
+        return self._shelves[y][1]
 
     def _line(self, y: int, width: int) -> Line:
         if not self.cursor:
             return "" if y else muted("No node matches." if self._state.nodes else "No nodes.")
         if y >= self._room:
-            flow = self._flows.get(self.cursor, Traffic())
+            flow = self._flows.get(self.cursor, NO_TRAFFIC)
             lines = ["", *cells.details(self._state.usage(self.cursor), flow)]
             return lines[min(y - self._room, DETAIL_LINES)]
         row = self._row(y)
@@ -126,20 +142,11 @@ class FleetMap(Canvas, inherit_bindings=False):
                 usages = (self._state.usage(node.id) for node in row.nodes)
                 self._fullness[row.name] = fmean(min(1, each.fullness) for each in usages)
             return cells.heading(row, self._fullness[row.name], width)
-        return self._shelf(row, width) if row else ""
+        return ""
 
     def _row(self, y: int) -> Row:
         y += self.scroll_offset.y
         return self._rows[y] if y < len(self._rows) else None
-
-    def _shelf(self, shelf: Shelf, width: int) -> Line:
-        washes, size = not palette_of(self).ansi, self._cell_size
-        spans = []
-        for node in shelf.nodes:
-            usage, flow = self._state.usage(node.id), self._flows.get(node.id, Traffic())
-            here = node.id == self.cursor
-            spans += cells.cell(usage, flow, size, shelf.line, here=here, washes=washes)
-        return list(spans[:-1])  # the last gap may lie beyond the edge
 
     def select(self, node_id: str) -> None:
         self.cursor = node_id

@@ -21,12 +21,19 @@ SOURCES = {
 def scan(survey: Survey, request: Request) -> None:
     root = request.root
     for core in survey.online:
-        driver = root.text(f"{CPUS}/cpu{core.id}/cpufreq/scaling_driver")
-        for source in ("acpi-cppc", *SOURCES) if driver == "acpi-cpufreq" else SOURCES:
+        for source in _sources(root, core.id):
             if mhz := read_mhz(root, core.id, source):
                 survey.update(core.id, mhz=mhz, mhz_source=source)
                 break
     _share_within_policies(survey, root)
+
+
+def _sources(root: Sysroot, core_id: int) -> tuple[str, ...]:
+    folder = f"{CPUS}/cpu{core_id}/cpufreq"
+    if not root.has(folder):
+        return ("acpi-cppc",)
+    cppc_first = root.text(f"{folder}/scaling_driver") == "acpi-cpufreq"
+    return ("acpi-cppc", *SOURCES) if cppc_first else tuple(SOURCES)
 
 
 def read_mhz(root: Sysroot, core_id: int, source: str) -> int:
