@@ -7,9 +7,10 @@ figures, and never a job's specification.
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from console import paths
 from console.clusters.protocol import Identity, Receipt
@@ -40,7 +41,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
 class Commit(Struct, frozen=True):
     format: str
     format_version: int
-    time: float  # seconds since the epoch
+    time: Annotated[float, Meta(ge=0, le=2**37)]  # seconds since the epoch
     cluster: Identity
     done: tuple[str, ...]
     not_done: tuple[str, ...]

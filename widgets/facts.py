@@ -1,4 +1,4 @@
-"""Labelled facts about one thing, in as many columns as there is room for."""
+"""Labelled facts about one thing, in two columns where there is room."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,15 +10,14 @@ from themes.look import palette_of
 from widgets.canvas import Canvas
 from widgets.lines import Line, Span, fit, muted, segments
 
-NARROWEST = 38
-MOST_COLUMNS = 4
+NARROWEST_PAIR = 72
 GAP = 2
 
 
 class Fact(NamedTuple):
     label: str
     value: Line
-    share: float = 0  # of the row, where one column is not what it wants
+    wide: bool = False  # it has a row to itself
 
 
 class Facts(Canvas, can_focus=False):
@@ -35,25 +34,22 @@ class Facts(Canvas, can_focus=False):
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self._rows(width))
 
-    def _rows(self, width: int) -> list[list[tuple[Fact, int]]]:
-        width += GAP
-        columns = max(1, min(MOST_COLUMNS, width // NARROWEST))
-        rows: list[list[tuple[Fact, int]]] = []
-        left = 0
+    def _rows(self, width: int) -> list[list[Fact]]:
+        rows: list[list[Fact]] = []
         for fact in self.facts:
-            wanted = int(width * fact.share) or width // columns
-            if wanted > left:
-                rows.append([])
-                left = width
-            rows[-1].append((fact, wanted))
-            left -= wanted
+            last = rows[-1] if rows and width >= NARROWEST_PAIR else []
+            if len(last) == 1 and not (fact.wide or last[0].wide):
+                last.append(fact)
+            else:
+                rows.append([fact])
         return rows
 
     def draw_line(self, y: int, width: int) -> Strip:
         label_width = max((len(fact.label) for fact in self.facts), default=0) + 1
         spans: list[Span] = []
         for row in self._rows(width)[y : y + 1]:
-            for fact, room in row:
-                spans += fit(muted(fact.label), label_width)
-                spans += [*fit(fact.value, max(0, room - label_width - GAP)), Span(" " * GAP)]
+            room = (width + GAP) // len(row) - label_width - GAP
+            for fact in row:
+                spans += [*fit(muted(fact.label), label_width), *fit(fact.value, max(0, room))]
+                spans.append(Span(" " * GAP))
         return Strip(segments(spans, palette_of(self)))

@@ -113,7 +113,7 @@ class Event(Struct, frozen=True):
     subject: str
     status: str = ""
     description: str = ""
-    time: float = 0  # when its object last changed, if that says so
+    time: float = 0  # 0 if it is unknown
     payload: bytes = b"{}"  # JSON, which is far smaller than what it decodes to
 
     def __repr__(self) -> str:

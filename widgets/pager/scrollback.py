@@ -105,6 +105,17 @@ class Scrollback:
         with self._lock:
             self._keep([entry])
 
+    def gather_ends(self, lines: int) -> None:
+        """Bring each source's last lines to the end, where the longest would bury the others."""
+        with self._lock:
+            sources: dict[tuple[Span, str], list[Entry]] = {}
+            for entry in self._entries:
+                sources.setdefault((entry.label, entry.kind), []).append(entry)
+            ordered = [sources[key] for key in sorted(sources, key=lambda key: key[0].text)]
+            self._entries = deque(entry for each in ordered for entry in each[:-lines])
+            self._entries.extend(entry for each in ordered for entry in each[-lines:])
+            self.revision += 1
+
     def entries(self) -> list[Entry]:
         with self._lock:
             return [*self._entries, *(last for each in self._unfinished.values() for last in each)]

@@ -11,8 +11,9 @@ Value = str | int | float
 
 GAP = 2
 WIDEST_GAP = 4
-SQUEEZED = 18  # no text is cut shorter than this while a column can still be left out
+SQUEEZED = 30  # no text is cut shorter than this while a column can still be left out
 GAUGE_WIDTHS = (6, 24)
+DULL = 100  # added to the `spare` of a column that says the same on every row
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def measure(column: Column[T], sample: Sequence[T]) -> tuple[int, int]:
 
 
 def share_out(
-    columns: Sequence[Column[T]], needs: Sequence[tuple[int, int]], room: int
+    spares: Sequence[int], needs: Sequence[tuple[int, int]], room: int
 ) -> tuple[dict[int, int], int]:
     """The width of each column that is shown, by its position, and the gap between them."""
     widths = {position: least for position, (least, _) in enumerate(needs)}
@@ -52,9 +53,15 @@ def share_out(
     def left() -> int:
         return room - sum(widths.values()) - GAP * (len(widths) - 1)
 
-    for position in sorted(widths, key=lambda each: (-columns[each].spare, -each)):
-        if left() < 0 and columns[position].spare:
+    for position in sorted(widths, key=lambda each: (-spares[each], -each)):
+        if left() < 0 and spares[position]:
             del widths[position]
+    for position in sorted(set(range(len(needs))) - widths.keys(), key=spares.__getitem__):
+        if (
+            spares[position] < DULL and left() >= needs[position][0] + GAP
+        ):  # a narrow one, after all
+            widths[position] = needs[position][0]
+    widths = dict(sorted(widths.items()))
     while left() < 0 and max(widths.values()) > 1:
         widths[max(widths, key=widths.__getitem__)] -= 1
     while left() > 0 and (wanting := [each for each in widths if widths[each] < needs[each][1]]):

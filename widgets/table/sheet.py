@@ -6,7 +6,7 @@ from itertools import repeat
 from operator import contains, not_, or_
 from typing import Generic, NamedTuple, TypeVar
 
-from widgets.table.columns import Column
+from widgets.table.columns import DULL, Column
 
 T = TypeVar("T")
 
@@ -28,7 +28,14 @@ class Sheet(Generic[T]):
         self.columns, self.items = columns, list(items)
         self.keys = list(map(key, self.items))
         self.positions = dict(zip(self.keys, range(len(self.keys)), strict=True))
+        self.spares = [each.spare + DULL * self._is_dull(each) for each in columns]
         self._orders: dict[int | None, list[int]] = {None: list(range(len(self.items)))}
+
+    def _is_dull(self, column: Column[T]) -> bool:
+        if not (column.spare and column.searched and self.items[1:2]):
+            return False
+        first = column.value(self.items[0])
+        return all(column.value(item) == first for item in self.items)
 
     def arrange(self, how: Arrangement) -> list[int]:
         """The positions in `items` of the rows to show, in order.

@@ -20,6 +20,7 @@ from widgets.table.sheet import Arrangement, Sheet
 T = TypeVar("T")
 
 GUTTER = 2  # for the cursor's pointer and the mark
+MEASURED_AHEAD = 50  # rows
 NO_MATCH = Span("No row matches the filter.", "muted")
 
 
@@ -53,10 +54,12 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
     def __init__(self, sheet: Sheet[T], how: Arrangement, *, classes: str = "") -> None:
         super().__init__(classes=classes)
         self.sheet, self.arrangement, self.order = sheet, how, sheet.arrange(how)
+        self.virtual_size = Size(0, len(self.order) + 1)
         self.cursor = 0
         self.marks: set[Hashable] = set()
         self.notice = Span("")  # shown while there are no rows
         self._needs = [measure(column, ()) for column in sheet.columns]
+        self._measured: set[int] = set()
         self._layout_for: tuple[object, ...] = ()
         self._widths = dict.fromkeys(range(len(sheet.columns)), 0)
         self._gap = 0
@@ -84,6 +87,7 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
         self.sheet = sheet
         self.marks = {each for each in self.marks if each in sheet.positions}
         self._cells.clear()
+        self._measured.clear()
         self._rearrange(key, self.cursor)
 
     def show_as(self, how: Arrangement) -> None:
@@ -120,16 +124,18 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
     def _show_from(self, top: int) -> None:
         top = max(0, min(top, len(self.order) - self._page))
         if top == self.scroll_offset.y:
-            self._widen_for(self.order[top : top + self._page])
+            self._widen_for(top)
             self.repaint()
         else:
             self.scroll_to(y=top, animate=False, force=True, immediate=True)
         self.post_message(self.Changed())
 
-    def _widen_for(self, positions: list[int]) -> None:
+    def _widen_for(self, top: int) -> None:
         """Columns only ever grow, so that they do not jitter as rows come and go."""
-        unseen = [self.sheet.items[each] for each in positions if each not in self._cells]
-        needs = [measure(column, unseen) for column in self.sheet.columns]
+        unseen = set(self.order[top : top + max(self._page, MEASURED_AHEAD)]) - self._measured
+        self._measured |= unseen
+        sample = [self.sheet.items[each] for each in unseen]
+        needs = [measure(column, sample) for column in self.sheet.columns]
         self._needs = [
             (max(old[0], new[0]), max(old[1], new[1]))
             for old, new in zip(self._needs, needs, strict=True)
@@ -191,7 +197,7 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
         return None
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
-        self._widen_for(self.order[round(new_value) : round(new_value) + self._page])
+        self._widen_for(round(new_value))
         super().watch_scroll_y(old_value, new_value)
 
     def on_resize(self) -> None:
@@ -199,9 +205,9 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
 
     def draw_line(self, y: int, width: int) -> Strip:
         palette = palette_of(self)
-        if self._layout_for != (width, palette, self._needs):
-            self._layout_for = width, palette, self._needs
-            self._widths, self._gap = share_out(self.sheet.columns, self._needs, width - GUTTER - 1)
+        if self._layout_for != (layout_for := (width, palette, self._needs, self.sheet.spares)):
+            self._layout_for = layout_for
+            self._widths, self._gap = share_out(self.sheet.spares, self._needs, width - GUTTER - 1)
             self._cells.clear()
         if not self.order:
             return self.draw_notice(NO_MATCH if self.sheet.items else self.notice, y, width)

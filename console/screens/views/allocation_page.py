@@ -115,7 +115,7 @@ def _task_rows(watched: Watched, source: Source) -> Iterator[TaskRow]:
 def _against(samples: Sequence[float], wanted: int) -> Line:
     """What is used, against what was asked for."""
     if not samples:
-        return [cells.NOTHING, muted(f"/{wanted:,}")]
+        return muted(f"asks {wanted:,}")
     used = Span(f"{samples[-1]:>5,.0f}", "error" if samples[-1] > wanted else "foreground")
     return [Sparkline(samples, wanted), " ", used, muted(f"/{wanted:<5,}")]
 
@@ -138,8 +138,13 @@ def _role(task: Task) -> str:
 
 def _last_events(row: TaskRow) -> list[Line]:
     events = row.state.events if row.state else ()
+    widest = max((len(each.type) for each in events), default=0)
     return [
-        [muted(f"{cells.clock(each.time_ns / 1e9)}  "), _event_type(each), f"  {each.message}"]
+        [
+            muted(f"{cells.clock(each.time_ns / 1e9)}  "),
+            _event_type(each),
+            " " * (widest + 2 - len(each.type)) + each.message,
+        ]
         for each in reversed(events)
     ]
 
@@ -168,6 +173,7 @@ def _tasks(watched: Watched) -> View[TaskRow]:
         order=AS_GIVEN,
         actions=ALLOCATION_ACTIONS,
         detail=_last_events,
+        detail_title="Latest events",
         raw=lambda source, row: raw_allocation(source, row.allocation),
     )
 
@@ -237,9 +243,9 @@ def _facts(state: ClusterState, allocation: Allocation) -> list[Fact]:
         Fact("memory", cells.memory(allocation.memory_mb)),
     ]
     if addresses := [f"{port.label} {port.ip}:{port.number}" for port in allocation.ports]:
-        facts.append(Fact("ports", ", ".join(addresses), 1))
+        facts.append(Fact("ports", ", ".join(addresses), wide=True))
     if allocation.devices:
-        facts.append(Fact("devices", ", ".join(allocation.devices), 1))
+        facts.append(Fact("devices", ", ".join(allocation.devices), wide=True))
     return facts
 
 
@@ -251,7 +257,7 @@ def _charts(watched: Watched, source: Source) -> list[Fact]:
         [each[-n] for each in samples.values() if n <= len(each)] for n in range(length, 0, -1)
     ]
     if not moments:
-        return [Fact("", muted("Nothing has been measured."), 1)]
+        return [Fact("", muted("Nothing has been measured."), wide=True)]
     cpu = [sum(use.cpu_mhz for use in moment) for moment in moments]
     memory = [sum(use.memory_mb for use in moment) for moment in moments]
     sides = [
@@ -260,8 +266,8 @@ def _charts(watched: Watched, source: Source) -> list[Fact]:
     ]
     columns = [
         [
-            Fact(name, [show(used[-1]), muted(f" of {show(wanted)}, peak {show(max(used))}")], 0.5),
-            *(Fact("", row, 0.5) for row in chart(used, wanted, CHART_ROWS)),
+            Fact(name, [show(used[-1]), muted(f" of {show(wanted)}, peak {show(max(used))}")]),
+            *(Fact("", row) for row in chart(used, wanted, CHART_ROWS)),
         ]
         for name, used, wanted, show in sides
     ]
@@ -275,7 +281,12 @@ def allocation_page(job: JobKey, alloc_id: str, tab: str) -> Page[AllocationRow]
         [_tasks(watched), _events(watched), _checks(watched)],
         [
             Panel(alloc_id, Facts, lambda source: _facts(source.state, watched.now(source.state))),
-            Panel("Used against requested", Facts, lambda source: _charts(watched, source), 36),
+            Panel(
+                "Used against requested",
+                Facts,
+                lambda source: _charts(watched, source),
+                tall_only=True,
+            ),
         ],
         lambda state: AllocationRow(watched.now(state), ""),
         ALLOCATION_ACTIONS,

@@ -24,7 +24,7 @@ ROUND_S = 5
 FRESH_S = 300
 
 UNITS: dict[str, Callable[[float], str]] = {
-    "cores": lambda cores: f"{round(cores, 1):,g}",
+    "cores": lambda cores: f"{round(cores, 1):,.10g}",
     "CPU": cells.speed,
     "memory": cells.memory,
 }
@@ -126,13 +126,19 @@ def _used(row: Capacity) -> Line:
 
 def _amount(title: str, amount: Callable[[Capacity], int], spare: int = 0) -> Column[Capacity]:
     return Column(
-        title, amount, lambda row: UNITS[row.resource](amount(row)), right=True, spare=spare
+        title,
+        amount,
+        lambda row: UNITS[row.resource](amount(row)) if amount(row) else muted("0"),
+        right=True,
+        spare=spare,
     )
 
 
 COLUMNS: list[Column[Capacity]] = [
     Column(
-        "Pool", lambda row: row.pool, lambda r: Span(r.pool * (r.resource == "cores"), bold=True)
+        "Pool",
+        lambda row: row.pool,
+        lambda r: Span(r.pool, bold=True) if r.resource == "cores" else Span(r.pool, "faint"),
     ),
     Column("Resource", lambda row: row.resource, role="muted"),
     _amount("Total", lambda row: row.total),

@@ -79,7 +79,7 @@ def memory(megabytes: float) -> str:
 
 
 def speed(mhz: float) -> str:
-    return f"{round(mhz / 1000, 1):,g} GHz" if mhz >= 10_000 else f"{mhz:,.0f} MHz"
+    return f"{round(mhz / 1000, 1):,.10g} GHz" if mhz >= 10_000 else f"{mhz:,.0f} MHz"
 
 
 def booked(amount: float, capacity: float, of: str = "") -> Line:

@@ -57,9 +57,10 @@ def _facts(commit: Commit) -> list[Fact]:
     return [
         Fact("when", cells.timestamp(commit.time)),
         Fact("cluster", [commit.cluster.name, muted(f" {commit.cluster.address}")]),
-        *(Fact("change", line, 1) for line in _changes(commit)[:4]),
-        Fact("preview", _verdict(commit), 1),
-        *[Fact("", muted(f"Its last {left_out:,} steps were not kept."), 1)] * bool(left_out),
+        *(Fact("change", line, wide=True) for line in _changes(commit)[:4]),
+        Fact("preview", _verdict(commit), wide=True),
+        *[Fact("", muted(f"Its last {left_out:,} steps were not kept."), wide=True)]
+        * bool(left_out),
     ]
 
 

@@ -129,7 +129,9 @@ def _facts(row: JobRow) -> list[Fact]:
     ]
     if periodic := job.stored.get("Periodic"):
         times = "; ".join(periodic.get("Specs") or [periodic.get("Spec") or ""])
-        facts.append(Fact("cron", [times, muted(f" {periodic.get('TimeZone') or 'UTC'}")], 1))
+        facts.append(
+            Fact("cron", [times, muted(f" {periodic.get('TimeZone') or 'UTC'}")], wide=True)
+        )
     return facts
 
 

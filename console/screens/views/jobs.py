@@ -54,6 +54,9 @@ def _status(state: ClusterState, job: Job, running: int, wanted: int | None) -> 
     deployment = state.deployments.get(job.key)
     if deployment and deployment.job_version == job.version:
         rollout = deployment_status(deployment)
+        placed = sum(each.live for each in state.allocations_of(job.key))
+        if rollout == "running" and placed < (wanted or 0):
+            return "stalled"
         if rollout not in ("successful", "cancelled"):
             return {"running": "deploying", "failed": "failed deployment"}.get(rollout, rollout)
     if running:

@@ -31,6 +31,7 @@ TICK_S = 0.25  # how often answers are looked over for being due
 AGES_S = 20
 SMALL_CLUSTER = 200  # nodes; its first rows are read at once, so keys typed ahead find them
 REST_PER_SECOND_READ = 3
+TALL = 36
 TITLE_INDENT = 3  # of a box's title
 
 
@@ -81,6 +82,11 @@ class Listing(Frame):
         self._panels = [panel.widget().add_class("pane", "panel") for panel in page.panels]
         self._box, self._detail = Vertical(id="tables", classes="pane"), TextRows(classes="pane")
         self._detail.id, self._detail.can_focus = "detail", False
+        self._figures = {
+            tab: view.figure().add_class("pane")
+            for tab, view in enumerate(page.views)
+            if view.figure
+        }
         self._source: Source | None = None
         self._asked: tuple[str, ...] = ()
         self._trouble = ""  # why what is shown is incomplete or out of date
@@ -102,11 +108,16 @@ class Listing(Frame):
     def table(self) -> Table[Any]:
         return self._tables[self.tab]
 
+    @property
+    def _tall(self) -> bool:
+        return self.app.size.height >= TALL
+
     def compose_body(self) -> ComposeResult:
         yield from self._panels
         with self._box:
             yield from self._tables
         yield self._detail
+        yield from self._figures.values()
 
     def on_mount(self) -> None:
         for panel, widget in zip(self.page.panels, self._panels, strict=True):
@@ -131,9 +142,7 @@ class Listing(Frame):
         for table in self._tables:
             table.display = table is self.table
         for panel, widget in zip(self.page.panels, self._panels, strict=True):
-            fits = self.app.size.height >= panel.needs_height
-            widget.display = fits and panel.title != self.view.title
-        self._detail.display = bool(self.view.detail)
+            widget.display = (self._tall or not panel.tall_only) and panel.title != self.view.title
         self.set_focus(self.table)
         self.on_table_changed()
 
@@ -199,16 +208,22 @@ class Listing(Frame):
         for widget, value in zip(self._panels, reading.panels, strict=False):
             widget.show(value)  # type: ignore[attr-defined]
         self._asked = tuple(source.asked)
-        self._trouble = source.trouble if reading.sheet.items else ""
+        self._trouble = source.trouble if reading.notice.role == "muted" else ""
         if reading.view is self.view:
             self.table.notice = reading.notice
             self.table.show(reading.sheet, stay_on_top=reading.view.order.descending)
 
     def on_table_changed(self) -> None:
         set_titles(self._box, self._tabs(), self._status())
-        if self.view.detail:
-            row = self.table.current
-            self._detail.show(() if row is None else self.view.detail(row))
+        row, detail = self.table.current, self.view.detail
+        lines = detail(row) if detail and row is not None else ()
+        self._detail.display = bool(lines)
+        self._detail.show(lines)
+        set_titles(self._detail, self.view.detail_title)
+        for tab, figure in self._figures.items():
+            figure.display = tab == self.tab and self._tall and row is not None
+            if figure.display:
+                figure.show((self.workspace.state, self.view.key(row)))  # type: ignore[attr-defined]
 
     def _tabs(self) -> Line:
         titles = [
@@ -227,7 +242,7 @@ class Listing(Frame):
             of = f"{len(table.order):,} of " if search else ""
             parts.append(f"{of}{total:,} {'row' if total == 1 else 'rows'}")
         if self._trouble:
-            parts.append(Span(self._trouble, "warning"))
+            parts.append(muted(f"{UNICODE.warning} {self._trouble}"))
         return joined(parts, muted(f" {UNICODE.dot} "))
 
     # Keys
@@ -241,7 +256,7 @@ class Listing(Frame):
         self.state_changed()
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self._box and event.screen_y == self._box.region.y:
+        if event.screen_y == self._box.region.y:
             edge = self._box.region.x + TITLE_INDENT
             for number, view in enumerate(self.page.views):
                 edge += len(view.title) + 3

@@ -24,6 +24,7 @@ from widgets.pager.scrollback import Entry, Scrollback, Splitter
 TAIL_BYTES = 64 << 10
 MOST_TASKS = 16  # each holds two connections, and Nomad allows a host 100
 RECONNECT_S = 2
+BACKLOG_S = 0.6  # by when the lines that were written earlier have come
 SHOW_EVERY_S = 0.1
 SELECTIONS = ("stdout and stderr", "stdout", "stderr")
 
@@ -74,8 +75,8 @@ class Follower:
 
 class Logs(Paged):
     BINDINGS = [
-        Binding("space,p", "pause", "pause", id="logs.pause", tooltip="pause, or follow again"),
-        Binding("s", "select", "stdout/stderr", id="logs.select",
+        Binding("p,space", "pause", "pause", id="logs.pause", tooltip="pause, or follow again"),
+        Binding("s", "select", "out/err", id="logs.select",
                 tooltip="show stdout, stderr or both"),
     ]  # fmt: skip
 
@@ -102,6 +103,11 @@ class Logs(Paged):
 
     def on_mount(self) -> None:
         self.set_interval(SHOW_EVERY_S, self._catch_up)
+        self.set_timer(BACKLOG_S, self._gather_backlogs)
+
+    def _gather_backlogs(self) -> None:
+        """Lines bear no time, so what was written earlier has no order between sources."""
+        self.scrollback.gather_ends(max(2, self.pager.size.height // max(2, len(self._started))))
 
     def on_unmount(self) -> None:
         for follower in self._started:

@@ -7,13 +7,18 @@ from console.clusters.records import NodeEvent
 from console.screens.views import cells
 from console.screens.views.allocations import allocations_view
 from console.screens.views.node_actions import NODE_ACTIONS
-from console.screens.views.nodes import booked_memory, booked_mhz, free_cores, node_status
+from console.screens.views.nodes import (
+    NodeCores,
+    booked_memory,
+    booked_mhz,
+    node_status,
+    pinned_cores,
+)
 from console.screens.views.view import NEWEST_FIRST, Page, Panel, Source, View
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.node import DeviceInstance, Node, NodeDevice
 from embedded_agent.model.state import ClusterState
 from embedded_agent.model.usage import Usage
-from widgets.core_map.widget import CoreMap
 from widgets.facts import Fact, Facts
 from widgets.lines import Line, muted
 from widgets.table.columns import Column
@@ -22,21 +27,16 @@ NodeOf = Callable[[Source], Node]
 Pair = tuple[str, str]
 
 
-class _Cores(CoreMap, can_focus=False):
-    DEFAULT_CSS = "Listing _Cores.panel { height: 35%; }"
-
-    def show(self, where: tuple[ClusterState, str]) -> None:  # type: ignore[override]
-        state, node_id = where
-        super().show(state.nodes.get(node_id), state.allocations_on(node_id), rules=state.rules)
-
-
 def _facts(usage: Usage) -> list[Fact]:
     node, (mhz, most_mhz), (mb, most_mb) = usage.node, booked_mhz(usage), booked_memory(usage)
     system = " ".join(node.attributes.get(key, "") for key in ("os.name", "os.version", "cpu.arch"))
     place: Line = [node.datacenter, muted(" pool "), node.pool, muted(f" {node.node_class}")]
     return [
         Fact("status", [cells.status(node_status(node)), muted(f"  {node.id[:8]}")]),
-        Fact("free cores", free_cores(usage)),
+        Fact(
+            "pinned",
+            [*pinned_cores(usage), muted(f" {usage.free_cores.bit_count()} free")],
+        ),
         Fact("datacenter", place),
         Fact("CPU booked", cells.booked(mhz, most_mhz, cells.speed(most_mhz))),
         Fact("address", ", ".join(dict.fromkeys(a.ip for a in node.addresses)) or cells.NOTHING),
@@ -160,7 +160,7 @@ def node_page(node_id: str, name: str, tab: str) -> Page[Usage]:
         ],
         [
             Panel(name, Facts, lambda source: _facts(usage(source.state))),
-            Panel("Cores", _Cores, lambda source: (source.state, node_id), needs_height=36),
+            Panel("Cores", NodeCores, lambda source: (source.state, node_id), tall_only=True),
         ],
         usage,
         NODE_ACTIONS,

@@ -17,10 +17,12 @@ from embedded_agent.model.draft import (
     SetEligibility,
 )
 from embedded_agent.model.node import Node
+from embedded_agent.model.state import ClusterState
 from embedded_agent.model.usage import Usage
 from themes.glyphs import UNICODE
+from widgets.core_map.widget import CoreMap
 from widgets.gauges import Part, Stack
-from widgets.lines import Line, Span
+from widgets.lines import Line, Piece, Span
 from widgets.table.columns import Column
 
 STAGED = {
@@ -38,6 +40,17 @@ class NodeRow(NamedTuple):
     staged: str = ""
 
 
+class NodeCores(CoreMap, can_focus=False):
+    """A core map to look at, beside a table that keeps the keys."""
+
+    def on_mount(self) -> None:
+        self.styles.height = "38%"
+
+    def show(self, where: tuple[ClusterState, str]) -> None:  # type: ignore[override]
+        state, node_id = where
+        super().show(state.nodes.get(node_id), state.allocations_on(node_id), rules=state.rules)
+
+
 def node_status(node: Node) -> str:
     if node.status != "ready":
         return node.status
@@ -53,9 +66,13 @@ def cores_bar(reserved: int, pinned: int, free: int) -> Stack:
     return Stack(parts, countable=True)
 
 
-def free_cores(usage: Usage) -> Line:
-    usable, free = usage.node.topology.usable.bit_count(), usage.free_cores.bit_count()
-    return [f"{free:>3}/{usable:<3} ", cores_bar(0, usable - free, free)]
+def _pinned(usage: Usage) -> int:
+    return (usage.node.topology.usable & ~usage.free_cores).bit_count()
+
+
+def pinned_cores(usage: Usage) -> list[Piece]:
+    pinned, free = _pinned(usage), usage.free_cores.bit_count()
+    return [f"{pinned:>3}/{pinned + free:<3} ", cores_bar(0, pinned, free)]
 
 
 def booked_mhz(usage: Usage) -> tuple[int, int]:
@@ -89,11 +106,12 @@ COLUMNS: list[Column[NodeRow]] = [
     cells.text_column("Class", lambda row: row.node.node_class, spare=4),
     cells.count_column("Allocs", lambda row: len(row.usage.allocations), spare=1),
     Column(
-        "Free cores",
-        lambda row: row.usage.free_cores.bit_count(),
-        lambda row: free_cores(row.usage),
+        "Pinned cores",
+        lambda row: _pinned(row.usage),
+        lambda row: pinned_cores(row.usage),
         searched=False,
     ),
+    cells.count_column("Free", lambda row: row.usage.free_cores.bit_count(), spare=4),
     Column(
         "CPU booked",
         lambda row: _percent(*booked_mhz(row.usage)),
@@ -136,6 +154,7 @@ def all_nodes() -> View[NodeRow]:
         key=lambda row: row.node.id,
         opens=lambda row: links.to_node(row.node.id, row.node.name),
         actions=NODE_ACTIONS,
+        figure=NodeCores,
         copied=lambda row: row.node.id,
         raw=lambda source, row: source.raw("node", row.node.id, "", row.node),
     )

@@ -8,7 +8,6 @@ from console.clusters.records import TaskReport, TaskState
 from console.screens.views import cells, links
 from console.screens.views.allocation_page import task_status
 from console.screens.views.capacity import capacity
-from console.screens.views.deployments import deployment_status
 from console.screens.views.evaluations import failures
 from console.screens.views.jobs import job_row
 from console.screens.views.nodes import node_status
@@ -21,6 +20,7 @@ from widgets.table.widget import Glance
 
 RECENT_S = 3600  # a task that has run for this long since its last restart is no concern
 TASKS_EVERY_S = 5
+HELD_UP = ("failed deployment", "stalled", "paused", "blocked", "awaiting promotion")
 
 
 class Concern(NamedTuple):
@@ -43,7 +43,7 @@ def _nodes(source: Source) -> Iterator[Concern]:
 
 def _blocked(source: Source) -> dict[JobKey, str]:
     answer = source.ask(
-        "evaluations or tasks",
+        "evaluations",
         lambda: source.operations.evaluations(source.namespace, status="blocked"),
     )
     return {each.job: ". ".join(failures(each)) or each.description for each in answer.value or ()}
@@ -55,10 +55,9 @@ def _jobs(source: Source) -> Iterator[Concern]:
         if job.stopped or not source.shows(key):
             continue
         row, deployment = job_row(source.state, job), source.state.deployments.get(key)
-        rollout = deployment_status(deployment) if deployment else ""
         if key in blocked:
             status, why, tab = "blocked", blocked[key], "Evaluations"
-        elif deployment and row.status in ("failed deployment", rollout) and rollout != "running":
+        elif deployment and row.status in HELD_UP:
             status, why, tab = row.status, deployment.description, "Deployments"
         elif row.status in ("degraded", "unplaced", "failed"):
             why = f"{row.running:,} of {row.wanted:,} running" if row.wanted else "nothing runs"

@@ -22,12 +22,12 @@ class Paged(Frame):
     DEFAULT_CSS = "Paged Pager { height: 1fr; padding: 0 1; }"
     BINDINGS = [
         Binding("slash", "search", "search", id="pager.search", tooltip="search, in any case"),
-        Binding("ampersand", "only_matches", "only matches", id="pager.only_matches",
+        Binding("ampersand", "only_matches", "only matches", False, id="pager.only_matches",
                 tooltip="show only the lines that match the search, or all"),
         Binding("escape", "unwind", "back", False, id="pager.back",
                 tooltip="clear the search, then go back"),
         Binding("ctrl+s", "save", "save", id="pager.save", tooltip="save to a file"),
-        Binding("Y", "copy", "copy", id="pager.copy", tooltip="copy the lines"),
+        Binding("Y", "copy", "copy", False, id="pager.copy", tooltip="copy the lines"),
     ]  # fmt: skip
 
     def __init__(self, title: str, paint: Painter, file_name: str) -> None:

@@ -126,5 +126,6 @@ def versions_of(key: JobKey) -> View[VersionRow]:
         opens=lambda row: _diff_reader(row.before, row.spec, row.rules) if row.before else None,
         actions=VERSION_ACTIONS,
         detail=_detail,
+        detail_title="Since the version before",
         raw=lambda _, row: row.spec.stored,
     )

@@ -111,6 +111,8 @@ class View(Generic[T]):
     opens: Callable[[T], Destination | None] | None = None
     actions: Sequence[Action[T]] = ()
     detail: Callable[[T], Sequence[Line]] | None = None  # of the current row, shown below
+    detail_title: str = "Details"
+    figure: Callable[[], Widget] | None = None  # likewise, if there is room: `show((state, key))`
     copied: Callable[[T], str] | None = None  # by default its first cell
     raw: Callable[[Source, T], object] | None = None  # by default its cells; this may block
 
@@ -122,7 +124,7 @@ class Panel(Generic[T]):
     title: str
     widget: Callable[[], Widget]
     read: Callable[[Source], T]
-    needs_height: int = 0  # on a shorter screen it is left out
+    tall_only: bool = False  # on a short screen it is left out
 
 
 @dataclass(frozen=True)

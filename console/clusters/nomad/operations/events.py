@@ -1,10 +1,11 @@
 """Nomad's event stream, as events that an operator can read."""
 
 import threading
+import time
 from collections.abc import Iterator
 
 import msgspec
-from msgspec import Raw, Struct, field
+from msgspec import Raw, Struct, field, structs
 
 from console.clusters.nomad.api import Api
 from console.clusters.protocol import Unsupported
@@ -15,6 +16,7 @@ from embedded_agent.model.job import JobKey
 TOPICS = ["Job", "Allocation", "Deployment", "Evaluation", "Node"]
 NEEDS = "node:read, and read-job in every namespace that is shown"
 GREETING_S = 5  # a stream says `{}` at once, unless the token is refused: then it says nothing
+BACKLOG_S = 1  # what comes sooner may have happened long before
 SILENCE_S = 45  # and again every 30 s
 
 
@@ -29,8 +31,6 @@ class _Object(Struct, rename="pascal"):
     client_description: str = ""
     desired_description: str = ""
     modify_time: int = 0
-    submit_time: int = 0
-    status_updated_at: int = 0
 
 
 class _Entry(Struct, rename="pascal"):
@@ -54,13 +54,24 @@ class _Entry(Struct, rename="pascal"):
             subject=job_id if self.topic == "Job" else it.name or job_id or self.key[:8],
             status=it.client_status or it.status,
             description=it.desired_description or it.client_description or it.status_description,
-            time=(it.modify_time or it.submit_time) / 1e9 or it.status_updated_at,
+            time=it.modify_time / 1e9,
             payload=bytes(self.payload),
         )
 
 
 class _Batch(Struct, rename="pascal"):
     events: list[_Entry] | None = None
+
+    def after(self, index: int, arrival: float) -> list[Event]:
+        """Events bear no time. One of the past has that of the objects written with it, if any."""
+        events = [
+            each.event()
+            for each in self.events or ()
+            if each.index > index  # asked for one that is still to come, Nomad sends its latest
+            and (each.topic, each.type) != ("Node", "AllocationUpdated")  # says nothing new
+        ]
+        moment = arrival or max((each.time for each in events), default=0)
+        return [structs.replace(each, time=moment) for each in events]
 
 
 class EventStream:
@@ -85,12 +96,13 @@ class EventStream:
         patience = threading.Timer(GREETING_S, give_up)
         patience.daemon = True
         patience.start()
+        began = 0.0
         try:
             for line in self._bytes.lines():
                 patience.cancel()
-                # Asked for an index that is still to come, Nomad starts with its latest.
-                entries = msgspec.json.decode(line, type=_Batch).events or ()
-                yield from (each.event() for each in entries if each.index > self._after)
+                began = began or time.time()
+                arrival = time.time() if time.time() > began + BACKLOG_S else 0
+                yield from msgspec.json.decode(line, type=_Batch).after(self._after, arrival)
         except (msgspec.DecodeError, UnicodeError) as error:
             raise NomadtuiError(f"the event stream is not what Nomad would send: {error}") from None
         finally:
