@@ -24,6 +24,8 @@ class Case:
 
     def node(self, **shape):
         shape = {"datacenter": self.name, "cores": 8, "mhz": 1000, "memory_mb": 8192} | shape
+        # Nomad judges like nodes by the first that it meets, so each has a class of its own.
+        shape.setdefault("attributes", {"serial": str(len(self.nodes))})
         self.nodes.append(make_node(f"{self.name}-n{len(self.nodes)}", **shape))
         return self.nodes[-1]
 

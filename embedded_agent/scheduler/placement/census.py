@@ -8,7 +8,7 @@ from embedded_agent.model.job import Job, TaskGroup
 from embedded_agent.model.node import Node
 from embedded_agent.scheduler.placement.constraints import target
 
-HOST = "${node.unique.id}"
+HOST = "host"  # in the place of an attribute: each node by itself
 WHOLE_JOB = None
 _OFF = ("false", "f", "0")
 
@@ -17,7 +17,8 @@ class Tally:
     """How many allocations are on nodes with each value of one attribute."""
 
     def __init__(self, attribute: str, group: str | None) -> None:
-        self.value_of, self.group = target(attribute), group
+        self.by_host, self.group = attribute == HOST, group
+        self.value_of = target("${node.unique.id}" if self.by_host else attribute)
         self.counts: dict[str | None, int] = {}  # with no zeros
         self.total = self.changes = 0
 
@@ -35,6 +36,7 @@ class Census:
     def __init__(self, allocations: Iterable[Allocation], node: Callable[[str], Node]) -> None:
         self._node = node
         self._tallies: dict[tuple[str, str | None], Tally] = {}
+        self._doubles: list[Allocation] = []
         self.groups: dict[str, dict[str, Allocation]] = {}
         for each in allocations:
             self.of(each.group)[each.id] = each
@@ -52,6 +54,7 @@ class Census:
             for name in self.groups if group is WHOLE_JOB else (group,):
                 for each in self.of(name).values():
                     tally.add(self._node(each.node_id), 1)
+            self._count_doubles([tally], self._doubles, 1)
         return self._tallies[attribute, group]
 
     def add(self, allocation: Allocation) -> None:
@@ -61,6 +64,25 @@ class Census:
     def remove(self, allocation: Allocation) -> None:
         if self.of(allocation.group).pop(allocation.id, None):
             self._count(allocation, -1)
+
+    def count_twice(self, updated: list[Allocation]) -> None:
+        """By attribute, Nomad counts one that it updates in place as both existing and proposed."""
+        self._doubles += updated
+        self._count_doubles(self._tallies.values(), updated, 1)
+
+    def count_once_again(self) -> bool:
+        """For the end of the evaluation. Whether any was counted twice."""
+        doubles, self._doubles = self._doubles, []
+        self._count_doubles(self._tallies.values(), doubles, -1)
+        return bool(doubles)
+
+    def _count_doubles(
+        self, tallies: Iterable[Tally], doubles: list[Allocation], amount: int
+    ) -> None:
+        for tally in tallies:
+            for each in () if tally.by_host else doubles:
+                if tally.group in (WHOLE_JOB, each.group):
+                    tally.add(self._node(each.node_id), amount)
 
     def _count(self, allocation: Allocation, amount: int) -> None:
         for tally in self._tallies.values():

@@ -17,6 +17,7 @@ class Filter(NamedTuple):
     label: str  # what it asks for, to follow "has": "the driver docker"
     passes: Callable[[Node], bool]
     constraint: Constraint | None = None  # the one that it stands for, if any
+    hidden_from_class: bool = False  # see `verdict.twins`
 
 
 class Candidates(NamedTuple):
@@ -107,7 +108,7 @@ def _driver(driver: str) -> Filter:
             healthy = node.attributes.get(f"driver.{driver}") in ("1", "true")
         return healthy or node.simulated
 
-    return Filter(f"a healthy {driver} driver", passes)
+    return Filter(f"a healthy {driver} driver", passes, hidden_from_class=True)
 
 
 def _constraint(constraint: Constraint, rules: Rules) -> Filter:
@@ -128,17 +129,21 @@ def _devices(requests: list[RequestedDevice]) -> Filter:
         f"{each.count} {each.name}" + "".join(f" with {rule}" for rule in each.constraints)
         for each in requests
     )
-    return Filter(" and ".join(wanted), passes)
+    return Filter(" and ".join(wanted), passes, hidden_from_class=True)
 
 
 def _network_mode(mode: str) -> Filter:
-    return Filter(
-        f"the network mode {mode}", lambda node: node.simulated or mode in node.network_modes
-    )
+    def passes(node: Node) -> bool:
+        return node.simulated or mode in node.network_modes
+
+    return Filter(f"the network mode {mode}", passes, hidden_from_class=True)
 
 
 def _host_network(name: str) -> Filter:
-    return Filter(f"the host network {name}", lambda node: bool(ports.addresses(node, name)))
+    def passes(node: Node) -> bool:
+        return bool(ports.addresses(node, name))
+
+    return Filter(f"the host network {name}", passes, hidden_from_class=True)
 
 
 def _host_volume(request: VolumeRequest) -> Filter:

@@ -41,6 +41,7 @@ class Placer:
         self.candidates = world.candidates(self.needs)
         self.demand = Demand(group, world.rules)
         self.limits = census.limits(job, group, world.census(job.key))
+        self.limits_by_property = sum(not limit.tally.by_host for limit in self.limits)
         self.preempts = job.type in world.rules.preempting
         self._scorer = Scorer(job, group, self.demand, world.census(job.key), world.rules)
         self.own_volumes = [

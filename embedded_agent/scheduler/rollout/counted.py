@@ -19,9 +19,10 @@ class CountedQueue(Queue):
         self._vacancies: deque[Order] = deque()
         self._canary_orders: deque[Order] = deque()
         self._absent: list[Allocation] = []  # they keep their place in the count without running
+        self._abandoned = 0  # of the absent, those that this run has cut short
         self._canary_indexes: set[int] = set()
         self._stuck: Order | None = None
-        self._budget = 0
+        self._budget = self._landed_before = 0
         self._old_placers: dict[int, Placer] = {}
 
     def open(self) -> None:
@@ -69,7 +70,7 @@ class CountedQueue(Queue):
             self.world.record("stop", allocation, None, reason, certain=cause == "loss")
             if not allocation.canary:
                 self._absent.append(allocation)
-                self.given_up, self.abandoned = why, self.abandoned + 1
+                self.given_up, self._abandoned = why, self._abandoned + 1
         else:
             self._moving.append(Order(allocation.index, reason, "migrate", allocation))
 
@@ -82,7 +83,7 @@ class CountedQueue(Queue):
         return ""
 
     def prepare(self) -> None:
-        self._stuck = None
+        self._stuck, self._landed_before = None, len(self.landings)
         self._stop_surplus()
         if (missing := -self._surplus()) > 0:
             reason = "waited for room" if self.key not in self.world.stage.jobs else "new"
@@ -215,9 +216,9 @@ class CountedQueue(Queue):
 
     @property
     def has_more(self) -> bool:
-        if self._stuck or self.canaries_wanted or self.halted:
-            return False
-        return bool(self._vacancies) or (self._wave_size() > 0 and bool(self.next_outdated()))
+        """A wave that turns healthy brings the next, even while new allocations are blocked."""
+        moved_on = not self._stuck or len(self.landings) > self._landed_before
+        return moved_on and self._wave_size() > 0 and bool(self.next_outdated())
 
     @property
     def blocked(self) -> list[Order]:
@@ -230,9 +231,9 @@ class CountedQueue(Queue):
     @property
     def unplaced(self) -> int:
         if self.canaries_wanted:
-            return len(self._canary_orders) + self.abandoned
+            return len(self._canary_orders) + self._abandoned
         old = sum(each.id in self.live for each, _ in self.outdated)
-        return len(self._vacancies) + self.abandoned + old
+        return len(self._vacancies) + self._abandoned + old
 
     @property
     def lost(self) -> int:

@@ -22,6 +22,7 @@ class Rollout:
         self.queues: dict[str, Queue] = {each.name: kind(world, job, each) for each in groups}
         self.promoted = False
         self.rejected = False  # the leader turned its plan down until it gave up
+        self.miscounted = False  # and no deployment is sure to bring the evaluation that mends it
         self._opened = False
         self._nudged = True
         self._stops_seen = 0
@@ -60,7 +61,10 @@ class Rollout:
         self._place(queues)
         for queue in queues:
             queue.finish()
-        self._nudged, self._stops_seen = False, self.world.stops
+        counted_twice = self.world.census(self.job.key).count_once_again()
+        misled = [q for q in queues if counted_twice and q.blocked and q.placer.limits_by_property]
+        self.miscounted |= any(not queue.update.max_parallel for queue in misled)
+        self._nudged, self._stops_seen = bool(misled), self.world.stops
 
     def _open(self, queues: list[Queue]) -> None:
         self._opened = True

@@ -54,7 +54,6 @@ class Queue(ABC):
         self.displaced = False  # whether the draft took an allocation from it
         self.unordered = False  # whether Nomad may take its orders in another order
         self.given_up = ""  # why Nomad does not even try to place what is missing
-        self.abandoned = 0  # allocations that ended and will not be replaced
         self.canaries_wanted = 0  # while they are not promoted
 
         deployment = world.state.deployments.get(self.key)

@@ -51,6 +51,8 @@ def update_in_place(world: World, placer: Placer, allocations: Iterable[Allocati
             new = structs.replace(new, cores=cores, cpu_mhz=mhz)
         world.hold(new)
         actions.append(world.record("update", old, new, "in place, with no restart"))
+    if world.rules.quirks:
+        world.census(placer.job.key).count_twice([each.allocation for each in actions])
     # Nomad picks each one's cores as if the others had not moved, so they may even collide.
     moved = [each.from_node for each in actions if each.old and each.old.cores != each.cores]
     for action in actions:

@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterator
 
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job, TaskGroup
+from embedded_agent.scheduler.placement.constraints import holds
 from embedded_agent.scheduler.placement.placer import Choice, Placer
+from embedded_agent.scheduler.replacement import replacement_reason
 from embedded_agent.scheduler.rollout.queue import Cause, Order, Queue
 from embedded_agent.scheduler.rollout.reconcile import Outdated, classify, update_in_place
 from embedded_agent.scheduler.world import World
@@ -20,7 +22,9 @@ class SystemQueue(Queue):
         self._freed_read = 0
         self._budget = 0
         self._ran_before = False
-        self.may_halt = False  # see `caveats`
+        self._cut_short: set[str] = set()
+        self._unchanged_since = {job.version: True}
+        self.may_halt = ""  # why Nomad may leave some nodes on the old version
 
     def open(self) -> None:
         world, placer = self.world, self.placer
@@ -28,7 +32,7 @@ class SystemQueue(Queue):
         for each in list(self.live.values()):
             node, is_old = world.node(each.node_id), each.job_version != self.job.version
             if not node.accepts_work:
-                if is_old and world.rules.quirks and world.rules.since(1, 11):
+                if is_old and not node.drain and world.rules.quirks and world.rules.since(1, 11):
                     world.stop(each, f"{node.name} is ineligible, so it is not replaced")
             elif not placer.needs.in_scope(node):
                 world.stop(each, f"{node.name} is outside the job's datacenters or pool")
@@ -38,20 +42,32 @@ class SystemQueue(Queue):
         update_in_place(world, placer, [each for each, reason in judged if not reason])
         self.outdated += [each for each in judged if each.reason]
         self._order_vacancies()
-        if self._has_deployments:
-            unsuited = sum(each.node_id not in placer.candidates.ids for each, _ in self.outdated)
-            self.may_halt = self._wave_size() <= unsuited < len(self.outdated) or (
-                unsuited > self._wave_size()
-            )
-            share = math.ceil(self.update.canary * (len(self.outdated) - unsuited) / 100)
-            self.begin_canaries(min(share, self.update.max_parallel))
-        self.unordered = self.may_halt
+        if self._has_deployments and self.outdated:
+            self.begin_canaries(self._canaries_among(len(self.outdated)))
+            self.may_halt = self._why_it_may_halt() if world.rules.quirks else ""
+            self.unordered = bool(self.may_halt)
+
+    def _canaries_among(self, nodes: int) -> int:
+        return min(math.ceil(self.update.canary * nodes / 100), self.update.max_parallel)
+
+    def _why_it_may_halt(self) -> str:
+        """Only a deployment that has placed something goes on to the next wave."""
+        candidates, world = self.placer.candidates.ids, self.world
+        if len(self.outdated) <= self._wave_size():
+            return ""
+        if sum(each.node_id not in candidates for each, _ in self.outdated) >= self._wave_size():
+            return "a wave may hold only nodes that no longer suit the job"
+        versions = {world.node(each).attributes.get("nomad.version") for each in candidates}
+        if any(holds(each, "semver", "< 1.11.0") for each in versions):
+            return "clients before 1.11 allow it no deployment"
+        if any(world.node(each.node_id).drain for each in self.live.values()):
+            return "a draining node allows it no deployment"
+        return ""
 
     def _order_vacancies(self) -> None:
-        served = {each.node_id for each in self.live.values()}
+        served = {each.node_id for each in self.live.values()} | self._cut_short
         for each in self.history():
-            done = self.job.runs_to_completion and each.job_version == self.job.version
-            if each.desired == "run" and (each.status == "unknown" or done):
+            if self._has_run(each) or (each.desired, each.status) == ("run", "unknown"):
                 served.add(each.node_id)
                 self._ran_before = True
         served.update(each.node_id for each in self._vacancies)
@@ -60,6 +76,19 @@ class SystemQueue(Queue):
             for node_id in self.placer.candidates.ordered
             if node_id not in served
         ]
+
+    def _has_run(self, ended: Allocation) -> bool:
+        """Sysbatch work runs again on a node only after a change that would have replaced it."""
+        if not self.job.runs_to_completion:
+            return False
+        if ended.job_version not in self._unchanged_since:
+            state, old = self.world.state, self.world.state.job_of(ended)
+            self._unchanged_since[ended.job_version] = (
+                not replacement_reason(old, self.job, ended.group, state.rules, state.salt)
+                if old
+                else self.job is state.jobs[self.key]
+            )
+        return self._unchanged_since[ended.job_version]
 
     @property
     def _has_deployments(self) -> bool:
@@ -74,7 +103,12 @@ class SystemQueue(Queue):
         self.displaced = True
         if cause != "eviction":
             self.world.record("stop", allocation, None, reason, certain=True)
-        if allocation.node_id in self.placer.candidates.ids:
+        if allocation.node_id not in self.placer.candidates.ids:
+            return
+        if self.job.runs_to_completion and self.world.rules.quirks:
+            self.given_up = "sysbatch work that is cut short does not run again on that node"
+            self._cut_short.add(allocation.node_id)
+        else:
             self._vacancies.append(Order(0, reason, node_id=allocation.node_id))
 
     def prepare(self) -> None:
@@ -97,8 +131,7 @@ class SystemQueue(Queue):
             ids = {each.allocation.id for each in hopeless}
             hopeful = [each for each in self.outdated if each.allocation.id not in ids]
             self.outdated = deque(hopeless + hopeful)
-            share = math.ceil(self.update.canary * len(hopeful) / 100)
-            self.canaries_wanted = self._budget = min(share, self.update.max_parallel)
+            self.canaries_wanted = self._budget = self._canaries_among(len(hopeful))
             self._budget += len(hopeless)
 
     def replacements(self) -> Iterator[Order]:
@@ -155,10 +188,10 @@ class SystemQueue(Queue):
         nowhere = not (
             self.live or self._ran_before or self.displaced or self.placer.candidates.ids
         )
-        return len(self._waiting) or int(nowhere)
+        return len(self._waiting) + len(self._cut_short) or int(nowhere)
 
     @property
     def lost(self) -> int:
         gone = self.world.removed.values()
         ran_on = {a.node_id for a in gone if (a.job, a.group) == (self.key, self.group.name)}
-        return len(ran_on & self._waiting.keys())
+        return len(ran_on & self._waiting.keys()) + len(self._cut_short)

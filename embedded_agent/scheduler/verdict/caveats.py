@@ -10,6 +10,7 @@ from embedded_agent.scheduler.rollout.reconcile import UNKNOWN_VERSION
 from embedded_agent.scheduler.rollout.system import SystemQueue
 from embedded_agent.scheduler.simulation import Run
 from embedded_agent.scheduler.verdict.proof import competitors, has_ample_room
+from embedded_agent.scheduler.verdict.twins import unsuited_twin
 
 
 class Caveat(NamedTuple):
@@ -25,7 +26,8 @@ def caveats(run: Run) -> list[Caveat]:
         if queue.key in run.stage.jobs or queue.displaced:
             name = f"{queue.job.id}.{queue.group.name}"
             for text, decides in (each for check in _OF_GROUP for each in check(queue)):
-                found.append(Caveat(f"{name}: {text}", decides and bool(queue.placers)))
+                at_stake = bool(queue.placers) or queue.unordered
+                found.append(Caveat(f"{name}: {text}", decides and at_stake))
     return list(dict.fromkeys(found))
 
 
@@ -71,6 +73,12 @@ def _jobs(run: Run) -> Iterator[Caveat]:
     for key, job in run.stage.jobs.items():
         if job.stopped:
             continue
+        if run.rollouts[key].miscounted:
+            yield Caveat(
+                f"{job.id}: distinct_property counts what is updated in place twice, so some"
+                " placements wait until Nomad next evaluates the job.",
+                True,
+            )
         if job.is_template:
             yield Caveat(f"{job.id} starts nothing by itself: this is what one launch would do.")
         if job.stored.get("Multiregion"):
@@ -96,6 +104,15 @@ def _volumes(queue: Queue) -> Iterator[Caveat]:
             for node_id in queue.placer.candidates.ordered
         ):
             yield Caveat(f"claims on the dynamic host volume {request.source} are unknown.", True)
+
+
+def _twins(queue: Queue) -> Iterator[Caveat]:
+    if queue.world.rules.quirks and queue.placers and (name := unsuited_twin(queue.placer)):
+        yield Caveat(
+            f"Nomad takes {name}, which does not suit it, for the same as nodes that do, and may"
+            " judge them all by either. Give it a meta value or class of its own.",
+            True,
+        )
 
 
 def _numa(queue: Queue) -> Iterator[Caveat]:
@@ -144,23 +161,19 @@ def _rollout(queue: Queue) -> Iterator[Caveat]:
     if any(each.order.reason == UNKNOWN_VERSION for each in queue.landings):
         yield Caveat("the version that runs is unknown, so it is taken to need replacing.")
     if isinstance(queue, SystemQueue) and queue.may_halt:
-        yield Caveat(
-            "Nomad may halt the rollout at nodes that no longer suit the job, and leave the old"
-            " version running on some.",
-            True,
-        )
+        yield Caveat(f"Nomad may halt the rollout part way, as {queue.may_halt}.", True)
 
 
-def _failed_allocations(queue: Queue) -> Iterator[Caveat]:
-    policy = queue.group.reschedule
-    if policy and policy.attempts and not policy.unlimited:
-        failed = [
-            each
-            for each in queue.history()
-            if (each.status, each.desired, each.job_version) == ("failed", "run", queue.job.version)
-        ]
-        if any(not each.replaced for each in failed):
-            yield Caveat("failed allocations are taken to have no reschedule attempts left.")
+def _ended_allocations(queue: Queue) -> Iterator[Caveat]:
+    policy, version = queue.group.reschedule, queue.job.version
+    limited = policy is not None and policy.attempts > 0 and not policy.unlimited
+    if not (limited or queue.job.type == "batch"):
+        return
+    ended = [a for a in queue.history() if a.job_version == version and not a.replaced]
+    if limited and any((each.status, each.desired) == ("failed", "run") for each in ended):
+        yield Caveat("failed allocations are taken to have no reschedule attempts left.")
+    if queue.job.type == "batch" and any(each.desired == "stop" for each in ended):
+        yield Caveat("Nomad may count stopped allocations as complete, and not run them again.")
 
 
 _OF_RUN: tuple[Callable[[Run], Iterator[Caveat]], ...] = (
@@ -172,9 +185,10 @@ _OF_RUN: tuple[Callable[[Run], Iterator[Caveat]], ...] = (
 )
 _OF_GROUP: tuple[Callable[[Queue], Iterator[Caveat]], ...] = (
     _volumes,
+    _twins,
     _numa,
     _device_models,
     _resources,
     _rollout,
-    _failed_allocations,
+    _ended_allocations,
 )

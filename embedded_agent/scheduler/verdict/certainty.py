@@ -1,7 +1,6 @@
 """Which placements every real run makes alike: the same name, node and cores."""
 
 from embedded_agent.model.cpuset import CoreSet
-from embedded_agent.scheduler.placement.census import HOST
 from embedded_agent.scheduler.placement.preemption import PRIORITY_GAP
 from embedded_agent.scheduler.rollout.queue import Landing, Queue
 from embedded_agent.scheduler.rollout.reconcile import UNKNOWN_VERSION
@@ -69,8 +68,7 @@ class _Evidence:
 
     def on_every_node(self) -> list[Landing]:
         queue = self._queue
-        by_lot = any(limit.attribute != HOST for limit in queue.placer.limits)
-        if self.may_differ or queue.unordered or by_lot:
+        if self.may_differ or queue.unordered or queue.placer.limits_by_property:
             return []
         # Where it asks for no cores, only a rival that can leave it without room matters.
         threats = [each for each in self._rivals if not self._yields(each)]

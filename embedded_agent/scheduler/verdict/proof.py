@@ -6,7 +6,7 @@ from typing import NamedTuple
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement import ports
-from embedded_agent.scheduler.placement.census import HOST, WHOLE_JOB
+from embedded_agent.scheduler.placement.census import WHOLE_JOB
 from embedded_agent.scheduler.placement.placer import Placer
 from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.simulation import Run
@@ -41,10 +41,9 @@ def _fills_alike(queue: Queue) -> bool:
     placer = queue.placer
     if len(queue.placers) > 1 or any(each.choice.eviction for each in queue.landings):
         return False
-    properties = sum(limit.attribute != HOST for limit in placer.limits)
     if queue.job.on_every_node:
-        return not properties
-    if properties > 1 or placer.own_volumes:
+        return not placer.limits_by_property
+    if placer.limits_by_property > 1 or placer.own_volumes:
         return False
     replacing = queue.outdated or any(each.order.kind == "replace" for each in queue.landings)
     return not (replacing and _minds_which_cores(placer))
@@ -108,7 +107,7 @@ def has_ample_room(run: Run, others: Sequence[Allocation] = ()) -> bool:
         if queue.blocked:
             return False
         for placer in queue.placers.values():
-            if placer.own_volumes or any(limit.attribute != HOST for limit in placer.limits):
+            if placer.own_volumes or placer.limits_by_property:
                 return False
             slots = (_slots(placer, slot, usages[each]) for each in placer.candidates.ordered)
             if queue.job.on_every_node:

@@ -167,6 +167,15 @@ def finish_one(lab, job, status):
     lab.report(lab.api("GET", f"/v1/job/{job['ID']}/allocations")[0], status)
 
 
+def rescheduling(case):
+    """An allocation has failed, and its replacement is due after a delay."""
+    case.fleet(2, 3)
+    group = {"ReschedulePolicy": {"Delay": 5 * 10**9}}
+    old = case.job("web", 3, group=group, MemoryMB=500)
+    case.before = [old, lambda lab: finish_one(lab, old, "failed")]
+    case.changes = [case.job("web", 3, group=group, MemoryMB=case.pick(600, 3500))]
+
+
 def launch(case):
     case.fleet(1, 3)
     kind = case.pick(
@@ -194,5 +203,5 @@ def together(case):
 
 FAMILIES = (
     fields, fields, shape, rolling, rolling, canaries, under_way, system_update, batch, launch,
-    together,
+    rescheduling, together,
 )  # fmt: skip

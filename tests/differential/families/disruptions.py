@@ -71,7 +71,8 @@ def scarce(case):
     asks = case.pick(
         {"group": static_port(80)}, {"Devices": [{"Name": "gpu", "Count": 2}]}, {"Cores": 3}
     )
-    case.before = [case.job("low", 2, job=priority(20), **asks)]
+    kind, count = case.pick(("service", 2), ("batch", 2), ("system", 1), ("sysbatch", 1))
+    case.before = [case.job("low", count, job=priority(20, Type=kind), **asks)]
     case.changes = [case.job("high", job=priority(case.pick(29, 30), Type="service"), **asks)]
 
 

@@ -107,6 +107,14 @@ def distinct(case):
     case.changes = [job]
 
 
+def distinct_growth(case):
+    case.fleet(3, 5)
+    rule = {"Constraints": [constraint("${meta.rack}", "distinct_property", case.pick("2", "3"))]}
+    job = {"Type": case.pick("service", "batch")}
+    case.before = [case.job("web", 2, job=job, group=rule)]
+    case.changes = [case.job("web", case.pick(4, 9), job=job, group=rule)]
+
+
 def amounts(case):
     """Cores with holes and mixed speeds, MHz, memory and disk, over tasks with lifecycles."""
     for _ in range(case.pick(1, 1, 3)):
@@ -188,4 +196,6 @@ def scores(case):
     case.compare_scores = True
 
 
-FAMILIES = (operators, scope, implied, volumes, distinct, amounts, ports, devices, scores)
+FAMILIES = (
+    operators, scope, implied, volumes, distinct, distinct_growth, amounts, ports, devices, scores,
+)  # fmt: skip

@@ -1,0 +1,43 @@
+"""Planning a request on a loaded state, beside Nomad's plan API on the same cluster."""
+
+from collections.abc import Iterator
+
+from benchmarks.fleet import big_lab
+from benchmarks.harness import Row, median_ms
+from console.clusters.nomad.cluster import NomadCluster
+from console.clusters.nomad.connection import Connection
+from embedded_agent.jobspec.admission import admit
+from embedded_agent.model.draft import Draft, RunJob
+from embedded_agent.scheduler.planner import preview
+from tests.support.lab import Json, make_job
+
+REPEATS, TARGET = 15, 10
+SPREAD = {"Spreads": [{"Attribute": "${meta.rack}", "Weight": 50}]}
+REQUESTS: dict[str, Json] = {
+    "100 allocations by MHz": {"count": 100, "CPU": 500},
+    "100 allocations by cores": {"count": 100, "Cores": 2},
+    "1,000 allocations": {"count": 1000, "CPU": 500},
+    "100 allocations with `spread`": {"count": 100, "CPU": 500, "group": SPREAD},
+    "a system job": {"job": {"Type": "system"}, "CPU": 100},
+    "nothing fits": {"count": 100, "CPU": 10_000_000},
+}
+
+
+def run() -> Iterator[Row]:
+    lab = big_lab()
+    cluster = NomadCluster(Connection(lab.address))
+    state = cluster.load()
+    cluster.close()
+    for name, request in REQUESTS.items():
+        # Each repeat asks for other memory, as a key press does.
+        specs = [make_job("bench", MemoryMB=256 + step, **request) for step in range(REPEATS)]
+        drafts = [Draft((RunJob(admit(spec)),)) for spec in specs]
+        ours = median_ms(lambda step, drafts=drafts: preview(state, drafts[step]), REPEATS)
+        theirs = median_ms(lambda step, specs=specs: lab.plan(specs[step]), REPEATS // 2)
+        yield Row(
+            f"re-plan: {name}",
+            f"{ours:.1f} ms, {theirs / ours:.0f}× faster",
+            f"Nomad's plan API, {theirs:.0f} ms",
+            f"at least {TARGET}× faster",
+            theirs >= TARGET * ours,
+        )
