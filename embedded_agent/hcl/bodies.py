@@ -8,7 +8,7 @@ from embedded_agent.hcl.evaluator import Scope
 from embedded_agent.hcl.source import Misspelling, Mistake
 from embedded_agent.hcl.syntax import Attribute, Block, Body, Node, Reference
 
-_BLOCK_STEPS = 20
+_BLOCK_STEPS = 50
 
 
 class UnknownName(Misspelling):
@@ -24,17 +24,23 @@ class Instance(NamedTuple):
     repeated: bool = False  # whether the same text stands for other blocks too
 
 
-def nested(parent: Instance) -> Iterator[Instance]:
-    for block in parent.block.body.blocks:
-        is_dynamic = block.name == "dynamic"
-        for each in _expanded(block, parent) if is_dynamic else [Instance(block, *parent[1:])]:
-            if each.dynamic:
-                parent.scope.budget.spend(_BLOCK_STEPS, block.start)
-            yield each
+def name_of(item: Attribute | Block) -> str:
+    """For a `dynamic` block, of those that it makes."""
+    if isinstance(item, Block) and item.name == "dynamic":
+        check_labels(item, 1)
+        return item.labels[0]
+    return item.name
+
+
+def instances(block: Block, parent: Instance) -> Iterator[Instance]:
+    is_dynamic = block.name == "dynamic"
+    for each in _expanded(block, parent) if is_dynamic else [Instance(block, *parent[1:])]:
+        if each.dynamic:
+            parent.scope.budget.spend(_BLOCK_STEPS, block.start)
+        yield each
 
 
 def _expanded(dynamic: Block, parent: Instance) -> Iterator[Instance]:
-    check_labels(dynamic, 1)
     check_names(dynamic, ("for_each", "iterator", "labels"), ("content",))
     body, name = dynamic.body, dynamic.labels[0]
     if len(body.blocks) != 1:
@@ -94,8 +100,8 @@ def items(body: Body) -> list[Attribute | Block]:
 def misplaced(
     item: Attribute | Block, owner: str, arguments: Collection[str], blocks: Collection[str]
 ) -> Mistake:
-    name = item.name
-    if name in blocks:
+    name = name_of(item)
+    if name in blocks and isinstance(item, Attribute):
         return Mistake(f'"{name}" is a block, so it takes no = sign', item.start)
     if name in arguments:
         return Mistake(f'"{name}" is an argument, so it needs an = sign', item.start)

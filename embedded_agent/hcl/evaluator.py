@@ -71,7 +71,7 @@ class Scope:
         elif self._unknown:
             value = self._follow(self._unknown(node), node.steps[len(node.fixed_keys) :])
         else:
-            raise Mistake(f'"{node.name}" cannot be used here; text needs quotes', node.start)
+            raise Mistake("expected a value here, not a name; text needs quotes", node.start)
         # Every reuse of a value comes through here, so none can grow past the budget unseen.
         return self.budget.counted(value, node.start)
 

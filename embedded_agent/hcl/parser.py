@@ -9,7 +9,6 @@ from embedded_agent.hcl.source import Mistake
 from embedded_agent.hcl.syntax import Attribute, Block, Body, Literal, Node, Splat, Step
 
 _NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
-_DIGITS = re.compile(r"[0-9]+")
 _OPERATOR = re.compile(r"\|\||&&|[=!<>]=|[-+*<>%]|/(?!\*)")
 _LEVELS = ("||", "&&", "== !=", "< <= > >=", "+ -", "* / %")
 _PRECEDENCE = {each: level for level, group in enumerate(_LEVELS) for each in group.split()}
@@ -247,7 +246,9 @@ class Parser(Scanner):
 
     def _dotted(self) -> Literal:
         start = self.at
-        if digits := self.take_match(_DIGITS):
+        if digits := self.take_match(_NUMBER):
+            if "." in digits:
+                raise Mistake("positions that follow each other are written [0][1]", start)
             return self._number(digits)
         if name := self.name():
             return Literal(start, self.at, name)

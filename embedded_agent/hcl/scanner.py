@@ -12,6 +12,7 @@ _SPACE_AND_LINES = re.compile(rf"(?:[ \t\n]++|\r\n|{_COMMENT})*+", re.DOTALL)
 # Beyond ASCII this is generous, and `name` then asks Unicode.
 _NAME = re.compile(r"[^\W\d](?:[\w-]|[^\x00-\x7f\s])*+")
 _HINTS = {
+    '"': "a string",
     "'": "a single quote; strings take double quotes",
     ";": "a semicolon; each argument goes on its own line",
     "\n": "the end of the line",
@@ -82,14 +83,7 @@ class Scanner:
     def expected(self, what: str) -> Mistake:
         self.peek()
         ahead = self.text[self.at : self.at + 2]
-        found = _HINTS.get(ahead) or _HINTS.get(ahead[:1])
-        if not found:
-            first = ahead[0]
-            word = _NAME.match(self.text, self.at, self.at + 40)
-            if word or (first.isascii() and first.isprintable()):
-                found = f'"{word[0] if word else first}"' if first != '"' else "a string"
-            else:
-                found = f"the character U+{ord(first):04X} {unicodedata.name(first, '')}".strip()
+        found = _HINTS.get(ahead) or _HINTS.get(ahead[:1]) or _describe(ahead[0])
         return Mistake(f"expected {what}, but found {found}", self.at)
 
     def enter(self, multiline: bool) -> bool:
@@ -103,6 +97,15 @@ class Scanner:
     def leave(self, outer: bool) -> None:
         self._depth -= 1
         self.multiline = outer
+
+
+def _describe(character: str) -> str:
+    """Words are not quoted, as the text may be a secret."""
+    if character.isalnum():
+        return "a number" if character.isdigit() else "a name"
+    if character.isascii() and character.isprintable():
+        return f'"{character}"'
+    return f"the character U+{ord(character):04X} {unicodedata.name(character, '')}".strip()
 
 
 def is_name(text: str) -> bool:

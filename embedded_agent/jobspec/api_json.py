@@ -75,6 +75,7 @@ class ApiReader:
                 self.unknown.append(Misspelling(message, key.start, name, kind.fields))
                 if self._keep_unknown:
                     spec[name] = content
+        kind.drop_omitted(spec)
         return spec
 
 

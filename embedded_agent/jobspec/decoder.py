@@ -38,13 +38,15 @@ class Decoder:
                 spec[field.name] = _argument(instance.scope, attribute, field)
             elif not self._lenient:
                 raise bodies.misplaced(attribute, block.name, kind.arguments, kind.blocks)
-        for child in bodies.nested(instance):
-            if field := kind.blocks.get(child.block.name):
-                self._nest(spec, field, child)
+        for written in block.body.blocks:
+            if field := kind.blocks.get(bodies.name_of(written)):
+                for child in bodies.instances(written, instance):
+                    self._nest(spec, field, child)
             elif not self._lenient:
-                raise bodies.misplaced(child.block, block.name, kind.arguments, kind.blocks)
+                raise bodies.misplaced(written, block.name, kind.arguments, kind.blocks)
         for name in kind.required:
             bodies.required(block, name)
+        kind.drop_omitted(spec)
         shorthands.expand(kind_name, spec, lambda part: self._instances[id(part)][1].block)
         return spec
 
@@ -75,7 +77,8 @@ def _argument(scope: Scope, attribute: Attribute, field: Field) -> Any:
 
 def _map(scope: Scope, body: Body, field: Field) -> dict[str, Any]:
     if field.item == "any":
-        return dict(checked(values.to_plain, _free_form(scope, body), body.start))
+        settings = checked(values.to_plain, _free_form(scope, body), body.start)
+        return {name: value for name, value in settings.items() if value is not None}
     if body.blocks:
         raise Mistake(f"{field.hcl} holds only NAME = VALUE, and no block", body.blocks[0].start)
     conversion = _conversion(field.type[1:-1])

@@ -128,6 +128,8 @@ def _inherit(job: Spec, group: Spec, version: Version) -> None:
     if "Reschedule" in job or "ReschedulePolicy" in group or kind in RESCHEDULE:
         inherited = RESCHEDULE.get(kind, {}) | job.get("Reschedule", {})
         group["ReschedulePolicy"] = inherited | group.get("ReschedulePolicy", {})
+    if kind == "sysbatch" and version < (1, 11):
+        group.setdefault("ReschedulePolicy", {"Attempts": 0})
     if "Migrate" in job or "Migrate" in group or kind == "service":
         group["Migrate"] = MIGRATE | job.get("Migrate", {}) | group.get("Migrate", {})
     restart = SERVICE_RESTART if kind in ("service", "system") else BATCH_RESTART
@@ -149,6 +151,7 @@ def _group(job: Spec, group: Spec, version: Version) -> None:
         volumes = group["Volumes"].items()
         group["Volumes"] = {n: each for n, each in volumes if each.get("Type") in ("host", "csi")}
     if disconnect := group.get("Disconnect"):
+        disconnect["Reconcile"] = disconnect["Reconcile"] or "best_score"
         if not disconnect.get("LostAfter"):
             disconnect["LostAfter"] = group.get("MaxClientDisconnect", 0)
         disconnect.setdefault("StopOnClientAfter", group.get("StopAfterClientDisconnect"))
@@ -231,10 +234,10 @@ def _service(service: Spec, job: Spec, group: str, task: str, version: Version) 
     if "SidecarTask" in connect:
         _resources(connect["SidecarTask"]["Resources"])
     proxy = connect.get("SidecarService", {}).get("Proxy", {})
-    for block, old, new in ((proxy, "ExposeConfig", "Expose"), (None, "Path", "Paths")):
-        block = proxy.get("Expose", {}) if block is None else block
-        if old in block:
-            block[new] = block.pop(old)
+    if "ExposeConfig" in proxy:  # the API's older names
+        proxy["Expose"] = proxy.pop("ExposeConfig")
+    if "Path" in proxy.get("Expose", {}):
+        proxy["Expose"]["Paths"] = proxy["Expose"].pop("Path")
     for address in _bind_addresses(connect):
         address.pop("Name", None)
 

@@ -19,6 +19,13 @@ from embedded_agent.model.draft import JobSource
 from embedded_agent.model.errors import InputError
 from embedded_agent.model.job import Spec
 
+# A group's policies, and the job's that they fall back on.
+_INHERITED: dict[str | int, str] = {
+    "Update": "Update",
+    "Migrate": "Migrate",
+    "ReschedulePolicy": "Reschedule",
+}
+
 
 class Document(NamedTuple):
     file: Source
@@ -40,8 +47,8 @@ class Document(NamedTuple):
     def error(self, message: str, path: SpecPath) -> InputError:
         """At the part of the job that `path` names, or the nearest that the file spells out."""
         at, found = self._locate(path)
-        if not found and path[2:3] in (("Update",), ("Migrate",)):  # a group inherits the job's
-            inherited, found = self._locate(path[2:])
+        if not found and path[2:] and path[2] in _INHERITED:
+            inherited, found = self._locate((_INHERITED[path[2]], *path[3:]))
             at = inherited if found else at
         return self.file.error(message, at)
 

@@ -47,7 +47,8 @@ def add_constraints(job: Spec, group: Spec, version: Version) -> None:
         if each not in group.setdefault("Constraints", []):
             group["Constraints"].append(each)
     for owner, service in services_of(group):
-        if service["Provider"] == "consul":
+        # 1.7 looks at the tasks' services only in a group that has one of its own.
+        if service["Provider"] == "consul" and (group.get("Services") or version[:2] != (1, 7)):
             least = ">= 1.8.0" if version >= (1, 7) else ">= 1.7.0"
             holder = owner if version >= (1, 8) else group
             _add_unless_set(holder, _version_of("consul", service, least, least))

@@ -58,7 +58,8 @@ class Kind:
         self.by_lower_case = {name.lower(): field for name, field in self.fields.items()}
         self.label = next((field.name for field in fields if field.hcl == LABEL), "")
         self.required = [field.hcl for field in fields if "required" in field.notes]
-        self.unset = {n: f.zero for n, f in self.fields.items() if "omitted" not in f.notes}
+        self.unset = {name: field.zero for name, field in self.fields.items()}
+        self._omitted = [field.name for field in fields if "omitted" in field.notes]
         self.arguments: dict[str, Field] = {}
         self.blocks: dict[str, Field] = {}
         for field in fields:
@@ -71,6 +72,11 @@ class Kind:
                 self.blocks[field.hcl] = field
             if not is_block or "either" in field.notes:
                 self.arguments[field.hcl] = field
+
+    def drop_omitted(self, block: dict[str, Any]) -> None:
+        for name in self._omitted:
+            if block[name] is None:
+                del block[name]
 
 
 def _field(line: str) -> Field:

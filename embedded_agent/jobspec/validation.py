@@ -1,9 +1,11 @@
 """Nomad's validation of the parts that scheduling depends on. It reads a job's stored form."""
 
-from embedded_agent.jobspec.connect import envoy_kind
+from embedded_agent.jobspec.network_rules import network_problems
 from embedded_agent.jobspec.placement_rules import placement_problems
+from embedded_agent.jobspec.policy_rules import policy_problems
 from embedded_agent.jobspec.problem import Problem, Problems, listed, named_once, one_of, within
 from embedded_agent.jobspec.schema import SpecPath, Version
+from embedded_agent.model.errors import near_miss
 from embedded_agent.model.job import Spec
 from embedded_agent.model.resources import MINIMUM_CPU_MHZ, MINIMUM_MEMORY_MB
 
@@ -14,12 +16,6 @@ NO_MEMORY_LIMIT = -1
 NUMA_AFFINITIES = ("none", "prefer", "require")
 _TYPES = ("service", "batch", "system", "sysbatch")
 _HOOKS = ("prestart", "poststart", "poststop")
-# Which types of job may have each of a group's policies.
-_POLICIES = {
-    "Update": ("update", ("service", "system")),
-    "Migrate": ("migrate", ("service",)),
-    "ReschedulePolicy": ("reschedule", ("service", "batch")),
-}
 
 
 def job_problems(job: Spec, version: Version, highest_priority: int = MAX_PRIORITY) -> Problems:
@@ -50,15 +46,7 @@ def job_problems(job: Spec, version: Version, highest_priority: int = MAX_PRIORI
 def _group(group: Spec, path: SpecPath, kind: str, version: Version) -> Problems:
     yield from _count(group, (*path, "Count"), kind)
     yield from placement_problems(group, path, version, kind == "system")
-    for key, (name, kinds) in _POLICIES.items():
-        tolerated = key == "ReschedulePolicy" and kind == "sysbatch" and version < (1, 11)
-        if key in group and kind not in kinds and not tolerated:
-            yield Problem((*path, key), f"a {kind} job cannot have a block of type {name}")
-    if "Update" in group:
-        yield from _update(group["Update"], (*path, "Update"))
-    if "Migrate" in group:
-        at = (*path, "Migrate", "MaxParallel")
-        yield from within(group["Migrate"]["MaxParallel"], 0, None, "max_parallel", at)
+    yield from policy_problems(group, path, kind, version)
     disk, at = group["EphemeralDisk"]["SizeMB"], (*path, "EphemeralDisk", "SizeMB")
     yield from within(disk, MINIMUM_DISK_MB, None, "disk", at)
     yield from named_once(group, "Tasks", "task", path)
@@ -67,8 +55,7 @@ def _group(group: Spec, path: SpecPath, kind: str, version: Version) -> Problems
         logs = task["LogConfig"]["MaxFiles"] * task["LogConfig"]["MaxFileSizeMB"]
         if disk <= logs:
             yield Problem(at, f'disk must be above the {logs} MiB of logs of "{task["Name"]}"')
-    yield from _ports(group, path)
-    yield from _connect(group, path)
+    yield from network_problems(group, path)
     yield from _volumes(group, path, kind)
 
 
@@ -82,22 +69,6 @@ def _count(group: Spec, path: SpecPath, kind: str) -> Problems:
         if not 0 <= least <= most:
             yield Problem((*path[:-1], "Scaling"), "scaling needs a max that is not below its min")
         yield from within(count, least, most, "with this scaling block, count", path)
-
-
-def _update(update: Spec, path: SpecPath) -> Problems:
-    yield from within(update["MaxParallel"], 0, None, "max_parallel", (*path, "MaxParallel"))
-    yield from within(update.get("Canary", 0), 0, None, "canary", (*path, "Canary"))
-    checks = ("checks", "task_states", "manual")
-    yield from one_of(update["HealthCheck"], checks, "health_check", (*path, "HealthCheck"))
-    if update.get("AutoPromote") and not update.get("Canary"):
-        yield Problem((*path, "AutoPromote"), "auto_promote needs a canary of 1 or more")
-    at = (*path, "HealthyDeadline")
-    if not 0 <= update["MinHealthyTime"] < update["HealthyDeadline"]:
-        yield Problem(at, "healthy_deadline must be longer than min_healthy_time")
-    if update["ProgressDeadline"] and update["ProgressDeadline"] <= update["HealthyDeadline"]:
-        yield Problem(at, "healthy_deadline must be shorter than progress_deadline")
-    if update["Stagger"] <= 0:
-        yield Problem((*path, "Stagger"), "stagger must be longer than 0s")
 
 
 def _task(task: Spec, path: SpecPath, version: Version, system: bool) -> Problems:
@@ -143,51 +114,19 @@ def _resources(resources: Spec, path: SpecPath, version: Version) -> Problems:
                 yield Problem((*path, "NUMA", "Devices"), message)
 
 
-def _ports(group: Spec, path: SpecPath) -> Problems:
-    """Tasks may repeat each other's labels, but not the group's."""
-    labels: set[str] = set()
-    taken: dict[tuple[str, int], str] = {}
-    tasks = [(task["Resources"], (*at, "Resources")) for task, at in listed(group, "Tasks", path)]
-    for owner, owner_path in ((group, path), *tasks):
-        for network, at in listed(owner, "Networks", owner_path):
-            for key in ("ReservedPorts", "DynamicPorts"):
-                for port, port_path in listed(network, key, at):
-                    label = port.get("Label", "")
-                    if label in labels:
-                        yield Problem(port_path, f'there is already a port labelled "{label}"')
-                    if owner is group:
-                        labels.add(label)
-                    yield from _port(port, port_path, network.get("Mode") or "host", taken)
-
-
-def _port(port: Spec, path: SpecPath, mode: str, taken: dict[tuple[str, int], str]) -> Problems:
-    number, at = port.get("Value", 0), (*path, "Value")
-    yield from within(number, 0, 65535, "a static port", at)
-    yield from within(port.get("To", 0), -1, 65535, "a port's to", (*path, "To"))
-    place = (port["HostNetwork"], number)
-    if port.get("IgnoreCollision"):
-        if mode != "host":
-            yield Problem(path, "ignore_collision works only in the network mode host")
-    elif number and place in taken:
-        yield Problem(at, f'the static port {number} is already taken by "{taken[place]}"')
-    taken[place] = port.get("Label", "")
-
-
-def _connect(group: Spec, path: SpecPath) -> Problems:
-    modes = [network.get("Mode", "") for network in group.get("Networks", ())]
-    for service, at in listed(group, "Services", path):
-        if kind := envoy_kind(service):
-            allowed = ("bridge", "cni/") + (() if kind.startswith("connect-proxy") else ("host",))
-            if len(modes) != 1 or not modes[0].startswith(allowed):
-                message = "a Connect proxy needs its group to have one network, in bridge mode"
-                yield Problem((*at, "Connect"), message)
-
-
 def _volumes(group: Spec, path: SpecPath, kind: str) -> Problems:
-    for name, volume in group.get("Volumes", {}).items():
+    volumes = group.get("Volumes", {})
+    for task, task_path in listed(group, "Tasks", path):
+        for mount, at in listed(task, "VolumeMounts", task_path):
+            if (name := mount.get("Volume", "")) not in volumes:
+                message = f'the group has no host or csi volume "{name}"{near_miss(name, volumes)}'
+                yield Problem((*at, "Volume"), message)
+    for name, volume in volumes.items():
         at = (*path, "Volumes", name)
         if not volume.get("Source"):
             yield Problem(at, "a volume needs a source")
+        if volume["Type"] == "csi" and not all(map(volume.get, ("AccessMode", "AttachmentMode"))):
+            yield Problem(at, "a csi volume needs an access_mode and an attachment_mode")
         if volume.get("PerAlloc") and kind in ("system", "sysbatch"):
             yield Problem((*at, "PerAlloc"), f"a {kind} job cannot have a per_alloc volume")
         if volume.get("PerAlloc") and group.get("Update", {}).get("Canary"):

@@ -27,6 +27,8 @@ def to_strings(value: Value) -> list[str]:
 
 
 def _collection(value: Value) -> Value:
+    if type(value) is dict:
+        raise ValueError("Nomad takes only a list here, or a map declared with type = map(...)")
     values.entries(value)
     return value
 
@@ -108,13 +110,15 @@ def _flatten(elements: list[Value]) -> Value:
 @function("index", _collection, anything)
 def _index(collection: Value, key: Value) -> Value:
     wanted = "string" if isinstance(collection, Map) else "number"
-    if type(collection) is dict or values.kind_of(key) != wanted:
+    if values.kind_of(key) != wanted:
         raise ValueError("expected a list and a position; it fetches, and does not search")
     return element_of(collection, key)
 
 
 @function("lookup", to_mapping, values.to_string, anything)
 def _lookup(mapping: dict[str, Value], key: str, default: Value) -> Value:
+    if default is None:
+        raise ValueError("the default cannot be null")
     if isinstance(mapping, Map):
         default = types.convert(default, types.type_of(mapping).members[0])
     return mapping.get(key, default)

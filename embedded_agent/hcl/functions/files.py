@@ -23,7 +23,9 @@ _GLOB = re.compile(r"\*\*/|\*\*|\[[^]]+\]|\\.|.", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(?:", "}": ")"}
 
 function("abspath", to_string)(os.path.abspath)
-function("dirname", to_string)(lambda path: posixpath.normpath(posixpath.dirname(path)))
+function("dirname", to_string)(
+    lambda path: posixpath.normpath(posixpath.dirname(path)).replace("//", "/")
+)
 function("basename", to_string)(lambda path: path.rstrip("/").rpartition("/")[2] or path[:1] or ".")
 
 

@@ -29,7 +29,8 @@ def _letter_by_letter(change: Callable[[str], str]) -> Callable[[str], str]:
     """Go never changes the number of letters, so ß has no upper case."""
 
     def one(letter: str) -> str:
-        return changed if len(changed := change(letter)) == 1 else letter
+        changed = change(letter).removesuffix("\u0307")  # İ becomes a plain i
+        return changed if len(changed) == 1 else letter
 
     return lambda text: change(text) if text.isascii() else "".join(map(one, text))
 

@@ -44,7 +44,8 @@ def _yamlencode(value: Value) -> str:
     stream = [yaml.StreamStartEvent(), yaml.DocumentStartEvent(), *events(value)]
     stream += [yaml.DocumentEndEvent(), yaml.StreamEndEvent()]
     # libyaml folds long lines where Nomad's port of it does.
-    return str(yaml.emit(stream, Dumper=yaml.CBaseDumper, allow_unicode=True))
+    text: str = yaml.emit(stream, Dumper=yaml.CBaseDumper, allow_unicode=True)
+    return text if isinstance(value, str | list | dict) else f"{text}...\n"
 
 
 @function("yamldecode", to_string, cost=50)
@@ -106,7 +107,7 @@ class _Reader:
 def _scalar(text: str, tag: str, quoted: bool) -> Value:
     if tag and not tag.startswith("tag:yaml.org,2002:"):
         raise ValueError(f"the tag {tag} is not supported")
-    if tag.endswith((":str", ":binary")) or (quoted and not tag):
+    if tag.endswith((":str", ":binary")) or quoted:
         return text
     if not text or text in _CONSTANTS:
         return _CONSTANTS.get(text)
