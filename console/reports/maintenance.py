@@ -1,0 +1,73 @@
+"""The batches of a maintenance, for people and as JSON."""
+
+from collections.abc import Iterator
+
+from console.reports.cluster import Json
+from console.reports.document import Block, Heading, Paragraph, Table, Toned, capped
+from console.reports.plan import ROWS, warning_blocks
+from embedded_agent.analysis.maintenance import Batch, Maintenance
+from embedded_agent.analysis.supposing import Supposed
+from embedded_agent.model.text import plural
+
+IN_TURN = "Put each batch back to work, then ask again: Nomad may have moved work otherwise."
+
+
+def summary(found: Maintenance) -> Toned:
+    covered, count = sum(len(each.nodes) for each in found.batches), len(found.batches)
+    if not (covered or found.stuck):
+        return Toned("There is no node to drain.", "plain")
+    batches = f"in {count:,} {'batch' if count == 1 else 'batches'}"
+    if not found.stuck:
+        return Toned(f"{plural(covered, 'node')} can be drained {batches}.", "good")
+    if not covered:
+        return Toned("No node can be drained without leaving work unplaced.", "bad")
+    able = f"{covered:,} of {covered + len(found.stuck):,} nodes can be drained {batches}"
+    return Toned(f"{able}; {len(found.stuck):,} cannot.", "doubtful")
+
+
+def cost(batch: Batch) -> str:
+    evicted = f", {batch.evictions:,} evicted" if batch.evictions else ""
+    return f"{batch.moves:,} migrated{evicted}" if batch.moves else "nothing moves"
+
+
+def _names(batch: Batch) -> str:
+    return ", ".join(capped([node.name for node in batch.nodes], ROWS, str))
+
+
+def maintenance_blocks(supposed: Supposed, found: Maintenance) -> Iterator[Block]:
+    yield Paragraph(summary(found))
+    if found.batches:
+        rows = [
+            (str(number), f"{len(each.nodes):,}", cost(each), _names(each))
+            for number, each in enumerate(found.batches, 1)
+        ]
+        yield Heading("Batches")
+        shown = capped(rows, ROWS, lambda more: ("", "", "", more))
+        yield Table(("batch", "size", "allocations", "nodes"), shown)
+    if found.batches[1:]:
+        yield Paragraph(Toned(IN_TURN, "dim"))
+    if found.stuck:
+        stuck = [(Toned(node.name, "bad"), reason) for node, reason in found.stuck]
+        yield Heading("Cannot be drained")
+        yield Table(("node", "why"), capped(stuck, ROWS, lambda more: (more, "")))
+    if spare := found.spare.nodes:
+        yield Heading(f"The cluster could do without {plural(len(spare), 'node')}")
+        yield Paragraph(f"{_names(found.spare)} ({cost(found.spare)})")
+    yield from warning_blocks("Warnings", supposed.warnings)
+
+
+def maintenance_fields(supposed: Supposed, found: Maintenance) -> Json:
+    def of(batch: Batch) -> Json:
+        return {
+            "nodes": [node.name for node in batch.nodes],
+            "node_ids": [node.id for node in batch.nodes],
+            "migrations": batch.moves,
+            "evictions": batch.evictions,
+        }
+
+    return {
+        "batches": list(map(of, found.batches)),
+        "stuck": [{"node": n.name, "node_id": n.id, "reason": why} for n, why in found.stuck],
+        "spare": of(found.spare),
+        "warnings": supposed.warnings,
+    }

@@ -1,0 +1,87 @@
+"""What is free in each pool and datacenter, against the most that one allocation can have."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from embedded_agent.model.job import EphemeralDisk, Task, TaskGroup
+from embedded_agent.model.resources import MINIMUM_CPU_MHZ, MINIMUM_MEMORY_MB, Resources
+from embedded_agent.model.state import ClusterState
+from embedded_agent.model.usage import Usage
+from embedded_agent.scheduler.placement.fit import Demand
+
+Resource = Literal["cpu", "cores", "memory", "disk"]
+_SMALLEST_DISK = EphemeralDisk(size_mb=MINIMUM_MEMORY_MB)
+
+
+class Supply(NamedTuple):
+    total: int
+    free: int
+    largest: int  # that one allocation can still have, if it asks for little else
+    node: str  # where, by name
+
+
+class Capacity(NamedTuple):
+    pool: str
+    datacenter: str
+    nodes: int  # that take work; no other counts
+    supplies: dict[Resource, Supply]
+
+
+def capacity(state: ClusterState) -> list[Capacity]:
+    places: dict[tuple[str, str], list[Usage]] = {}
+    for node in state.nodes.values():
+        if node.accepts_work:
+            places.setdefault((node.pool, node.datacenter), []).append(state.usage(node.id))
+    demands = _Demands(state)
+    return [
+        Capacity(*place, len(usages), _supplies(usages, demands))
+        for place, usages in sorted(places.items())
+    ]
+
+
+class _Demands(dict[int, Demand]):
+    """Of the smallest allocation that there can be with so many cores."""
+
+    def __init__(self, state: ClusterState) -> None:
+        self._rules = state.rules
+
+    def __missing__(self, cores: int) -> Demand:
+        asked = Resources(0 if cores else MINIMUM_CPU_MHZ, cores, MINIMUM_MEMORY_MB)
+        group = TaskGroup("", tasks=(Task("", resources=asked),), disk=_SMALLEST_DISK)
+        demand = self[cores] = Demand(group, self._rules)
+        return demand
+
+
+def _supplies(usages: list[Usage], demands: _Demands) -> dict[Resource, Supply]:
+    open_ones = list(filter(demands[0].fits, usages))
+
+    def supply(total: Callable[[Usage], int], free: Callable[[Usage], int]) -> Supply:
+        best = max(open_ones, key=free, default=None)
+        return Supply(
+            sum(map(total, usages)),
+            sum([max(0, free(each)) for each in usages]),
+            free(best) if best else 0,
+            best.node.name if best else "",
+        )
+
+    cores = supply(
+        lambda each: each.node.topology.usable.bit_count(), lambda each: each.free_cores.bit_count()
+    )
+    return {
+        "cpu": supply(lambda each: each.capacity_mhz, lambda each: each.free_mhz),
+        "cores": Supply(cores.total, cores.free, *_most_cores(open_ones, demands)),
+        "memory": supply(lambda each: each.capacity_memory_mb, lambda each: each.free_memory_mb),
+        "disk": supply(
+            lambda each: each.node.disk_mb - each.node.reserved_disk_mb,
+            lambda each: each.free_disk_mb,
+        ),
+    }
+
+
+def _most_cores(usages: list[Usage], demands: _Demands) -> tuple[int, str]:
+    """A free core is of no use once shared tasks have booked its MHz."""
+    most, name = 0, ""
+    for usage in usages:
+        while most < usage.free_cores.bit_count() and demands[most + 1].fits(usage):
+            most, name = most + 1, usage.node.name
+    return most, name

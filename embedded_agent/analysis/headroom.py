@@ -1,0 +1,151 @@
+"""How many more allocations of a group fit beside those that run, with nothing evicted."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import count
+from typing import NamedTuple
+
+from msgspec import Struct, structs
+
+from embedded_agent.analysis.capacity import Capacity, capacity
+from embedded_agent.analysis.slots import DIMENSIONS, Slots
+from embedded_agent.analysis.supposing import supposing
+from embedded_agent.model.draft import Draft, RunJob
+from embedded_agent.model.job import Job, JobKey
+from embedded_agent.model.node import Node
+from embedded_agent.model.state import ClusterState
+from embedded_agent.scheduler import staging
+from embedded_agent.scheduler.placement.census import HOST
+from embedded_agent.scheduler.placement.placer import Placer
+from embedded_agent.scheduler.simulation import Run, ShouldStop
+from embedded_agent.scheduler.verdict.caveats import caveats
+from embedded_agent.scheduler.verdict.obstacles import why_no_candidates
+from embedded_agent.scheduler.world import World
+
+NODES, VOLUMES = "nodes", "volumes"  # what can run out, besides a dimension or a distinct_ rule
+_RANKS: dict[str, int] = {name: rank for rank, name in enumerate(DIMENSIONS)}
+_CROSSING = "with several distinct_property rules, the count depends on Nomad's choices"
+
+
+class Room(NamedTuple):
+    node: Node
+    more: int
+    limit: str  # what runs out there
+
+
+class Headroom(Struct, frozen=True):
+    job: JobKey
+    group: str
+    running: int
+    more: int
+    limit: str  # what runs out on the most nodes
+    rooms: tuple[Room, ...]  # of every node that suits the group, the roomiest first
+    note: str = ""  # why no node suits it
+    doubts: tuple[str, ...] = ()  # what is not modelled, and could make it fewer
+
+    @property
+    def limits(self) -> list[tuple[str, int]]:
+        """On how many nodes each thing runs out, the commonest first."""
+        counts = Counter([room.limit for room in self.rooms])
+        return sorted(counts.items(), key=lambda pair: (-pair[1], _RANKS.get(pair[0], -1)))
+
+
+class Survey(NamedTuple):
+    groups: list[Headroom]
+    capacity: list[Capacity]
+    warnings: tuple[str, ...]
+
+
+def survey(
+    state: ClusterState,
+    draft: Draft,
+    asked: Sequence[RunJob],
+    should_stop: ShouldStop | None = None,
+) -> Survey:
+    """Of some of the draft's jobs and of the cluster, once the rest of the draft has been done."""
+    rest = supposing(state, reduce(Draft.unstage, asked, draft), should_stop)
+    groups = [group for each in asked for group in headroom(rest.state, each.job)]
+    warnings = dict.fromkeys((*rest.warnings, *(each for group in groups for each in group.doubts)))
+    return Survey(groups, capacity(rest.state), tuple(warnings))
+
+
+def headroom(state: ClusterState, job: Job) -> list[Headroom]:
+    """Each group is counted as if it alone grew. The job's own counts play no part."""
+    stage = staging.stage(state, Draft((RunJob(job),)))  # refuses what Nomad would refuse
+    world = World(stage)
+    world.end_wave()  # what has been told to stop gives its room back
+    doubts = _doubts(world, job)
+    return [_of_group(Placer(world, job, group), doubts) for group in job.groups]
+
+
+def _of_group(placer: Placer, doubts: tuple[str, ...]) -> Headroom:
+    world, job, name = placer.world, placer.job, placer.group.name
+    running = world.census(job.key).of(name).values()
+    slots = Slots(placer.demand, world.rules)
+    usages = map(world.usage.__getitem__, placer.candidates.ordered)
+    rooms = [Room(usage.node, *slots.on(usage)) for usage in usages]
+    if job.on_every_node:
+        served = {each.node_id for each in running}
+        rooms = [_at_most(room, room.node.id not in served, NODES) for room in rooms]
+    elif placer.own_volumes:
+        rooms = _with_own_volumes(placer, rooms, {each.index for each in running})
+    rooms = _within_limits(placer, rooms)
+    rooms.sort(key=lambda room: (-room.more, room.node.name))
+    if sum(limit.attribute != HOST for limit in placer.limits) > 1:
+        doubts = (*doubts, f"{job.id}.{name}: {_CROSSING}.")
+    note = "" if rooms else why_no_candidates(placer)
+    more = sum([room.more for room in rooms])
+    found = Headroom(job.key, name, len(running), more, NODES, tuple(rooms), note, doubts)
+    return structs.replace(found, limit=found.limits[0][0]) if rooms else found
+
+
+def _at_most(room: Room, most: int, limit: str) -> Room:
+    """A rule that is reached together with a resource is the one to name: no resize lifts it."""
+    return Room(room.node, int(most), limit) if most <= room.more else room
+
+
+def _within_limits(placer: Placer, rooms: list[Room]) -> list[Room]:
+    if not placer.limits:
+        return rooms
+    used = [Counter(limit.tally.counts) for limit in placer.limits]
+    found = []
+    for room in rooms:
+        values = [limit.tally.value_of(room.node) for limit in placer.limits]
+        for limit, counts, value in zip(placer.limits, used, values, strict=True):
+            left = max(0, limit.most - counts[value]) if limit.allows(room.node) else 0
+            room = _at_most(room, left, limit.label.partition(" ")[0])
+        for counts, value in zip(used, values, strict=True):
+            counts[value] += room.more
+        found.append(room)
+    return found
+
+
+def _with_own_volumes(placer: Placer, rooms: list[Room], taken: set[int]) -> list[Room]:
+    """Each new allocation needs the volume of its own index, so the first without one ends it."""
+    homes = [room for room in rooms if room.node.host_volumes]
+    landed: Counter[str] = Counter()
+    for index in (each for each in count() if each not in taken):
+        able = (room.node for room in homes if landed[room.node.id] < room.more)
+        node = next((each for each in able if not placer.missing_volume(each, index)), None)
+        if node is None:
+            break
+        landed[node.id] += 1
+    return [
+        Room(room.node, landed[room.node.id], VOLUMES) if landed[room.node.id] < room.more else room
+        for room in rooms
+    ]
+
+
+def _doubts(world: World, job: Job) -> tuple[str, ...]:
+    """The deciding warnings of a plan that adds one allocation to each group."""
+    state, census = world.state, world.census(job.key)
+    groups = [structs.replace(each, count=len(census.of(each.name)) + 1) for each in job.groups]
+    version = state.jobs.get(job.key, job).version
+    grown = structs.replace(
+        job, type="service", groups=tuple(groups), version=version, stopped=False
+    )
+    calm = replace(state, rules=structs.replace(state.rules, preempting=()), deployments={})
+    stage = replace(world.stage, state=calm, jobs={job.key: grown})
+    return tuple(each.text for each in caveats(Run(stage, 0)) if each.decides)

@@ -1,0 +1,75 @@
+"""Whether room is lacking, or only scattered."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from embedded_agent.analysis.slots import DIMENSIONS
+from embedded_agent.model.text import plural
+from embedded_agent.model.usage import Usage
+from embedded_agent.scheduler.placement.fit import Dimension
+from embedded_agent.scheduler.placement.placer import Placer
+from embedded_agent.scheduler.verdict.obstacles import amount
+
+Kind = Literal["too-large", "shortage", "fragmentation"]
+
+
+class Scarcity(NamedTuple):
+    kind: Kind
+    text: str
+
+
+class _Tally(NamedTuple):
+    dimension: Dimension
+    needed: int  # by one allocation
+    free: int  # on all the nodes together
+    most: int  # that one allocation can have on any one
+    everywhere: bool  # every node has too little
+
+    def show(self, value: int) -> str:
+        if self.dimension in ("cores", "devices"):
+            return plural(value, self.dimension[:-1])
+        return f"{amount(self.dimension, value)} of {self.dimension}"
+
+
+def scarcity(placer: Placer, usages: Sequence[Usage], unplaced: int) -> Scarcity | None:
+    """`usages` are of the nodes that lack nothing but room."""
+    demand, rules = placer.demand, placer.world.rules
+    amounts = [name for name in DIMENSIONS if name not in ("ports", "allocations")]
+    tallies = [
+        _tally(placer, name, usages) for name in amounts if name in demand.measures and usages
+    ]
+    if not (short := [each for each in tallies if each]):
+        return None
+    nodes = plural(len(usages), "suitable node")
+    if not any(demand.fits(Usage.of(each.node, (), rules)) for each in usages):
+        return Scarcity("too-large", "Too large: no suitable node would hold one even if empty.")
+    scarcest = min(short, key=lambda each: (not each.everywhere, each.free // each.needed))
+    for each in (scarcest, *short):
+        if each.free < each.needed * unplaced:
+            waiting = "1 allocation needs" if unplaced == 1 else f"{unplaced:,} allocations need"
+            wanted = amount(each.dimension, each.needed * unplaced)
+            text = f"{each.show(each.free)} free on {nodes}, and {waiting} {wanted}"
+            return Scarcity("shortage", f"Shortage: {text}.")
+    if scarcest.everywhere:
+        most = amount(scarcest.dimension, scarcest.most)
+        text = f"{scarcest.show(scarcest.free)} free on {nodes}, but at most {most} in one piece"
+    elif len(short) > 1:
+        names = " and ".join(each.dimension for each in short)
+        text = f"there is enough {names} on the {nodes}, but not on the same one"
+    else:
+        return None  # something that cannot be added up, such as a port, rules out the others
+    return Scarcity("fragmentation", f"Fragmentation: {text}.")
+
+
+def _tally(placer: Placer, dimension: Dimension, usages: Sequence[Usage]) -> _Tally | None:
+    measured = list(map(placer.demand.measures[dimension], usages))
+    lacking = [needed for needed, available in measured if needed > available]
+    if not lacking:
+        return None
+    needed = min(lacking)
+    # A node with enough devices does not say how many it has.
+    free = [max(0, available) if wanted else needed for wanted, available in measured]
+    most = max(free)
+    if dimension == "cores":  # those on other NUMA nodes too
+        free = [each.free_cores.bit_count() for each in usages]
+    return _Tally(dimension, needed, sum(free), most, len(lacking) == len(usages))

@@ -1,0 +1,72 @@
+"""A draft that leaves a group short, and the search for the least of one change that mends it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Literal
+
+from msgspec import Struct
+
+from embedded_agent.analysis.trials import Trials, largest, short_queues
+from embedded_agent.jobspec import edits
+from embedded_agent.model.draft import AddNode, Draft, Edit, JobField, RunJob
+from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.scheduler.simulation import Run
+
+Kind = Literal["size", "count", "rollout", "numa", "ports", "priority", "constraint", "nodes"]
+
+
+class Remedy(Struct, frozen=True):
+    kind: Kind
+    words: str  # to follow "It fits with"
+    change: RunJob | AddNode
+    cost: float  # how large a change it is, from 0 to 1
+    settings: tuple[str, ...] = ()  # for `--set`, where that can express it
+
+
+Maker = Callable[[], Remedy]
+
+
+class Trouble:
+    """It is about the first group that is short. Other staged groups may stay so for now."""
+
+    def __init__(self, trials: Trials, draft: Draft, run: Run) -> None:
+        self.trials, self.draft, self.run, self.rules = trials, draft, run, trials.state.rules
+        self.staged = {each.job.key: each for each in draft.jobs}
+        self.short = sorted(short_queues(run), key=lambda each: each.key not in self.staged)
+        rest = self.short[1:] if any(each.key in self.staged for each in self.short[1:]) else []
+        self._tolerated = frozenset((each.key, each.group.name) for each in rest)
+
+    def works(self, make: Maker, wholly: bool = False) -> Remedy | None:
+        with suppress(NomadtuiError):  # Nomad would refuse that job
+            remedy = make()
+            tolerated = frozenset() if wholly else self._tolerated
+            if not self.trials.failing_run(self.draft.stage(remedy.change), tolerated):
+                return remedy
+        return None
+
+    def first(self, makers: Iterable[Maker]) -> Remedy | None:
+        return next(filter(None, map(self.works, makers)), None)
+
+    def nearest(
+        self, low: int, high: int, make: Callable[[int], Remedy], guess: int | None = None
+    ) -> Remedy | None:
+        """With the largest number that works."""
+        found = largest(low, high, lambda n: bool(self.works(partial(make, n))), guess)
+        return None if found is None else make(found)
+
+    def edited(self, kind: Kind, run: RunJob, changes: Sequence[Edit], cost: float) -> Remedy:
+        fields, job = edits.fields_of(run.job), f"{run.job.id}:" * (len(self.staged) > 1)
+        shown = [(each.field, edits.show_value(each.field, each.value)) for each in changes]
+
+        def name(field: JobField) -> str:
+            is_unique = sum(each.name == field.name for each in fields) == 1
+            return job + (field.name if is_unique else str(field))
+
+        return Remedy(
+            kind,
+            " and ".join(f"{name(field)} = {value}" for field, value in shown),
+            edits.with_edits(run, changes, self.rules),
+            cost,
+            tuple(f"{job}{field}={value}" for field, value in shown),
+        )
