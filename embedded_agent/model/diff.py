@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from embedded_agent.model.identities import with_identities_of
 from embedded_agent.model.job import Job, Spec
 from embedded_agent.model.secrets import NAMED_BLOCKS, SECRET_MAPS, SECRET_VALUES, redact
 
@@ -34,7 +35,8 @@ class FieldChange(Struct, frozen=True):
 
 def diff_jobs(old: Job, new: Job, salt: str = "") -> list[FieldChange]:
     """With a state's `salt`, secrets are compared as the digests that the state holds."""
-    specs = [redact(job.stored, salt) if salt else job.stored for job in (old, new)]
+    stored = old.stored, with_identities_of(old.stored, new.stored)
+    specs = [redact(spec, salt) if salt else spec for spec in stored]
     before, after = ({k: v for k, v in spec.items() if k not in BOOKKEEPING} for spec in specs)
     return list(_owner(before, after, "", ""))
 

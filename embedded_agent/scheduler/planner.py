@@ -17,8 +17,8 @@ __all__ = ["Stopped", "check", "plan", "preview"]
 
 FEWEST_RUNS, MOST_RUNS = 16, 200
 # Counted in nodes looked at, and not in seconds, so that every machine gives the same answer.
-_WORK_FOR_CHECK = 400_000
-_WORK_FOR_ACTION = 10
+_WORK_FOR_CHECK = 200_000
+_WORK_FOR_ACTION, _WORK_FOR_GROUP = 10, 50
 
 
 def preview(state: ClusterState, draft: Draft, should_stop: ShouldStop | None = None) -> Plan:
@@ -67,7 +67,7 @@ def check(first: Plan, draft: Draft, should_stop: ShouldStop | None = None) -> P
 
 def _work(run: Run) -> int:
     placers = [placer for queue in run.queues for placer in queue.placers.values()]
-    listed = sum(len(queue.live) for queue in run.queues)
+    listed = sum(_WORK_FOR_GROUP + len(queue.live) for queue in run.queues)
     return sum(each.steps for each in placers) + _WORK_FOR_ACTION * len(run.world.actions) + listed
 
 

@@ -17,6 +17,7 @@ from embedded_agent.model.job import Job, JobKey, Spec
 from embedded_agent.model.node import Node
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.backlog import backlog
+from embedded_agent.scheduler.replacement import replacement_reason
 
 if TYPE_CHECKING:
     from embedded_agent.scheduler.placement.feasibility import Candidates
@@ -38,7 +39,9 @@ class Stage:
     rescheduled: list[Allocation] = field(default_factory=list)
     stopping: list[Allocation] = field(default_factory=list)  # before the draft
     short: dict[JobKey, tuple[str, ...]] = field(default_factory=dict)  # groups, before the draft
-    memo: dict[Hashable, "Candidates"] = field(default_factory=dict)
+    # Worked out by the first run that needs them:
+    candidates: dict[Hashable, "Candidates"] = field(default_factory=dict)
+    _reasons: dict[tuple[JobKey, str, int], str] = field(default_factory=dict)
 
     def node(self, node_id: str) -> Node:
         node = self.nodes.get(node_id) or self.state.nodes.get(node_id)
@@ -48,6 +51,14 @@ class Stage:
 
     def job(self, key: JobKey) -> Job:
         return self.jobs.get(key) or self.state.find_job(key.id, key.namespace)
+
+    def why_replaced(self, allocation: Allocation) -> str | None:
+        """What in its job has changed too much for it to stay; None if its version is unknown."""
+        key, state = (allocation.job, allocation.group, allocation.job_version), self.state
+        if key not in self._reasons and (old := state.job_of(allocation)):
+            new = self.job(allocation.job)
+            self._reasons[key] = replacement_reason(old, new, key[1], state.rules, state.salt)
+        return self._reasons.get(key)
 
 
 def stage(state: ClusterState, draft: Draft) -> Stage:

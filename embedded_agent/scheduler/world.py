@@ -80,16 +80,16 @@ class World:
             found = memo[needs.key] = needs.candidates(self.state.nodes.values())
         if not changed:
             return found
-        if needs.key not in self.stage.memo:
+        if needs.key not in self.stage.candidates:
             was = needs.candidates(filter(None, map(self.state.nodes.get, changed)))
             now = needs.candidates(changed.values())
             kept = tuple(filterfalse(was.ids.__contains__, found.ordered))
-            self.stage.memo[needs.key] = Candidates(
+            self.stage.candidates[needs.key] = Candidates(
                 found.ids - was.ids | now.ids,
                 kept + now.ordered,
                 found.in_scope - was.in_scope + now.in_scope,
             )
-        return self.stage.memo[needs.key]
+        return self.stage.candidates[needs.key]
 
     def new_id(self) -> str:
         """Shaped like Nomad's, whose first eight digits tell allocations apart."""

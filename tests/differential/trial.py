@@ -33,6 +33,7 @@ def trial(nomad, seed, count, only=""):
         _set_up(lab, cases)
         cluster = NomadCluster(Connection(lab.address))
         state = cluster.load()
+        cluster.watch(lambda: None)  # or it would refuse to commit on a state that has aged
         drafts = [_draft(case, state.rules) for case in cases]
         plans = [preview(state, draft) for draft in drafts]
         for draft, plan in zip(drafts, plans, strict=True):

@@ -29,6 +29,7 @@ def node(name, cores=8, *, mhz=1000, numa_nodes=1, reserved=(), gpus=0, **fields
     defaults = {
         "memory_mb": 8192,
         "disk_mb": 100_000,
+        "attributes": {"kernel.name": "linux", "nomad.version": "1.11.3"},
         "drivers": {"raw_exec": True},
         "addresses": (Address("10.0.0.1"),),
         "devices": (gpu,) if gpus else (),

@@ -30,7 +30,7 @@ class Order(Struct, gc=False):
     node_id: str = ""  # for a system job
 
 
-class Landing(Struct, gc=False):
+class Landing(Struct):
     queue: "Queue"
     order: Order
     choice: Choice

@@ -7,7 +7,6 @@ from msgspec import structs
 
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.scheduler.placement.placer import Placer
-from embedded_agent.scheduler.replacement import replacement_reason
 from embedded_agent.scheduler.world import World
 
 UNKNOWN_VERSION = "its job version is no longer known"
@@ -20,18 +19,10 @@ class Outdated(NamedTuple):
 
 def classify(placer: Placer, allocations: Iterable[Allocation]) -> list[Outdated]:
     """In index order. Each is judged alone, as if nothing else had been stopped or moved."""
-    state, job = placer.world.state, placer.job
-    reasons: dict[int, str] = {}
     found = []
     for each in sorted(allocations, key=lambda each: each.index):
-        if each.job_version not in reasons:
-            old = state.job_of(each)
-            reasons[each.job_version] = (
-                replacement_reason(old, job, each.group, state.rules, state.salt)
-                if old
-                else UNKNOWN_VERSION
-            )
-        reason = reasons[each.job_version]
+        reason = placer.world.stage.why_replaced(each)
+        reason = UNKNOWN_VERSION if reason is None else reason
         if not reason and not placer.could_stay(each):
             reason = f"{placer.world.node(each.node_id).name} no longer suits it"
         found.append(Outdated(each, reason))

@@ -8,7 +8,6 @@ from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job, TaskGroup
 from embedded_agent.scheduler.placement.constraints import holds
 from embedded_agent.scheduler.placement.placer import Choice, Placer
-from embedded_agent.scheduler.replacement import replacement_reason
 from embedded_agent.scheduler.rollout.queue import Cause, Order, Queue
 from embedded_agent.scheduler.rollout.reconcile import Outdated, classify, update_in_place
 from embedded_agent.scheduler.world import World
@@ -23,7 +22,6 @@ class SystemQueue(Queue):
         self._budget = 0
         self._ran_before = False
         self._cut_short: set[str] = set()
-        self._unchanged_since = {job.version: True}
         self.may_halt = ""  # why Nomad may leave some nodes on the old version
 
     def open(self) -> None:
@@ -81,14 +79,8 @@ class SystemQueue(Queue):
         """Sysbatch work runs again on a node only after a change that would have replaced it."""
         if not self.job.runs_to_completion:
             return False
-        if ended.job_version not in self._unchanged_since:
-            state, old = self.world.state, self.world.state.job_of(ended)
-            self._unchanged_since[ended.job_version] = (
-                not replacement_reason(old, self.job, ended.group, state.rules, state.salt)
-                if old
-                else self.job is state.jobs[self.key]
-            )
-        return self._unchanged_since[ended.job_version]
+        reason = self.world.stage.why_replaced(ended)
+        return self.job is self.world.state.jobs[self.key] if reason is None else not reason
 
     @property
     def _has_deployments(self) -> bool:

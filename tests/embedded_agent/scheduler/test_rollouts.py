@@ -1,0 +1,167 @@
+from dataclasses import replace
+
+import pytest
+from msgspec import structs
+
+from embedded_agent.model import cpuset
+from embedded_agent.model import draft as changes
+from embedded_agent.model.job import JobKey
+from embedded_agent.model.node import Drain
+from embedded_agent.model.rules import EMBEDDED_RULES, Rules
+from embedded_agent.scheduler.planner import preview
+from tests.differential.case import SYSTEM
+from tests.support.build import cluster, draft, job, node
+
+WEB = JobKey("default", "web")
+CANARY = {"Update": {"Canary": 1}}
+
+
+def fleet(size=3, **shape):
+    return [node(f"n{number}", **shape) for number in range(size)]
+
+
+def story(found):
+    return [(action.wave, action.kind, action.allocation.name) for action in found.actions]
+
+
+def standing(found):
+    return {each.job.id: (each.wanted, each.running, each.outdated) for each in found.outcome}
+
+
+def test_a_rollout_that_nomads_dry_run_passes_stalls():
+    state = cluster(fleet(reserved=(0,)), job("db", 4, Cores=2))
+    found = preview(state, draft(job("db", 4, Cores=4)))
+    assert (found.verdict, found.headline) == ("does-not-fit", "The rollout stalls at 3 of 4")
+    assert story(found) == [(n + 1, "replace", f"db.app[{n}]") for n in range(3)]
+    assert found.actions[0].reason == "cores 2 → 4"
+    assert (found.failures[0].wave, found.failures[0].name, found.lost) == (4, "db.app[3]", 0)
+
+
+def test_a_stalled_rollout_goes_on_when_a_node_is_added():
+    state = cluster(fleet(reserved=(0,)), job("db", 4, Cores=2), job("db", 4, Cores=4))
+    found = preview(state, draft(changes.AddNode("n0")))
+    assert story(found) == [(1, "replace", "db.app[3]")]
+    assert found.after.deployments["default", "db"].status == "successful"
+
+
+def test_blocked_new_allocations_slow_the_waves_and_do_not_stop_them():
+    group = {"Update": {"MaxParallel": 3}}
+    state = cluster(fleet(1), job("web", 3, group=group, MemoryMB=2500))
+    found = preview(state, draft(job("web", 5, group=group, MemoryMB=2600)))
+    assert (standing(found), found.waves) == ({"web": (5, 3, 0)}, 3)
+
+
+def test_a_system_update_that_fits_nowhere_loses_every_allocation():
+    state = cluster(fleet(), job("agent", job=SYSTEM))
+    found = preview(state, draft(job("agent", job=SYSTEM, MemoryMB=9000)))
+    assert (found.lost, found.headline) == (3, "3 running allocations of agent are lost")
+    assert all(action.kind == "stop" and action.certain for action in found.actions)
+
+
+def test_an_unchanged_job_changes_nothing():
+    state = cluster(fleet(), job("web", 3))
+    found = preview(state, draft(job("web", 3)))
+    assert (found.actions, found.verdict, found.after.jobs[WEB].version) == ((), "fits", 0)
+
+
+def test_scaling_down_stops_the_highest_and_updates_the_rest_in_place():
+    found = preview(cluster(fleet(), job("web", 3)), draft(job("web", 2)))
+    kinds = [(kind, name) for _, kind, name in story(found)]
+    assert kinds == [("stop", "web.app[2]"), ("update", "web.app[0]"), ("update", "web.app[1]")]
+    assert all(action.certain for action in found.actions)
+
+
+@pytest.mark.parametrize(("version", "kind"), [((1, 9, 7), "replace"), ((1, 11, 3), "update")])
+def test_a_new_spread_was_destructive_before_1_10(version, kind):
+    state = cluster(fleet(), job("web"), rules=Rules(version=version))
+    spread = {"Spreads": [{"Attribute": "${node.datacenter}"}]}
+    assert preview(state, draft(job("web", group=spread))).actions[0].kind == kind
+
+
+def test_canaries_wait_for_promotion_unless_it_is_previewed():
+    state = cluster(fleet(), job("web", 2, group=CANARY))
+    bigger = job("web", 2, group=CANARY, MemoryMB=400)
+    waiting = preview(state, draft(bigger))
+    assert standing(waiting) == {"web": (2, 3, 2)}
+    assert waiting.outcome[0].awaiting_promotion and waiting.verdict == "fits"
+    rest = [("stop", "web.app[0]"), ("replace", "web.app[1]")]
+    assert [each[1:] for each in story(preview(state, draft(bigger, promote=True)))[1:]] == rest
+    promoted = preview(waiting.after, draft(changes.PromoteJob(WEB)))
+    assert [each[1:] for each in story(promoted)] == rest
+    assert not any(each.canary for each in promoted.after.allocations())
+
+
+def test_what_moves_while_canaries_wait_keeps_its_version():
+    state = cluster(fleet(1), job("web", 2, group=CANARY), job("web", 2, group=CANARY, CPU=200))
+    found = preview(state.derive(nodes=[node("spare")]), draft(changes.DrainNode("n0")))
+    assert standing(found) == {"web": (2, 3, 2)}
+    assert {each.node_id for each in found.after.allocations()} == {"spare"}
+
+
+def test_a_paused_deployment_places_nothing():
+    state = cluster(fleet(1), job("web", 4, MemoryMB=3000))
+    paused = {WEB: structs.replace(state.deployments[WEB], status="paused")}
+    roomy = replace(state.derive(nodes=[node("spare")]), deployments=paused)
+    found = preview(roomy, draft(changes.EvaluateJob(WEB)))
+    assert not found.actions and "deployment is paused" in found.failures[0].reason
+
+
+def test_a_drain_moves_services_in_turn_then_batch_work_then_system_jobs():
+    jobs = job("web", 2), job("agent", job=SYSTEM), job("crunch", job={"Type": "batch"})
+    state = cluster(fleet(1), *jobs).derive(nodes=[node("spare")])
+    found = preview(state, draft(changes.DrainNode("n0")))
+    assert story(found)[:4] == [
+        (1, "migrate", "web.app[0]"),
+        (2, "migrate", "web.app[1]"),
+        (3, "stop", "crunch.app[0]"),
+        (4, "stop", "agent.app[0]"),
+    ]
+    assert (found.lost, found.failures[0].job.id) == (1, "crunch")
+    assert not found.after.nodes["n0"].eligible and found.after.nodes["n0"].drain is None
+
+
+def test_a_drain_with_no_room_and_no_deadline_stops_one_and_waits():
+    found = preview(cluster(fleet(1), job("web", 3)), draft(changes.DrainNode("n0", Drain(0))))
+    assert (standing(found), found.lost) == ({"web": (3, 2, 0)}, 1)
+    assert "waits for 2 allocations" in found.warnings[0]
+    assert found.after.nodes["n0"].drain
+
+
+def test_room_that_is_freed_goes_to_a_job_that_was_blocked():
+    state = cluster(fleet(1), job("web", MemoryMB=6000), job("waiting", MemoryMB=6000))
+    found = preview(state, draft(changes.StopJob(WEB, purge=True)))
+    assert story(found) == [(1, "stop", "web.app[0]"), (2, "place", "waiting.app[0]")]
+    assert WEB not in found.after.jobs
+
+
+def test_a_failed_allocation_is_replaced_away_from_its_node():
+    state = cluster(fleet(2), job("web"))
+    failed = structs.replace(next(state.allocations()), status="failed")
+    (action,) = preview(state.derive(allocations=[failed]), draft(job("web"))).actions
+    assert action.node.id != failed.node_id
+    assert ("node-reschedule-penalty", -1) in action.scores[1].parts
+
+
+def test_a_sticky_disk_keeps_its_node_for_certain():
+    sticky = {"EphemeralDisk": {"Sticky": True}}
+    state = cluster(fleet(9), job("web", group=sticky))
+    (action,) = preview(state, draft(job("web", group=sticky, CPU=200))).actions
+    assert action.node is action.from_node and action.certain
+
+
+def test_reserving_a_held_core_moves_its_allocation():
+    state = cluster(fleet(1), job("db", 2, Cores=2), rules=EMBEDDED_RULES)
+    (action,) = preview(state, draft(changes.ReserveCores("n0", cpuset.of([0])))).actions
+    assert (action.kind, cpuset.show(action.cores)) == ("migrate", "1,4")
+
+
+def test_a_periodic_job_previews_one_launch_and_registers_none():
+    periodic = {
+        "Type": "batch",
+        "Periodic": {"Enabled": True, "SpecType": "cron", "Spec": "@daily"},
+    }
+    found = preview(cluster(fleet()), draft(job("web", 2, job=periodic)))
+    assert len(found.actions) == 2 and "one launch" in found.warnings[0]
+    assert WEB in found.after.jobs and not list(found.after.allocations())
+    launched = preview(found.after, draft(changes.LaunchJob(WEB))).after
+    assert {launched.jobs[each.job].parent_id for each in launched.allocations()} == {"web"}
