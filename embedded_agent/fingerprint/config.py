@@ -16,6 +16,8 @@ from embedded_agent.model.node import HostVolume
 if TYPE_CHECKING:
     from embedded_agent.hcl.reader import Section
 
+MOST_ENTRIES = 1000  # of one block, and blocks of one name
+
 
 class HostNetwork(Struct, frozen=True):
     name: str
@@ -162,6 +164,7 @@ class _Merged:
         from embedded_agent.hcl.source import read_text
 
         agent = read_plain(read_text(path), path)
+        _limit(agent, len(agent.values), "")
         for key in sorted(agent.values.keys() & _CLIENT_KEYS):
             raise agent.error(f"`{key}` belongs inside the `client` block", key)
         self._take(agent, _AGENT)
@@ -215,7 +218,13 @@ def _blocks(section: "Section", name: str) -> list["Section"]:
     blocks = section.sections(name)
     if not blocks and section.values.get(name) not in (None, []):
         raise section.error(f"`{name}` must be a block", name)
+    _limit(section, max([len(blocks), *(len(block.values) for block in blocks)]), name)
     return blocks
+
+
+def _limit(section: "Section", count: int, key: str) -> None:
+    if count > MOST_ENTRIES:
+        raise section.error(f"there are {count:,} entries here; the limit is {MOST_ENTRIES:,}", key)
 
 
 def _labelled(section: "Section", kind: str) -> list[tuple[str, "Section"]]:

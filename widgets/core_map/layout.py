@@ -50,6 +50,8 @@ NARROWEST_HEADING = 18
 CROWD = 64  # more numbers than this, with no air between them, read worse than marks
 TOO_NARROW = float("inf")  # the height of what cannot be drawn in a width
 EDGE = "▎"
+BRACE = "╭│╰"
+ASCII_BRACE = "/|\\"  # as corners, it would become the plus that marks a gain
 
 
 class Tile(NamedTuple):
@@ -106,12 +108,14 @@ class Layout:
         return min(ahead)[1] if ahead else core_id
 
 
-def lay_out(topology: Topology, width: int, height: int, zoom: Zoom | None = None) -> Layout:
+def lay_out(
+    topology: Topology, width: int, height: int, zoom: Zoom | None = None, brace: str = BRACE
+) -> Layout:
     """The roomiest form that fits, or else the tightest, which will scroll."""
     forms = [form for form in FORMS if zoom in (None, form.zoom)]
     digits = len(str(max(topology.by_id, default=0)))
     for form in forms:
-        packer = _Packer(form, digits)
+        packer = _Packer(form, digits, brace)
         hopeless = len(topology.cores) * packer.least_area > width * height
         crowded = len(topology.cores) > CROWD and form.zoom == "numbers" and not form.airy
         if (hopeless or crowded) and form != forms[-1]:
@@ -133,8 +137,8 @@ def _blank(width: int) -> Span:
 class _Packer:
     """Lays out one form. Each `_x_height` is what `_x` would come to, for comparing widths."""
 
-    def __init__(self, form: Form, digits: int) -> None:
-        self.form = form
+    def __init__(self, form: Form, digits: int, brace: str) -> None:
+        self.form, self.brace = form, brace
         self.narrowest, self.widest = {
             "cards": (15, 36),
             "names": (digits + 12, digits + 22),
@@ -208,7 +212,7 @@ class _Packer:
                 for y in range(run.threads * self.form.lines):
                     title = "" if rows or not self.title_width else section.title
                     label = "" if start or y else run.label
-                    brace = _brace(y, run.threads).strip(EDGE) if self.brace_width else ""
+                    brace = self._edge(y, run.threads).strip(EDGE) if self.brace_width else ""
                     margin = (
                         Span(title.ljust(self.title_width), "secondary", bold=True),
                         Span(label.ljust(self.label_width), run.role),
@@ -228,17 +232,13 @@ class _Packer:
         thread, line = divmod(y, self.form.lines)
         row: Row = []
         for unit in units:
-            edge = _brace(y, len(unit) * self.form.lines) if unit[1:] else EDGE
+            edge = self._edge(y, len(unit) * self.form.lines) if unit[1:] else EDGE
             row.append(Tile(unit[thread], width, line, edge) if unit[thread:] else _blank(width))
             row.append(_blank(self.gap))
         return row[:-1]
 
-
-def _brace(y: int, height: int) -> str:
-    top, _, bottom, _ = list(UNICODE.corners)
-    if height == 1:
-        return EDGE
-    return top if y == 0 else bottom if y == height - 1 else UNICODE.vertical
+    def _edge(self, y: int, height: int) -> str:
+        return EDGE if height == 1 else self.brace[(y > 0) + (y == height - 1)]
 
 
 def _best_columns(

@@ -16,10 +16,11 @@ from embedded_agent.model.node import Node
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.rules import EMBEDDED_RULES, Rules
 from embedded_agent.model.state import ClusterState
-from themes.look import palette_of
+from themes.glyphs import ASCII
+from themes.look import glyphs_of, palette_of
 from widgets.canvas import Canvas
 from widgets.core_map import captions
-from widgets.core_map.layout import ZOOMS, Layout, Zoom, lay_out
+from widgets.core_map.layout import ASCII_BRACE, BRACE, ZOOMS, Layout, Zoom, lay_out
 from widgets.core_map.occupancy import Occupancy, Tenant, changes_on
 from widgets.core_map.page import Margins, Page
 from widgets.core_map.tiles import Layer, Painter
@@ -148,10 +149,14 @@ class CoreMap(Canvas, inherit_bindings=False):
         set_titles(self, title, self._page.legend(self.scroll_offset.y) if self._page else "")
         self.repaint()
 
+    def _lay_out(self, occupancy: Occupancy, zoom: Zoom | None) -> Layout:
+        room = Margins.within(self.size.height).room
+        brace = ASCII_BRACE if glyphs_of(self) is ASCII else BRACE
+        return lay_out(occupancy.topology, self.size.width, room, zoom, brace)
+
     def _painter(self, occupancy: Occupancy) -> Painter:
         if not self.core_layout:
-            room = Margins.within(self.size.height).room
-            self.core_layout = lay_out(occupancy.topology, self.size.width, room, self.zoom)
+            self.core_layout = self._lay_out(occupancy, self.zoom)
         if self.cursor not in self.core_layout.places:
             self.cursor = next(iter(self.core_layout.places))
         selecting = self.has_focus or self._singled_out
@@ -223,8 +228,10 @@ class CoreMap(Canvas, inherit_bindings=False):
             self.select_core(list(self.core_layout.places)[index])
 
     def action_zoom(self, steps: int) -> None:
-        if self.core_layout:
-            self.zoom = ZOOMS[(ZOOMS.index(self.core_layout.form.zoom) + steps) % len(ZOOMS)]
+        """Back at the zoom that fits, the map follows the window's size again."""
+        if self.core_layout and self.occupancy:
+            zoom = ZOOMS[(ZOOMS.index(self.core_layout.form.zoom) + steps) % len(ZOOMS)]
+            self.zoom = None if zoom == self._lay_out(self.occupancy, None).form.zoom else zoom
             self.on_resize()
 
     def action_layer(self) -> None:

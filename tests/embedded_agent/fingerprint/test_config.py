@@ -130,6 +130,7 @@ def test_files_and_folders_merge_as_in_nomad(tmp_path):
         ('host_volume { path = "/x" }', "`host_volume` needs a name"),
         ('host_network "n" { cidr = "ten" }', "must be a range of addresses"),
         ("min_dynamic_port = 40000", "is above `max_dynamic_port` 32000"),
+        pytest.param("meta {}" * 1001, "the limit is 1,000", id="too many"),
         ("} reserved {", "belongs inside the `client` block"),
     ],
 )
