@@ -6,7 +6,7 @@ import unicodedata
 from embedded_agent.hcl.source import BYTE_ORDER_MARK, Mistake, Refusal
 from embedded_agent.hcl.values import MAX_NESTING
 
-_COMMENT = r"(?:\#|//)[^\n]*?(?=\r?\n|\Z)|/\*.*?\*/"
+_COMMENT = r"(?:\#|//)(?:[^\r\n]++|\r(?!\n))*+|/\*.*?\*/"
 _SPACE = re.compile(rf"(?:[ \t]++|{_COMMENT})*+", re.DOTALL)
 _SPACE_AND_LINES = re.compile(rf"(?:[ \t\n]++|\r\n|{_COMMENT})*+", re.DOTALL)
 # Beyond ASCII this is generous, and `name` then asks Unicode.
@@ -32,6 +32,8 @@ class Scanner:
 
     def peek(self) -> str:
         """Move over space and comments, and give the next character, if any."""
+        if (ahead := self.text[self.at : self.at + 1]) not in " \t\r\n#/":
+            return ahead
         pattern = _SPACE_AND_LINES if self.multiline else _SPACE
         self.at = pattern.match(self.text, self.at).end()  # type: ignore[union-attr]
         return self.text[self.at : self.at + 1]

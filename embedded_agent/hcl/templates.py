@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from embedded_agent.hcl.parser import Parser
 
 _MARKS = r"\$\$\{|%%\{|[$%](?!\{)"
+_PLAIN = re.compile(r'"[^"\\$%\r\n]*+"')
 _QUOTED_TEXT = re.compile(rf'(?:[^"\\$%\r\n]++|\\[^\r\n]|{_MARKS})++')
 _LINE_OF_TEXT = re.compile(rf"(?:[^$%\n]++|{_MARKS})*+\n?")
 _ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)|\$\$\{|%%\{")
@@ -39,6 +40,8 @@ _Piece = str | _Sequence
 
 def quoted(parser: Parser) -> Node:
     start = parser.at
+    if plain := parser.take_match(_PLAIN):  # most strings are, so this is for speed
+        return Literal(start, parser.at, normalised(plain[1:-1]))
     parser.at += 1
     pieces: list[_Piece] = []
     while (ahead := parser.text[parser.at : parser.at + 1]) != '"':

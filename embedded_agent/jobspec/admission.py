@@ -39,7 +39,7 @@ def admit(
     stored = with_defaults(spec, namespace, rules.version, from_server or rules.version > NEWEST)
     for group in stored.get("TaskGroups", ()):
         add_connect(stored, group, rules.version)
-        add_constraints(stored, group, rules.version)
+    add_constraints(stored, rules.version)
 
     # A server that holds a higher priority has been configured to allow it.
     highest_priority = 2**15 - 2 if from_server else MAX_PRIORITY

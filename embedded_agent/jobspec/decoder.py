@@ -47,7 +47,7 @@ class Decoder:
         for name in kind.required:
             bodies.required(block, name)
         kind.drop_omitted(spec)
-        shorthands.expand(kind_name, spec, lambda part: self._instances[id(part)][1].block)
+        shorthands.expand(kind_name, spec, lambda part: self._instances[id(part)][1])
         return spec
 
     def _nest(self, spec: Spec, field: Field, child: Instance) -> None:

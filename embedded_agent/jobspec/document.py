@@ -107,6 +107,8 @@ def _hcl_document(top: Body, file: Source, source: JobSource, lenient: bool) -> 
         whole = Block(0, top.end, "a job file", [], top)
         bodies.check_names(whole, (), ("job", "variable", "variables", "locals"))
     jobs = [block for block in top.blocks if block.name == "job"]
+    if not jobs and "\r" in file.text and "\n" not in file.text:
+        raise Mistake("lines end in a lone carriage return; save the file with LF or CRLF", 0)
     if not jobs:
         raise InputError('there is no job "NAME" { ... } block in it', source.path)
     if jobs[1:]:

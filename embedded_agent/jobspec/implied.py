@@ -1,7 +1,7 @@
 """The constraints that a server adds for what a job uses, in the server's order."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from embedded_agent.jobspec.defaults import services_of
 from embedded_agent.jobspec.schema import Version
@@ -34,14 +34,20 @@ def is_implied(text: str) -> bool:
     return _IMPLIED.fullmatch(text) is not None
 
 
-def add_constraints(job: Spec, group: Spec, version: Version) -> None:
+def add_constraints(job: Spec, version: Version) -> None:
+    providers = dict.fromkeys(_secret_providers(job))
+    for group in job.get("TaskGroups", ()):
+        _constrain(group, providers, version)
+
+
+def _constrain(group: Spec, secret_providers: Iterable[str], version: Version) -> None:
     tasks = group.get("Tasks", ())
     for owner in (group, *tasks):
         if partition := _partition(owner):
             owner.setdefault("Constraints", []).append(partition)
     for vault in (task["Vault"] for task in sorted(tasks, key=_name) if "Vault" in task):
         _add_unless_set(group, _version_of("vault", vault, ">= 0.6.1", ">= 1.11.0"))
-    for provider in _secret_providers(job):
+    for provider in secret_providers:
         _add_unless_set(group, constraint(f"plugins.secrets.{provider}.version", "is_set"))
     for each in _features(group, version):
         if each not in group.setdefault("Constraints", []):
@@ -118,7 +124,7 @@ def _partition(owner: Spec) -> Spec | None:
 
 def _secret_providers(job: Spec) -> Iterator[str]:
     """Of the whole job: Nomad constrains every group by them."""
-    for group in job["TaskGroups"]:
+    for group in job.get("TaskGroups", ()):
         for task in group.get("Tasks", ()):
             for secret in task.get("Secrets", ()):
                 yield secret.get("Provider", "")

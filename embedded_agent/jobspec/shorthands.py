@@ -1,19 +1,16 @@
 """What Nomad's reader rewrites: the shorthands of a job file, and the defaults that it adds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+from embedded_agent.hcl.bodies import Instance
+from embedded_agent.hcl.budget import size_of
 from embedded_agent.hcl.durations import SECOND
 from embedded_agent.hcl.source import Mistake
+from embedded_agent.hcl.syntax import Block
 from embedded_agent.jobspec.schema import KINDS
 from embedded_agent.model.job import Spec
 
-if TYPE_CHECKING:
-    from embedded_agent.hcl.syntax import Block
-
-    BlockOf = Callable[[Spec], Block]
+TextOf = Callable[[Spec], Instance]
 
 # Of several in one block, the last here wins.
 _OPERATORS = {
@@ -32,7 +29,7 @@ _DEFAULTS: dict[str, Spec] = {
 _TASK_SCALING = {"cpu": "vertical_cpu", "mem": "vertical_mem"}
 
 
-def expand(kind: str, spec: Spec, block_of: BlockOf) -> None:
+def expand(kind: str, spec: Spec, text_of: TextOf) -> None:
     """Called on each block once its own blocks are done."""
     short = {name: spec.pop(name, None) for name in KINDS[kind].shorthands}
     for key, default in _DEFAULTS.get(kind, {}).items():
@@ -44,11 +41,11 @@ def expand(kind: str, spec: Spec, block_of: BlockOf) -> None:
         case "Periodic" if spec["Spec"] is not None or spec["Specs"] is not None:
             spec["SpecType"] = "cron"
         case "Task":
-            _task(spec, block_of)
+            _task(spec, text_of)
         case "Group":
-            _group(spec, short, block_of)
+            _group(spec, short, text_of)
         case "Job":
-            _job(spec, short, block_of(spec).labels[0])
+            _job(spec, short, text_of(spec))
 
 
 def _comparison(spec: Spec, short: Spec, operators: tuple[str, ...]) -> None:
@@ -69,7 +66,7 @@ def _split_ports(owner: Spec | None) -> None:
             network["DynamicPorts"] = [port for port in ports if port["Value"] <= 0] or None
 
 
-def _task(task: Spec, block_of: BlockOf) -> None:
+def _task(task: Spec, text_of: TextOf) -> None:
     _split_ports(task["Resources"])
     identities = task["Identities"] or []
     for position, identity in enumerate(identities):
@@ -78,7 +75,7 @@ def _task(task: Spec, block_of: BlockOf) -> None:
             break
     unused = dict(_TASK_SCALING)
     for policy in task["ScalingPolicies"] or ():
-        block = block_of(policy)
+        block = text_of(policy).block
         type_ = unused.pop(block.labels[0].lower(), None)
         if not type_:
             raise Mistake('a task may have one scaling "cpu" and one scaling "mem"', block.start)
@@ -92,27 +89,34 @@ def _set_scaling_type(policy: Spec, type_: str, block: Block) -> None:
     policy["Type"] = type_
 
 
-def _group(group: Spec, short: Spec, block_of: BlockOf) -> None:
+def _hand_down(short: Spec, task: Spec, owner: Instance) -> None:
+    """Each task gets a copy of what its group or job shares, and that counts as expansion."""
+    if short["vault"] or short["secret"]:
+        owner.scope.budget.spend(size_of([short["vault"], short["secret"]]), owner.block.start)
+    task["Vault"] = task["Vault"] or short["vault"]
+
+
+def _group(group: Spec, short: Spec, text_of: TextOf) -> None:
     _split_ports(group)
     for task in group["Tasks"] or ():
-        task["Vault"] = task["Vault"] or short["vault"]
+        _hand_down(short, task, text_of(group))
         if short["secret"]:  # Nomad repeats a task's own, where it means to add the group's
             task["Secrets"] = task["Secrets"] * 2 if task["Secrets"] else short["secret"]
     if scaling := group["Scaling"]:
-        block = block_of(scaling)
+        block = text_of(scaling).block
         if "max" not in block.body.attributes:
             raise Mistake('a scaling block needs the argument "max"', block.body.start)
         _set_scaling_type(scaling, "horizontal", block)
 
 
-def _job(job: Spec, short: Spec, label: str) -> None:
+def _job(job: Spec, short: Spec, text: Instance) -> None:
     for key in ("ID", "Name"):
-        job[key] = label if job[key] is None else job[key]
+        job[key] = text.block.labels[0] if job[key] is None else job[key]
     if short["task"]:
         alone = [KINDS["Group"].unset | {"Name": t["Name"], "Tasks": [t]} for t in short["task"]]
         job["TaskGroups"] = alone + (job["TaskGroups"] or [])
     for group in job["TaskGroups"] or ():
         for task in group["Tasks"] or ():
-            task["Vault"] = task["Vault"] or short["vault"]
+            _hand_down(short, task, text)
             if short["secret"]:
                 task["Secrets"] = (task["Secrets"] or []) + short["secret"]

@@ -22,6 +22,8 @@ def job_problems(job: Spec, version: Version, highest_priority: int = MAX_PRIORI
     kind = job["Type"]
     if not job["ID"] or " " in job["ID"] or "\0" in job["ID"]:
         yield Problem(("ID",), "a job needs an ID with no spaces in it")
+    if not job["Name"]:
+        yield Problem(("Name",), "a job's name cannot be empty")
     yield from one_of(kind, _TYPES, "type", ("Type",))
     yield from within(job["Priority"], 1, highest_priority, "priority", ("Priority",))
     if not all(job.get("Datacenters") or [job.get("Multiregion")]):

@@ -19,6 +19,8 @@ from embedded_agent.jobspec.errors import MissingVariable
 from embedded_agent.model.draft import JobSource
 from embedded_agent.model.errors import InputError, NomadtuiError, near_miss
 
+_MAX_PADDING = 50  # of spaces within a `${ }`
+
 
 class Definition(NamedTuple):
     """Where a variable or a local gets its value."""
@@ -56,13 +58,13 @@ def _as_written(node: Reference) -> str:
     """An unknown name is left for the client to fill in, spelled as Nomad would spell it."""
     text, fixed = node.text, node.steps[: len(node.fixed_keys)]
     start, end = node.start, fixed[-1].end if fixed else node.start + len(node.name)
-    while text[start - 1 : start] == " ":
+    while text[start - 1 : start] == " " and start > node.start - _MAX_PADDING:
         start -= 1
     if not text.endswith("${", 0, start):
         return f"${{{text[node.start : end]}}}"
     # Nomad looks for the closing brace one character late, and copies up to each that it finds.
     parts, after = [text[start - 2 : end]], end + 1
-    while after < min(len(text), end + 200) and text[after] in " }":
+    while after < min(len(text), end + _MAX_PADDING) and text[after] in " }":
         parts.append(text[end:after] if text[after] == "}" else "")
         after += 1
     return "".join(parts) + "}"

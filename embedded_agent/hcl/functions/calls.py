@@ -69,6 +69,7 @@ def _can(scope: Scope, node: Call) -> Value:
 def _convert(scope: Scope, node: Call) -> Value:
     if len(node.arguments) != 2:
         raise Mistake("convert takes a value and a type", node.start)
+    scope.budget.spend((node.end - node.arguments[1].start) // 4, node.start)
     to = types.read_type(node.arguments[1])
     return scope.evaluate_as(lambda value: types.convert(value, to), node.arguments[0], "convert")
 

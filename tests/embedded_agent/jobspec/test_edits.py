@@ -32,10 +32,17 @@ def test_unset_resources_have_nomads_defaults():
     shown = {str(f): edits.show_value(f, edits.value_of(job, f)) for f in edits.fields_of(job)}
     assert shown == {
         "priority": "50",
-        "g.count": "1", "g.disk": "300", "g.networks": "-",
-        "g.max_parallel": "1", "g.canary": "0",
-        "g/t.cpu": "100", "g/t.cores": "0", "g/t.memory": "300", "g/t.memory_max": "0",
-        "g/t.numa": "none", "g/t.devices": "-",
+        "g.count": "1",
+        "g.disk": "300",
+        "g.networks": "-",
+        "g.max_parallel": "1",
+        "g.canary": "0",
+        "g/t.cpu": "100",
+        "g/t.cores": "0",
+        "g/t.memory": "300",
+        "g/t.memory_max": "0",
+        "g/t.numa": "none",
+        "g/t.devices": "-",
     }
 
 

@@ -114,6 +114,12 @@ def test_dynamic_blocks_cannot_multiply_without_end():
         parsed(in_task(opening % "service" + opening % "check" + "}\n" * 4))
 
 
+def test_what_tasks_share_counts_for_each_of_them():
+    many = 'dynamic "%s" {\nfor_each = range(999)\nlabels = ["a"]\ncontent {}\n}\n'
+    with pytest.raises(InputError, match="expands past the limit"):
+        parsed('job "j" {\n' + many % "secret" + many % "task" + "}")
+
+
 def test_a_file_past_the_limit_is_not_read_whole(tmp_path):
     with open(tmp_path / "job", "wb") as file:
         file.truncate(1000 * MAX_FILE_BYTES)

@@ -236,6 +236,7 @@ def test_a_file_reads_the_same_however_it_was_saved(save):
         (b'job "j" {\r}\r', "carriage return with no line feed"),
         ('job "j" {\n\u00a0type = "a"\n}'.encode(), ":2:1: .* NO-BREAK SPACE"),
         ("job “j” {}".encode(), "LEFT DOUBLE QUOTATION MARK"),
+        (b'# a comment\rjob "j" {}\r', "lone carriage return"),
         (b"", "there is no job"),
         (b'{"name": "package"}\n{}', ":2:1: expected nothing more"),
         (b'{"a": 1}', "this JSON holds no job"),
