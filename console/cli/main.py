@@ -4,6 +4,7 @@ A command is `command` in the module of its name, and returns its exit code. Onl
 asked for is imported.
 """
 
+import gc
 import importlib
 import io
 import os
@@ -93,7 +94,10 @@ def run(args: Sequence[str]) -> int:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name is not worth a failure
+    # A cluster is many objects that all stay alive, so the collector mostly searches in vain.
+    gc.set_threshold(50_000, 10, 20)
     code = run(sys.argv[1:])
+    gc.freeze()
     try:
         sys.stdout.flush()
     except OSError:  # already reported; Python would try again on its way out, and exit with 120

@@ -88,5 +88,10 @@ def _refuse_contradictions(changes: Sequence[Change], state: ClusterState) -> No
     for change in changes:
         earlier = seen.setdefault(subject(change), change)
         if earlier is not change:
-            both = " and ".join(f'"{describe(each, state)}"' for each in (earlier, change))
+            both = " and ".join(_named(each, state) for each in (earlier, change))
             raise NomadtuiError(f"{both} concern the same {subject(change)[0]}; keep one of them")
+
+
+def _named(change: Change, state: ClusterState) -> str:
+    source = change.source if isinstance(change, RunJob) else None
+    return f'"{describe(change, state)}"' + (f" ({source.path})" if source else "")

@@ -1,6 +1,6 @@
 """What the command line gives a job file to be read with."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -24,5 +24,7 @@ class Variables(Struct, frozen=True):
         values = dict(each.split("=", 1) for each in self.assignments)
         return load_source(path, values, self.var_files, self.readable)
 
-    def load_all(self, paths: Iterable[str]) -> tuple[JobSource, ...]:
+    def load_all(self, paths: Sequence[str]) -> tuple[JobSource, ...]:
+        if (self.assignments or self.var_files) and not paths:
+            raise NomadtuiError("--var and --var-file need a job file; to edit a --job, use --set")
         return tuple(self.load(path) for path in paths)

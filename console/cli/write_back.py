@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -30,6 +32,9 @@ def rewrites(draft: Draft, choice: Choice | None) -> list[Rewrite]:
                 raise NomadtuiError(f"{origin.description.rstrip('.')}. {cure}")
         choices = {origin.field: choice for origin in origins if choice}
         found.append(writeback.rewrite(run, choices))
+    paths = Counter(os.path.realpath(file.path) for each in found for file in each.files)
+    if shared := next((path for path, count in paths.items() if count > 1), ""):
+        raise NomadtuiError(f"several jobs would each change {shared}; write one job at a time")
     return found
 
 

@@ -12,6 +12,7 @@ from console.reports.document import (
     Heading,
     Paragraph,
     Table,
+    Toned,
     toned,
 )
 from embedded_agent.model.text import clean
@@ -27,6 +28,8 @@ def as_markdown(blocks: Iterable[Block]) -> str:
 
 def _lines(block: Block) -> Iterator[str]:
     match block:
+        case Paragraph(text=Toned(text, "good" | "doubtful")):  # as a verdict is
+            yield _inline(Toned(text, "strong"))
         case Paragraph():
             yield _inline(block.text)
         case Heading():

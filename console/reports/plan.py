@@ -50,11 +50,17 @@ def plan_blocks(draft: Draft, plan: Plan, values: Values) -> Iterator[Block]:
     word, tone = _VERDICTS[plan.verdict]
     yield from _loss(plan, detailed=True)
     yield Paragraph(Toned(f"Plan: {word}. {plan.headline}", tone))
-    yield from (Heading("Changes"), Bullets([describe(each, plan.state) for each in draft.changes]))
+    changes = [describe(each, plan.state) for each in draft.changes]
+    changes += ["suppose canaries are promoted"] if draft.promote else []
+    yield from (Heading("Changes"), Bullets(changes))
     for run in draft.jobs:
         if diffs := job_diff(run, plan.state, values):
             yield Heading(f"Diff of {job_name(run.job.key)}")
             yield Diff(capped(list(_diff_lines(diffs)), DIFF_LINES, lambda more: f"  {more}"))
+        elif run.job.key in plan.state.jobs:
+            yield Paragraph(
+                Toned(f"The cluster has {job_name(run.job.key)} just as it is here.", "dim")
+            )
     if plan.actions:
         yield from _actions(plan)
     if plan.failures:

@@ -65,23 +65,19 @@ class _Page:
         rows = [[(clean(text), tone) for text, tone in row] for row in table.filled()]
         widths = [max(cell_len(text) for text, _ in column) for column in zip(*rows, strict=True)]
         front_width = len(_INDENT) + sum(widths[:-1]) + 2 * len(widths[:-1])
-        below = 0 < self._width < front_width + min(widths[-1], _NARROWEST_COLUMN)
-        previous = ""
-        for row in rows:
-            *cells, (last, last_tone) = row
+        room = self._width - front_width
+        narrow = self._width > 0 and room < min(widths[-1], _NARROWEST_COLUMN)
+        for *cells, (last, last_tone) in rows:
             front = _INDENT + "".join(
                 self._painted(text, tone) + " " * (width - cell_len(text) + 2)
                 for (text, tone), width in zip(cells, widths, strict=False)
             )
-            if not below:
+            if not narrow or cell_len(last) <= max(room, 0):
                 yield from self._wrapped(front, last, last_tone, front_width)
                 continue
             yield front.rstrip()
-            if last and row is not rows[0] and last != previous:
-                yield from self._wrapped(_INDENT * 4, last, last_tone)
-            elif last and last == previous:
-                yield _INDENT * 4 + self._painted("likewise", "dim")
-            previous = last
+            if (last, last_tone) != rows[0][-1]:
+                yield from self._wrapped(_INDENT * 5, last, "dim")
 
     def _wrapped(
         self, front: str, text: str, tone: Tone | Literal["alarm"], indent: int = 0

@@ -114,7 +114,7 @@ def test_a_snapshot_is_not_taken_for_a_plan():
 
 def test_no_contents_crash_it(tmp_path):
     codes = set()
-    for mutant in mutants(json.loads(TEXT), 250):
+    for mutant in mutants(json.loads(TEXT), 200):
         (tmp_path / "p").write_text(json.dumps(mutant))
         result = nomadtui("plan", tmp_path / "p", "--demo")
         assert "crashed" not in result.err

@@ -53,17 +53,19 @@ def test_a_write_on_an_old_revision_changes_nothing(ledger):
 
 
 def test_a_kill_at_any_moment_leaves_the_old_state_or_the_new(ledger):
-    revisions, torn = [0], []
+    revisions = [0]
 
     def check():
-        torn.append(ledger.path.with_name("ledger.db-journal").exists())
         found = ledger.read()
         assert found == entries(found.revision)
         assert found.revision >= revisions[-1]
         revisions.append(found.revision)
 
-    kill_repeatedly(lambda: ledger.write(entries(ledger.read().revision + 1)), check)
-    assert any(torn), "no kill fell inside a transaction"
+    kill_repeatedly(
+        lambda: ledger.write(entries(ledger.read().revision + 1)),
+        check,
+        ledger.path.with_name("ledger.db-journal").exists,
+    )
 
 
 def sql(statement):

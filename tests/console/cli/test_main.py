@@ -44,6 +44,8 @@ def test_version():
         (["plan", "--demo", "--stop", "db", "--ignore-system"], "need a node to --drain"),
         (["plan", "--demo", "--job", "db", "--write"], "--write needs"),
         (["plan", "--demo", EXAMPLES / "shop.nomad.hcl", "--var", "replicas"], "NAME=VALUE"),
+        (["plan", "--demo", "--job", "db", "--var", "a=1"], "need a job file"),
+        (["plan", "--demo", EXAMPLES / "db.nomad.hcl", "--job", "db"], "db.nomad.hcl) and"),
         (["apply", "--demo", "--lose", "node-1"], "No such option"),
         (["apply", "--demo", "-"], "pass --yes"),
     ],

@@ -184,3 +184,13 @@ def test_write_never_replaces_an_expression_unasked(tmp_path, choice, old, new):
     assert job.read_text() == text
     assert nomadtui(*args, "--write-to", choice).code == 1
     assert job.read_text() == text.replace(old, new)
+
+
+def test_write_refuses_two_edits_of_one_variable_file(tmp_path):
+    jobs, shared = [job_file(tmp_path, name, "var.n") for name in "ab"], tmp_path / "shared.hcl"
+    for job in jobs:
+        job.write_text('variable "n" {}\n' + job.read_text())
+    shared.write_text("n = 1\n")
+    edits = "--set", "a:g.count=2", "--set", "b:g.count=3", "--write", "--write-to", "variable"
+    result = nomadtui("plan", *jobs, "--var-file", shared, *edits, "--demo")
+    assert ("one job at a time" in result.error, shared.read_text()) == (True, "n = 1\n")

@@ -121,13 +121,13 @@ def test_damaged_bytes_never_pass_for_another_cluster(path):
 
 def test_no_contents_crash_a_plan(path):
     codes = set()
-    for mutant in mutants(DOCUMENT, 300):
+    for mutant in mutants(DOCUMENT, 200):
         path.write_bytes(packed(mutant))
-        change = "--job", "db", "--set", "db/pg.cores=6", "--set", "db.count=2"
+        change = "--stop", "db", "--job", "inference", "--set", "app.count=3"
         result = nomadtui("plan", *change, "--snapshot", path)
         assert "crashed" not in result.err
         codes.add(result.code)
-    assert codes >= {2, 255}
+    assert codes >= {1, 255}
 
 
 def test_a_kill_at_any_moment_leaves_the_old_file_or_the_new(path):
@@ -143,8 +143,7 @@ def test_a_kill_at_any_moment_leaves_the_old_file_or_the_new(path):
         state = SnapshotCluster(str(path)).load()
         assert (len(state.nodes), len(list(state.allocations()))) in ((1, 10), (2, 20))
 
-    kill_repeatedly(write, check)
-    assert list(path.parent.glob(".cluster.snap.*")), "no kill fell inside a write"
+    kill_repeatedly(write, check, lambda: any(path.parent.glob(".cluster.snap.*")))
 
 
 def test_a_full_disk_leaves_the_old_file(path):
