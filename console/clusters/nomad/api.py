@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from queue import LifoQueue
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 from weakref import WeakSet
@@ -32,6 +33,7 @@ Query = str | int | bool | list[str] | None
 CONNECTIONS = 16  # and one for each stream. Nomad allows a host 100, and others need some too
 CONNECT_TIMEOUT_S = 5.0
 ANSWER_TIMEOUT_S = 30.0
+NEAR_S = 0.03
 RETRY_PAUSES_S = (0.05, 0.2, 0.5, 1.0)
 READ_ONLY = "this connection is read-only (--read-only, or read_only in its context)"
 
@@ -50,9 +52,14 @@ class Api:
         self.address = connection.shown_address
         self.tls_context = connection.tls_context()
         self._base_url, self._headers = connection.base_url, connection.headers()
-        self._headers["Accept-Encoding"] = "identity" if connection.is_local else "gzip"
+        # Whether an answer has come so quickly that work, not the network, is what takes time.
+        # The address would not tell: many reach their cluster through a tunnel on loopback.
+        self.is_near = False
         self._sockets = _Sockets()
-        self._transport = self._new_transport()
+        # Each holds one connection. httpcore's own pool inspects them all on every request.
+        self._idle: LifoQueue[httpx.HTTPTransport | None] = LifoQueue()
+        for _ in range(CONNECTIONS):
+            self._idle.put(None)
 
     def get(self, path: str, shape: type[T], *, needs: str = "", **query: Query) -> T:
         return self.get_indexed(path, shape, needs=needs, patience_s=ANSWER_TIMEOUT_S, **query)[0]
@@ -117,14 +124,15 @@ class Api:
     def close(self) -> None:
         """Requests and streams that are under way end at once."""
         self._sockets.cut()
-        self._transport.close()
+        for transport in filter(None, list(self._idle.queue)):
+            transport.close()
 
     def _new_transport(self) -> httpx.HTTPTransport:
         """Used without a client around it, so nothing follows a redirect or logs a request."""
         return httpx.HTTPTransport(
             verify=self.tls_context or False,  # with no context the address is not https
             uds=self.connection.unix_socket or None,
-            limits=httpx.Limits(max_connections=CONNECTIONS, keepalive_expiry=20),
+            limits=httpx.Limits(keepalive_expiry=20),
         )
 
     def _request(
@@ -138,7 +146,7 @@ class Api:
             return httpx.Request(
                 method,
                 self.url(path, **query),
-                headers=self._headers,
+                headers=self._headers | {"Accept-Encoding": "identity" if self.is_near else "gzip"},
                 content=None if body is None else msgspec.json.encode(body),
                 extensions=extensions,
             )
@@ -155,20 +163,31 @@ class Api:
         patience_s: float = ANSWER_TIMEOUT_S,
     ) -> httpx.Response:
         request = self._request(method, path, body, query, patience_s)
-        response = self._open(request, needs, self._transport)
-        self._read(response)
-        return response
+        transport, began = self._idle.get() or self._new_transport(), time.monotonic()
+        try:
+            response = self._open(request, transport)
+            self._read(response)
+        finally:
+            self._idle.put(transport)
+            if self._sockets.is_cut.is_set():
+                transport.close()
+        self.is_near |= time.monotonic() - began < NEAR_S
+        return self._accepted(request, response, needs)
 
-    def _open(self, request: httpx.Request, needs: str, via: httpx.HTTPTransport) -> httpx.Response:
+    def _open(self, request: httpx.Request, via: httpx.HTTPTransport) -> httpx.Response:
         if self._sockets.is_cut.is_set():
             raise failures.Unreachable(f"the connection to {self.address} has been closed")
         try:
-            response = via.handle_request(request)
+            return via.handle_request(request)
         except (httpx.HTTPError, OSError, UnicodeError) as error:
-            unsent = httpx.ConnectError | httpx.ConnectTimeout | httpx.PoolTimeout | UnicodeError
+            unsent = httpx.ConnectError | httpx.ConnectTimeout | UnicodeError
             raise failures.of_transport(
                 error, self.address, not isinstance(error, unsent)
             ) from None
+
+    def _accepted(
+        self, request: httpx.Request, response: httpx.Response, needs: str
+    ) -> httpx.Response:
         if response.is_success:
             return response
         self._read(response)
@@ -265,7 +284,8 @@ class ByteStream:
         # A connection of its own: only a new one shows its socket before the server answers.
         with self._api._new_transport() as transport:
             try:
-                yield from self._api._open(self._request, self._needs, transport).iter_bytes()
+                response = self._api._open(self._request, transport)
+                yield from self._api._accepted(self._request, response, self._needs).iter_bytes()
             except (httpx.HTTPError, OSError, NomadtuiError) as error:
                 if any(each.is_cut.is_set() for each in self._sockets):
                     return

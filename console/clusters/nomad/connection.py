@@ -1,7 +1,6 @@
 """Where a cluster is and how to prove who we are, from the `nomad` CLI's variables or a context."""
 
 import base64
-import ipaddress
 import os
 import re
 import ssl
@@ -104,14 +103,6 @@ class Connection(Struct, frozen=True):
     @property
     def shown_address(self) -> str:
         return f"unix://{self.unix_socket}" if self.unix_socket else self.base_url
-
-    @property
-    def is_local(self) -> bool:
-        host = urlsplit(self.base_url).hostname or ""
-        try:
-            return ipaddress.ip_address(host).is_loopback
-        except ValueError:
-            return host == "localhost"
 
     def headers(self) -> dict[str, str]:
         headers, url = {}, self._url()

@@ -25,7 +25,8 @@ from embedded_agent.model.state import ClusterState
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
-CONCURRENT_READS = 8
+# From a near server, more threads would only fight over the interpreter.
+NEAR_READS, FAR_READS = 3, 10
 
 
 @dataclass
@@ -102,6 +103,7 @@ class Mirror:
                 self._take_survey(update, found)
 
     def load(self, progress: Progress | None = None) -> None:
+        reads.table_index(self._api, "nodes")  # the quickest way to fail, and to gauge the distance
         self.relist(TABLES, progress, with_survey=True)
 
     def relist(
@@ -147,7 +149,7 @@ class Mirror:
     @contextmanager
     def _updating(self) -> Iterator[_Update]:
         with self._lock:
-            pool = ThreadPoolExecutor(CONCURRENT_READS, "nomad-read")
+            pool = ThreadPoolExecutor(NEAR_READS if self._api.is_near else FAR_READS, "nomad-read")
             try:
                 update = _Update(self._api, pool, self.state)
                 yield update

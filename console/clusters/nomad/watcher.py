@@ -122,7 +122,6 @@ class _Session:
             _start(self._read, stream)
             greeted = self._answered.wait(self._pace.greeting_s) and self._is_streaming
             if reload:
-                self._mirror.indexes()  # fails sooner than a list would
                 self._mirror.load()
             else:
                 self._mirror.catch_up()
