@@ -15,6 +15,7 @@ from embedded_agent.model.usage import Usage
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 Filed = Mapping[K, Mapping[str, Allocation]]
+_ANSWERS_KEPT = 512
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,6 +116,15 @@ class ClusterState:
             usage = Usage.of(self.nodes[node_id], self.allocations_on(node_id), self.rules)
             self._usage[node_id] = usage
         return usage
+
+    def from_nodes(self, question: Hashable, answer: Callable[[], V]) -> V:
+        """Work out something that depends on the nodes alone, once for as long as they last."""
+        found: V | None = self.node_memo.get(question)
+        if found is None:
+            if len(self.node_memo) > _ANSWERS_KEPT:
+                self.node_memo.clear()
+            found = self.node_memo[question] = answer()
+        return found
 
     def job_of(self, allocation: Allocation) -> Job | None:
         """The version of its job that an allocation runs, if that is known."""

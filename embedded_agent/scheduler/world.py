@@ -15,8 +15,6 @@ from embedded_agent.scheduler.placement.census import Census
 from embedded_agent.scheduler.placement.feasibility import Candidates, Needs
 from embedded_agent.scheduler.staging import Stage
 
-_CANDIDATE_LISTS_KEPT = 256
-
 
 class Usages(dict[str, Usage]):
     """What is left on each node, by its ID, starting from before the first wave."""
@@ -72,12 +70,8 @@ class World:
 
     def candidates(self, needs: Needs) -> Candidates:
         """Worked out once for the state's nodes, then mended for the few that the draft changes."""
-        memo, changed = self.state.node_memo, self.stage.nodes
-        found: Candidates | None = memo.get(needs.key)
-        if found is None:
-            if len(memo) > _CANDIDATE_LISTS_KEPT:
-                memo.clear()
-            found = memo[needs.key] = needs.candidates(self.state.nodes.values())
+        state, changed = self.state, self.stage.nodes
+        found = state.from_nodes(needs.key, lambda: needs.candidates(state.nodes.values()))
         if not changed:
             return found
         if needs.key not in self.stage.candidates:
@@ -105,8 +99,9 @@ class World:
     def hold(self, allocation: Allocation) -> None:
         """Put a new allocation on its node, or put back one that was released."""
         self.usage[allocation.node_id] = self.usage[allocation.node_id].plus(allocation)
-        if allocation.live:
-            self.census(allocation.job).add(allocation)
+        if not allocation.live:  # it is on its way out in any case
+            return
+        self.census(allocation.job).add(allocation)
         if self.removed.get(allocation.id) is allocation:
             del self.removed[allocation.id]
         else:
@@ -114,6 +109,8 @@ class World:
 
     def release(self, allocation: Allocation) -> None:
         self._free(allocation)
+        if not allocation.live:
+            return
         self.census(allocation.job).remove(allocation)
         if not self.added.pop(allocation.id, None):
             self.removed[allocation.id] = allocation

@@ -230,7 +230,7 @@ class CountedQueue(Queue):
 
     @property
     def unplaced(self) -> int:
-        if self.canaries_wanted:
+        if self.canaries_wanted and not self.halted:
             return len(self._canary_orders) + self._abandoned
         old = sum(each.id in self.live for each, _ in self.outdated)
         return len(self._vacancies) + self._abandoned + old

@@ -38,9 +38,8 @@ def _hidden_allocations(run: Run) -> Iterator[Caveat]:
 
 def _other_drains(run: Run) -> Iterator[Caveat]:
     stage, state, queues = run.stage, run.stage.state, competitors(run)
-    if "draining" not in state.node_memo:
-        state.node_memo["draining"] = [node for node in state.nodes.values() if node.drain]
-    nodes = [node for node in state.node_memo["draining"] if node.id not in stage.nodes]
+    draining = state.from_nodes("draining", lambda: [n for n in state.nodes.values() if n.drain])
+    nodes = [node for node in draining if node.id not in stage.nodes]
     moving = [
         each
         for node in nodes

@@ -18,7 +18,7 @@ def mark_certain(run: Run, ample: bool) -> None:
             certain += [each for each in queue.landings if not each.allocation.cores]
         for landing in certain:
             assert landing.action
-            landing.action.certain = True
+            landing.action.certain = landing.allocation.id in run.world.added  # and it stays
             eviction = landing.choice.eviction
             for action in landing.evictions:
                 action.certain = bool(eviction and not eviction.by_lot) and evidence.is_calm(

@@ -12,10 +12,7 @@ from embedded_agent.scheduler.placement.placer import Placer
 
 def unsuited_twin(placer: Placer) -> str:
     """The name of a node that does not suit the group, in the class of one that does."""
-    memo, key = placer.world.state.node_memo, ("twin", placer.needs.key)
-    if key not in memo:
-        memo[key] = _find(placer)
-    return str(memo[key])
+    return placer.world.state.from_nodes(("twin", placer.needs.key), lambda: _find(placer))
 
 
 def _find(placer: Placer) -> str:
