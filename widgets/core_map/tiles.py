@@ -115,7 +115,10 @@ class Painter:
         if core.id == self.cursor:
             head = body = "badge foreground"
         elif self.lit and (self.lit.before | self.lit.after) >> core.id & 1:
-            head = body = f"badge {face.role}"
+            if self.washes or zoom != "marks":
+                head = body = f"badge {face.role}"
+            else:  # a mark has no room for a pointer, so a block must mean the cursor
+                face = face._replace(strong=True)
         elif face.strong and self.washes:
             head = f"badge {face.role}"
         if zoom == "marks":
