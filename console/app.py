@@ -12,6 +12,7 @@ from console import paths
 from console.clusters.protocol import Cluster
 from console.drafting.recovery import Recovery
 from console.drafting.sources import Sources
+from console.screens.answers.advisor import Advisor
 from console.screens.frame import Frame
 from console.screens.plan.screen import PlanScreen
 from console.screens.views.registry import VIEWS
@@ -60,6 +61,7 @@ class ConsoleApp(Services, inherit_bindings=False):
         self.workspace = Workspace(self, cluster)
         self.sources = Sources(self, self.workspace)
         self.recovery = Recovery(self, self.workspace, self.sources)
+        self.advisor = Advisor(self)
         if self.settings.keys:
             from console.shell.keymap import checked_keymap
 
@@ -75,9 +77,11 @@ class ConsoleApp(Services, inherit_bindings=False):
         for problem in self.theme_problems:
             self.tell(problem, "warning")
         leaving.watch_for_hang_up(self)
+        self.advisor.start()
         opening.open_launch(self)
 
     def on_unmount(self) -> None:
+        self.advisor.stop()
         self.recovery.close()
         self.workspace.close()
 

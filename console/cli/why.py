@@ -46,7 +46,7 @@ def command(
     from console.cli.subject import Subjects
     from console.cli.working import working
     from console.reports.why import why_blocks, why_fields
-    from embedded_agent.analysis.nearest import suggestions
+    from embedded_agent.analysis.nearest import smallest_first, suggestions
     from embedded_agent.analysis.why import explain
     from embedded_agent.scheduler.planner import preview
 
@@ -62,7 +62,7 @@ def command(
             groups = [each.about(node_id) for each in groups]
         with working() as progress:
             progress("looking for what would fit", 0, 0)
-            found = suggestions(plan, draft)
+            found = smallest_first(suggestions(plan, draft))
         output.report(
             cluster,
             output_format,

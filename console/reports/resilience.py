@@ -17,19 +17,17 @@ DETAILS = 3  # of each kind, for one loss
 
 
 def summary(by: str, found: Sequence[Loss]) -> Toned:
-    noun = by if by in (NODE, "datacenter", "pool") else f"{by} value"
+    noun = by.rpartition(".")[2]
     if not found:
         return Toned("There is no node to lose.", "plain")
-    if not (unsafe := [each for each in found if not each.safe]):
+    if not (unsafe := sum(not each.safe for each in found)):
         return Toned(f"Everything is placed again after the loss of any one {noun}.", "good")
-    certain = sum(each.verdict == "does-not-fit" for each in unsafe)
-    among = f"of {plural(len(found), noun)}"
+    certain = sum(each.verdict == "does-not-fit" for each in found)
+    among = f"of {len(found):,} {noun} {'losses' if found[1:] else 'loss'}"
     if not certain:
-        return Toned(
-            f"The loss of any of {len(unsafe):,} {among} may leave work unplaced.", "doubtful"
-        )
-    others = f", and of {len(unsafe) - certain:,} more may" * (certain < len(unsafe))
-    return Toned(f"The loss of any of {certain:,} {among} leaves work unplaced{others}.", "bad")
+        return Toned(f"{unsafe:,} {among} may leave work unplaced.", "doubtful")
+    others = f", and {unsafe - certain:,} more may" * (certain < unsafe)
+    return Toned(f"{certain:,} {among} would leave work unplaced{others}.", "bad")
 
 
 def result(loss: Loss) -> Toned:

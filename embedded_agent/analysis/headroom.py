@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct, structs
 
 from embedded_agent.analysis.capacity import Capacity, capacity
+from embedded_agent.analysis.names import by_name
 from embedded_agent.analysis.slots import DIMENSIONS, Slots
 from embedded_agent.analysis.supposing import supposing
 from embedded_agent.model.draft import Draft, RunJob
@@ -92,7 +93,7 @@ def _of_group(placer: Placer, doubts: tuple[str, ...]) -> Headroom:
     elif placer.own_volumes:
         rooms = _with_own_volumes(placer, rooms, {each.index for each in running})
     rooms = _within_limits(placer, rooms)
-    rooms.sort(key=lambda room: (-room.more, room.node.name))
+    rooms.sort(key=lambda room: (-room.more, by_name(room.node)))
     if sum(limit.attribute != HOST for limit in placer.limits) > 1:
         doubts = (*doubts, f"{job.id}.{name}: {_CROSSING}.")
     note = "" if rooms else why_no_candidates(placer)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from embedded_agent.analysis.names import by_name
 from embedded_agent.analysis.trials import (
     ATTEMPTS,
     Progress,
@@ -56,7 +57,9 @@ def maintenance(
 ) -> Maintenance:
     """`at_most` nodes in a batch, if it is set. The batches are large, though not the fewest."""
     able, stuck = [], []
-    for done, node in enumerate(sorted(nodes, key=lambda n: (state.usage(n.id).fullness, n.name))):
+    for done, node in enumerate(
+        sorted(nodes, key=lambda n: (state.usage(n.id).fullness, by_name(n)))
+    ):
         progress("trying each node alone", done, len(nodes))
         plan = judged(state, drains([node]), should_stop)
         if plan.verdict == "fits":
@@ -84,7 +87,7 @@ def maintenance(
             stuck.append(Stuck(rest[0], "it can be drained now, but not after the batches"))
         taken = {node.id for node in batch.nodes}
         rest = [node for node in rest if node.id not in taken]
-    return Maintenance(tuple(batches), tuple(sorted(stuck, key=lambda s: s.node.name)), spare)
+    return Maintenance(tuple(batches), tuple(sorted(stuck, key=lambda s: by_name(s.node))), spare)
 
 
 def _reason(plan: Plan) -> str:
@@ -112,7 +115,7 @@ def _gather(trials: list[Trials], nodes: list[Node], most: int) -> tuple[Batch, 
     while chosen:
         if plan := proof(chosen):
             kinds = [each.kind for each in plan.actions]
-            named = tuple(sorted(chosen, key=lambda node: node.name))
+            named = tuple(sorted(chosen, key=by_name))
             return Batch(named, kinds.count("migrate"), kinds.count("evict")), plan
         # Full to the brim, it fails in some runs. Giving up more each time bounds the proofs.
         fewer = len(chosen) - max(1, len(chosen) * 2**attempt // 2**ATTEMPTS)

@@ -1,11 +1,12 @@
 """The smallest changes that make a draft fit. Each has been planned to a final `fits`."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import reduce
 
 from msgspec import Struct
 
-from embedded_agent.analysis.remedies import Way, ways
+from embedded_agent.analysis.remedies import Way, first_of, ways
 from embedded_agent.analysis.trials import ATTEMPTS, Trials
 from embedded_agent.analysis.trouble import Remedy, Trouble
 from embedded_agent.model.draft import Change, Draft
@@ -48,18 +49,21 @@ class Suggestion(Struct, frozen=True):
 
 def suggestions(
     plan: Plan, draft: Draft, should_stop: ShouldStop | None = None
-) -> list[Suggestion]:
-    """The smallest first. `plan` is the draft's final plan."""
+) -> Iterator[Suggestion]:
+    """Each as soon as it is proved. `plan` is the draft's final plan."""
     if not plan.failed_runs:
-        return []
-    trials = Trials(plan.state, should_stop)
+        return
+    trials, seen = Trials(plan.state, should_stop), set()
     trials.learn(plan, draft)
     run = trials.failing_run(draft)
-    found: dict[str, Suggestion] = {}
     for way in ways(Trouble(trials, draft, run)) if run else ():
-        if suggestion := _proved(trials, draft, way):
-            found.setdefault(suggestion.words, suggestion)
-    return sorted(found.values(), key=lambda each: sum(one.cost for one in each.remedies))
+        if (suggestion := _proved(trials, draft, way)) and suggestion.words not in seen:
+            seen.add(suggestion.words)
+            yield suggestion
+
+
+def smallest_first(found: Iterable[Suggestion]) -> list[Suggestion]:
+    return sorted(found, key=lambda each: sum(remedy.cost for remedy in each.remedies))
 
 
 def _proved(trials: Trials, draft: Draft, way: Way) -> Suggestion | None:
@@ -82,9 +86,7 @@ def _completed(trials: Trials, draft: Draft, first: Remedy) -> list[Remedy]:
         staged = _staged(draft, remedies)
         if not (run := trials.failing_run(staged)):
             return remedies
-        if not (
-            remedy := next(filter(None, (w() for w in ways(Trouble(trials, staged, run)))), None)
-        ):
+        if not (remedy := first_of(ways(Trouble(trials, staged, run)))):
             break
         remedies.append(remedy)
     return []

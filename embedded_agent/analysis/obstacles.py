@@ -1,6 +1,7 @@
 """Everything that keeps one allocation of a group off a node, in numbers."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from embedded_agent.model.allocation import Allocation
@@ -26,18 +27,18 @@ ROOM: dict[Dimension, str] = {
     "disk": "enough disk",
 }
 # How far from fitting each leaves a node. A shortage counts for the share that is missing.
-_TAKEN, _BARRED, _UNSUITED, _ELSEWHERE = 1.0, 1.5, 4.0, 8.0
+_TAKEN, _BARRED, _IDLE, _UNSUITED, _ELSEWHERE = 1.0, 1.5, 2.0, 4.0, 8.0
 _LONGEST_VALUE = 60
 
 
 class Obstacle(NamedTuple):
     step: str  # of the funnel
     gist: str  # the same on like nodes
-    detail: str  # who or what has the room
     distance: float
+    detail: Callable[[], str] | None = None  # who has the room; of like nodes, only one is asked
 
     def __str__(self) -> str:
-        return f"{self.gist}; {self.detail}" if self.detail else self.gist
+        return f"{self.gist}; {self.detail()}" if self.detail else self.gist
 
 
 class Inspector:
@@ -63,7 +64,7 @@ class Inspector:
         found = [] if node.id in placer.candidates.ids else list(self._unsuited(node))
         found += [self._barred(each, usage) for each in placer.limits if not each.allows(node)]
         if source := placer.missing_volume(node, self._index):
-            found.append(Obstacle(OWN_VOLUME, f"lacks the host volume {source}", "", _UNSUITED))
+            found.append(Obstacle(OWN_VOLUME, f"lacks the host volume {source}", _UNSUITED))
         for shortage in reversed(placer.demand.shortages(usage)):
             found += self._short(shortage, usage)
         return found
@@ -72,35 +73,36 @@ class Inspector:
         job, (datacenters, pool) = self._placer.job, self._placer.needs.scope
         if not node.accepts_work:
             idle = "draining" if node.drain else "ineligible"
-            yield Obstacle(READY, f"is {idle if node.status == 'ready' else node.status}", "", 2)
+            yield Obstacle(READY, f"is {idle if node.status == 'ready' else node.status}", _IDLE)
         if not datacenters.passes(node):
             wanted = " or ".join(map(quoted, job.datacenters))
             words = f"its datacenter is {quoted(node.datacenter)}, wanted {wanted}"
-            yield Obstacle(datacenters.label, words, "", _ELSEWHERE)
+            yield Obstacle(datacenters.label, words, _ELSEWHERE)
         if not pool.passes(node):
             words = f"its node pool is {quoted(node.pool)}, wanted {quoted(job.pool)}"
-            yield Obstacle(pool.label, words, "", _ELSEWHERE)
+            yield Obstacle(pool.label, words, _ELSEWHERE)
         for each in self._placer.needs.filters:
             if not each.passes(node):
                 words = _unmet(each.constraint, node) if each.constraint else f"lacks {each.label}"
-                yield Obstacle(each.label, words, "", _UNSUITED)
+                yield Obstacle(each.label, words, _UNSUITED)
 
     def _barred(self, limit: Limit, usage: Usage) -> Obstacle:
         value = limit.tally.value_of(usage.node)
         if value is None:
             words = f"{limit.attribute} is not set, and distinct_property needs it"
-            return Obstacle(limit.label, words, "", _UNSUITED)
+            return Obstacle(limit.label, words, _UNSUITED)
         if limit.attribute == HOST:
             own = [
                 each
                 for each in usage.allocations
                 if each.job == self._placer.job.key and limit.tally.group in (WHOLE_JOB, each.group)
             ]
-            return Obstacle(limit.label, "distinct_hosts", f"it has {_names(own)}", _BARRED)
+            return Obstacle(limit.label, "distinct_hosts", _BARRED, lambda: f"it has {_names(own)}")
         words = (
             f"distinct_property allows {limit.most:,} where {limit.attribute} is {quoted(value)}"
         )
-        return Obstacle(limit.label, words, f"that has {limit.tally.counts[value]:,}", _BARRED)
+        there = f"{limit.tally.counts.get(value, 0):,} there already"
+        return Obstacle(limit.label, words, _BARRED, lambda: there)
 
     def _short(self, shortage: Shortage, usage: Usage) -> Iterator[Obstacle]:
         dimension, needed, available = shortage
@@ -111,19 +113,22 @@ class Inspector:
             yield from self._no_devices(shortage, usage)
         elif dimension == "allocations":
             words = f"it has its limit of {plural(usage.node.max_allocs, 'allocation')}"
-            yield Obstacle(step, words, "", _TAKEN)
+            yield Obstacle(step, words, _TAKEN)
         elif dimension == "cores":
             free, where = usage.free_cores.bit_count(), ""
             if self._one_numa_node:
                 where = " on one NUMA node"
             in_all = f" ({free:,} in all)" if free > available else ""
             words = f"needs {need(shortage)}{where}, has {available:,}{in_all}"
-            yield Obstacle(step, words, _where_the_cores_are(usage), missing)
+            yield Obstacle(step, words, missing, partial(_where_the_cores_are, usage))
         else:
-            words = f"needs {need(shortage)}, has {amount(dimension, available)}"
-            if amount(dimension, needed) == amount(dimension, available):  # once rounded
+            demand, has = self._placer.demand, amount(dimension, available)
+            # The MHz are those of the cores that it would get, and it may not get them all.
+            partly = dimension == "cpu" and demand.pin(usage)[0].bit_count() < demand.cores
+            words = f"needs {'over ' * partly}{need(shortage)}, has {has}"
+            if words.startswith(f"needs {has} "):  # once rounded
                 words = f"needs {needed:,} MiB of {dimension}, has {available:,} MiB"
-            yield Obstacle(step, words, _where_the_rest_is(dimension, usage), missing)
+            yield Obstacle(step, words, missing, partial(_where_the_rest_is, dimension, usage))
 
     def _no_port(self, usage: Usage) -> Iterator[Obstacle]:
         """Each port is asked about alone, so that all those that are taken are named."""
@@ -139,11 +144,11 @@ class Inspector:
             if not addresses:
                 continue  # the lack of the host network has been named
             if not port.value:
-                yield Obstacle(step, "no dynamic port is free", "", _TAKEN)
+                yield Obstacle(step, "no dynamic port is free", _TAKEN)
             elif holders:
-                yield Obstacle(step, f"port {port.value} is held by {_names(holders)}", "", _TAKEN)
+                yield Obstacle(step, f"port {port.value} is held by {_names(holders)}", _TAKEN)
             else:
-                yield Obstacle(step, f"port {port.value} is reserved by the node", "", _TAKEN)
+                yield Obstacle(step, f"port {port.value} is reserved by the node", _TAKEN)
 
     def _no_devices(self, shortage: Shortage, usage: Usage) -> Iterator[Obstacle]:
         request = devices.assign(self._placer.demand.devices, usage)
@@ -156,7 +161,9 @@ class Inspector:
         _, needed, available = shortage
         held = f"{len(instances & devices.held(usage)):,} held by {_names(holders)}"
         words = f"needs {needed:,} free {request.name}, has {available:,}"
-        yield Obstacle(ROOM["devices"], words, held if holders else "", 1 - available / needed)
+        yield Obstacle(
+            ROOM["devices"], words, 1 - available / needed, (lambda: held) if holders else None
+        )
 
 
 def quoted(value: str) -> str:

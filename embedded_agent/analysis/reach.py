@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from embedded_agent.analysis.estimates import AMOUNTS, Estimates, amount_of, amounts_in
 from embedded_agent.analysis.headroom import headroom
-from embedded_agent.analysis.trials import ATTEMPTS, Trials, largest, telling_run
+from embedded_agent.analysis.trials import ATTEMPTS, Trials, telling_run
 from embedded_agent.jobspec.edits import edited
 from embedded_agent.model.draft import Draft, Edit, JobField, RunJob
 from embedded_agent.model.errors import NomadtuiError
@@ -45,7 +45,7 @@ def reach(
                 return False
 
         for _ in range(ATTEMPTS):
-            if (most := largest(low, high, works, guess)) is None:
+            if (most := trials.largest(low, high, works, guess)) is None:
                 return
             if most == now or trials.proof(with_value(most)):
                 yield Reach(field, most)

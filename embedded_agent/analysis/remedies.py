@@ -1,13 +1,14 @@
 """The ways in which a draft that does not fit might be changed. A new one is one more method."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from msgspec import structs
 
 from embedded_agent.analysis import relaxing, spelling
 from embedded_agent.analysis.estimates import AMOUNTS, Estimates, amount_of, amounts_in
+from embedded_agent.analysis.names import by_name
 from embedded_agent.analysis.obstacles import quoted
 from embedded_agent.analysis.slots import Slots
 from embedded_agent.analysis.trials import largest
@@ -35,8 +36,7 @@ _COSTS: dict[Kind, float] = {
     "constraint": 0.8,
     "nodes": 0.85,
 }
-_MOST_TRIED = 4  # of priorities, of datacenters, and of groups that might give way
-_KINDS_OF_NODE = 2
+_MOST_TRIED = 4  # of priorities, datacenters, kinds of node, and groups that might give way
 
 
 def ways(trouble: Trouble) -> Iterator[Way]:
@@ -45,8 +45,12 @@ def ways(trouble: Trouble) -> Iterator[Way]:
         culprits = [q for q in trouble.run.queues if q.key in trouble.staged and q.landings]
     for queue in culprits[:_MOST_TRIED]:
         yield from _OfGroup(trouble, queue).ways()
-    for like, room in _kinds_of_node(trouble):
-        yield partial(_more_nodes, trouble, like, room)
+    searches = [partial(_more_nodes, trouble, *kind) for kind in _kinds_of_node(trouble)]
+    yield partial(first_of, searches)
+
+
+def first_of(found: Iterable[Way]) -> Remedy | None:
+    return next(filter(None, (way() for way in found)), None)
 
 
 class _OfGroup:
@@ -61,7 +65,7 @@ class _OfGroup:
         for field in self._lacking(self._queue):
             yield partial(self._smaller, field)
         yield self._all_smaller
-        by_name = {
+        of_fields = {
             "count": self._fewer,
             "canary": self._fewer_canaries,
             "max_parallel": self._more_at_once,
@@ -69,7 +73,7 @@ class _OfGroup:
             "devices": self._fewer_devices,
             "networks": self._dynamic_ports,
         }
-        yield from (partial(by_name[f.name], f) for f in self._fields if f.name in by_name)
+        yield from (partial(of_fields[f.name], f) for f in self._fields if f.name in of_fields)
         yield self._higher_priority
         for written in relaxing.written_constraints(self._run, self._group.name):
             yield partial(self._without, written)
@@ -123,7 +127,10 @@ class _OfGroup:
 
         def highest(field: JobField) -> int:
             low = values[field]
-            return largest(low, now[field], lambda v: works(values | {field: v}), None) or low
+            found = trouble.trials.largest(
+                low, now[field], lambda v: works(values | {field: v}), None
+            )
+            return found or low
 
         percent = largest(0, 99, lambda p: works(scaled(p)), None) if len(now) > 1 else None
         if percent is None:
@@ -230,14 +237,14 @@ def _kinds_of_node(trouble: Trouble) -> list[tuple[Node, int]]:
     """One of each size that suits, with how many an empty one holds; the roomiest first."""
     placer, kinds = trouble.short[0].placer, dict[object, Node]()
     limits = [limit for limit in placer.limits if limit.attribute != HOST]
-    for node in sorted(trouble.trials.state.nodes.values(), key=lambda each: each.name):
+    for node in sorted(trouble.trials.state.nodes.values(), key=by_name):
         kind = node.node_class, len(node.topology.cores), node.memory_mb >> 10
         if kind not in kinds and placer.needs.suits(node) and all(e.allows(node) for e in limits):
             kinds[kind] = node
     slots, alone = Slots(placer.demand, trouble.rules), len(limits) < len(placer.limits)
     rooms = [(each, slots.on(Usage.of(each, (), trouble.rules))[0]) for each in kinds.values()]
     rooms.sort(key=lambda pair: -pair[1])
-    return [(node, 1 if alone else room) for node, room in rooms[:_KINDS_OF_NODE] if room]
+    return [(node, 1 if alone else room) for node, room in rooms[:_MOST_TRIED] if room]
 
 
 def _more_nodes(trouble: Trouble, like: Node, room: int) -> Remedy | None:

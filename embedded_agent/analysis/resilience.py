@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct, structs
 
 from embedded_agent.analysis.domains import NODE, by_value
+from embedded_agent.analysis.names import by_name
 from embedded_agent.analysis.trials import GroupKey, Progress, doubt, judged, unreported
 from embedded_agent.model.draft import Draft, LoseNode
 from embedded_agent.model.job import JobKey
@@ -73,7 +74,7 @@ def worst_first(found: Sequence[Loss]) -> list[Loss]:
 
 
 def _domains(state: ClusterState, by: str) -> list[tuple[str, list[Node]]]:
-    nodes = sorted((n for n in state.nodes.values() if n.status != "down"), key=lambda n: n.name)
+    nodes = sorted((n for n in state.nodes.values() if n.status != "down"), key=by_name)
     return [(n.name, [n]) for n in nodes] if by == NODE else list(by_value(nodes, by).items())
 
 

@@ -18,6 +18,9 @@ Progress = Callable[[str, int, int], None]  # what is being done, how much is do
 # How often a search is made again, after a proof has found a run in which its answer fails.
 ATTEMPTS = 6
 _FEW_RUNS = 4
+# A proof does not stop at the first run that fails, so where runs are cheap, more come before it.
+_MOST_RUNS_FIRST, _ACTIONS_FIRST = 32, 1000
+_STEPS_BY_CHANCE = 64  # where chance decides, a search tells no finer than one part in this many
 
 
 def unreported(what: str, done: int, total: int) -> None:
@@ -74,8 +77,21 @@ class Trials:
         for seed in self._seeds:
             run = Run(stage, seed, self._should_stop)
             if any((each.key, each.group.name) not in tolerated for each in short_queues(run)):
+                self._seeds.sort(key=seed.__ne__)  # it is the likeliest to fail the next one too
                 return run
         return None
+
+    def largest(
+        self, low: int, high: int, works: Callable[[int], bool], guess: int | None
+    ) -> int | None:
+        """Exact until a run has failed by chance. Then tries are dear, and edges blurred."""
+        step = 1 << max(0, (high // _STEPS_BY_CHANCE).bit_length() - 1)
+        if len(self._seeds) == 1 or step == 1 or not 0 <= low <= high:
+            return largest(low, high, works, guess)
+        found = largest(
+            low // step, high // step, lambda n: works(max(low, n * step)), guess and guess // step
+        )
+        return None if found is None else max(low, found * step)
 
     def learn(self, plan: Plan, draft: Draft) -> None:
         if plan.failed_runs:
@@ -89,7 +105,8 @@ class Trials:
             return None
         if plan.checking:
             stage = staging.stage(self.state, draft)
-            for seed in range(1, _FEW_RUNS):
+            cheap = min(_MOST_RUNS_FIRST, _ACTIONS_FIRST // (len(plan.actions) + 1))
+            for seed in range(1, max(_FEW_RUNS, cheap)):
                 if short_queues(Run(stage, seed, self._should_stop)):
                     self._note(seed)
                     return None

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from embedded_agent.analysis.trials import Trials, largest, short_queues
+from embedded_agent.analysis.trials import Trials, short_queues
 from embedded_agent.jobspec import edits
 from embedded_agent.model.draft import AddNode, Draft, Edit, JobField, RunJob
 from embedded_agent.model.errors import NomadtuiError
@@ -52,7 +52,7 @@ class Trouble:
         self, low: int, high: int, make: Callable[[int], Remedy], guess: int | None = None
     ) -> Remedy | None:
         """With the largest number that works."""
-        found = largest(low, high, lambda n: bool(self.works(partial(make, n))), guess)
+        found = self.trials.largest(low, high, lambda n: bool(self.works(partial(make, n))), guess)
         return None if found is None else make(found)
 
     def edited(self, kind: Kind, run: RunJob, changes: Sequence[Edit], cost: float) -> Remedy:

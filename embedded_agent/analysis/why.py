@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
+from embedded_agent.analysis.names import by_name
 from embedded_agent.analysis.obstacles import ROOM, Inspector, Obstacle
 from embedded_agent.analysis.scarcity import Scarcity, scarcity
 from embedded_agent.analysis.spelling import misspellings
@@ -19,7 +20,7 @@ from embedded_agent.scheduler.simulation import Run, ShouldStop
 from embedded_agent.scheduler.verdict import outcome
 
 MOST_BYSTANDERS = 10  # groups of other jobs that are explained too
-_EXACT_SETS = 8
+_EXACT_SETS = 12
 
 
 class Miss(NamedTuple):
@@ -95,7 +96,7 @@ def _explain(
         scarce = scarcity(placer, roomless, 1 if outgoing else failure.unplaced)
     if outgoing:
         world.hold(outgoing)
-    misses.sort(key=lambda each: (each.distance, -each.holds, each.node.name))
+    misses.sort(key=lambda each: (each.distance, -each.holds, by_name(each.node)))
     placements = [
         each
         for each in plan.actions

@@ -57,6 +57,13 @@ async def settled(pilot):
     await pilot.pause()
 
 
+async def advised(pilot):
+    """Until the advice beside the plan is complete too."""
+    await settled(pilot)
+    await until(pilot, lambda: not pilot.app.advisor.busy)
+    await pilot.pause()
+
+
 @asynccontextmanager
 async def running(app, size=(80, 24), *, wait=True):
     """Gives a pilot. Toasts are drawn, as they are in real use."""

@@ -5,8 +5,8 @@ from textual.binding import Binding
 ANSWER_KEYS = [
     Binding("y", "app.go('why')", "why", id="plan.why",
             tooltip="why it fits or not, node by node, and what would make it fit"),
-    Binding("f", "nearest_fit", "stage the nearest change that fits", id="plan.nearest_fit",
-            show=False),
+    Binding("f", "nearest_fit", "fit", id="plan.nearest_fit",
+            tooltip="stage the nearest change that makes it fit"),
     Binding("H", "app.go('headroom')", "headroom: how many more fit", id="plan.headroom",
             show=False),
     Binding("R", "app.go('resilience')", "resilience: what each loss would leave unplaced",

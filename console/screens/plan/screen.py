@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 
+from console.screens.answers.keys import ANSWER_KEYS
 from console.screens.frame import Frame
 from console.screens.plan.editor_pane import EditorPane
 from console.screens.plan.map_pane import MapPane
@@ -46,6 +47,7 @@ class PlanScreen(Frame):
         Binding("c", "app.commit", "commit", id="app.commit", tooltip="review and commit it all"),
         Binding("w", "write", "write", id="plan.write", tooltip="write the edits to the file"),
         Binding("e", "source", "source", id="plan.source", tooltip="show or hide the job's source"),
+        *ANSWER_KEYS,
         Binding("u", "app.undo", "undo", id="app.undo"),
         Binding("right_square_bracket", "wave(1)", "wave", key_display="[ ]", id="plan.next_wave",
                 tooltip="next wave, with the core map following"),
@@ -90,7 +92,7 @@ class PlanScreen(Frame):
             self.source.show_draft()
         elif self.source:
             self.close_source()
-        if self.workspace.planning:
+        if self.workspace.planning and self.workspace.plan:
             self.set_timer(BLANK_AFTER_S, partial(self._blank, self.workspace.draft))
         else:
             self.plan_changed()
@@ -103,6 +105,7 @@ class PlanScreen(Frame):
         self.editor.show_draft()
         if not self.workspace.planning:
             self.plan_pane.show_plan()
+        self._show_keys()
 
     def _show_staged(self) -> None:
         changes = self.workspace.draft.changes
@@ -123,7 +126,11 @@ class PlanScreen(Frame):
     def plan_changed(self) -> None:
         self.plan_pane.show_plan()
         self._show_map()
-        offered = tuple(self.check_action(action, ()) for action in ("wave", "write", "open_job"))
+        self._show_keys()
+
+    def _show_keys(self) -> None:
+        varying = "wave", "write", "open_job", "nearest_fit"
+        offered = tuple(self.check_action(action, ()) for action in varying)
         if offered != self._offered:
             self._offered = offered
             self.refresh_bindings()
@@ -136,6 +143,8 @@ class PlanScreen(Frame):
         workspace = self.workspace
         if action == "wave":
             return bool(workspace.plan and workspace.plan.waves > 1)
+        if action == "nearest_fit":
+            return bool(self.console_app.advisor.suggestions)
         if action in ("node", "open_job", "filter", "promote"):
             return workspace.loaded
         return workspace.run is not None or action not in NEED_A_JOB
@@ -159,6 +168,9 @@ class PlanScreen(Frame):
             if isinstance(change, RunJob):
                 self.workspace.open_job(change.job)
                 self.set_focus(self.editor.form)
+
+    def action_nearest_fit(self) -> None:
+        self.console_app.advisor.stage_nearest()
 
     def action_wave(self, by: int) -> None:
         self.plan_pane.step_wave(by)

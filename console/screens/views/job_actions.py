@@ -7,8 +7,7 @@ import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from msgspec import structs
-
+from console.clusters.jobs import amended
 from console.screens.dialogs.choose import Option
 from console.screens.views.allocation_actions import show_logs
 from console.screens.views.guards import only, propose_later, whole_number
@@ -37,6 +36,11 @@ def _jobs(app: ConsoleApp, rows: Sequence[OfJob]) -> list[Job]:
 def _edit(app: ConsoleApp, rows: Sequence[OfJob]) -> None:
     for job in _jobs(app, rows):
         app.edit_job(job)
+
+
+def _why(app: ConsoleApp, rows: Sequence[OfJob]) -> None:
+    app.workspace.open_job(only(_jobs(app, rows), "asking why"))
+    app.go("why")
 
 
 def _scale(app: ConsoleApp, rows: Sequence[OfJob]) -> None:
@@ -91,14 +95,6 @@ def _start(app: ConsoleApp, rows: Sequence[OfJob]) -> None:
     if not stopped:
         raise NomadtuiError("only a stopped job can be started")
     app.propose(*(RunJob(amended(job, Stop=False)) for job in stopped))
-
-
-def amended(job: Job, **fields: object) -> Job:
-    """A copy to register again. A tag names one version, so it does not go along."""
-    from embedded_agent.jobspec.admission import stored_job
-
-    fields["VersionTag"] = None
-    return structs.replace(stored_job(job.stored | fields), spec=job.spec | fields)
 
 
 def _evaluate(app: ConsoleApp, rows: Sequence[OfJob]) -> None:
@@ -208,6 +204,7 @@ JOB_ACTIONS: tuple[Action[OfJob], ...] = (
     Action("job.scale", "S", "scale", "scale the job", _scale, True),
     Action("job.stop", "x", "stop", "stop the job", _stop, True),
     Action("job.source", "d", "source", "show the job's source, as submitted", _source, True),
+    Action("job.why", "w", "why", "open it, and explain why it fits or not", _why),
     Action("job.start", "t", "start", "start a stopped job", _start),
     Action("job.purge", "X", "purge", "stop the job and purge it", _purge),
     Action("job.dispatch", "p", "dispatch", "dispatch a parameterized job", _dispatch),

@@ -35,6 +35,10 @@ VIEWS = (
     Entry("evaluations", "Evals", ("evals",), "views.evaluations:all_evaluations"),
     Entry("services", "Services", ("service", "svc"), "views.services:all_services"),
     Entry("history", "History", ("commits",), "views.commits:all_commits"),
+    Entry("why", "Why", (), "answers.why:WhyScreen"),
+    Entry("headroom", "Headroom", ("capacity",), "answers.headroom:HeadroomScreen"),
+    Entry("resilience", "Resilience", (), "answers.resilience:ResilienceScreen"),
+    Entry("maintenance", "Maintenance", (), "answers.maintenance:MaintenanceScreen"),
 )
 
 
