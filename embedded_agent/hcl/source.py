@@ -1,5 +1,6 @@
 """A file's text, and mistakes placed in it. Offsets count characters, a byte-order mark too."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -71,6 +72,11 @@ def _excerpt(number: int, before: str, after: str) -> str:
         return ""
     width = sum(2 if east_asian_width(each) in "WF" else 1 for each in before)
     return f"{number:>5} | {before}{after}\n      | {' ' * width}^"
+
+
+def is_pipe(path: str) -> bool:
+    """Such a file can be read only once, and not written."""
+    return path == STANDARD_INPUT or (os.path.exists(path) and not os.path.isfile(path))
 
 
 def read_bytes(path: str) -> bytes:

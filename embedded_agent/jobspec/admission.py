@@ -1,14 +1,14 @@
 """A job as a server admits it: defaults, implied parts, then validation."""
 
-from embedded_agent.jobspec.connect import add_connect
-from embedded_agent.jobspec.defaults import with_defaults
-from embedded_agent.jobspec.implied import add_constraints, is_implied, without_repeats
-from embedded_agent.jobspec.problem import Problem
 from embedded_agent.jobspec.schema import NEWEST
+from embedded_agent.jobspec.server.connect import add_connect
+from embedded_agent.jobspec.server.defaults import with_defaults
+from embedded_agent.jobspec.server.implied import add_constraints, is_implied, without_repeats
 from embedded_agent.jobspec.typed import typed_job
-from embedded_agent.jobspec.validation import MAX_PRIORITY, job_problems
+from embedded_agent.jobspec.validation.jobs import MAX_PRIORITY, job_problems
+from embedded_agent.jobspec.validation.problem import Problem
 from embedded_agent.model.draft import JobSource
-from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.errors import InputError, NomadtuiError
 from embedded_agent.model.job import Job, Spec
 from embedded_agent.model.resources import Constraint
 from embedded_agent.model.rules import Rules
@@ -45,11 +45,7 @@ def admit(
     highest_priority = 2**15 - 2 if from_server else MAX_PRIORITY
     if problem := next(job_problems(stored, rules.version, highest_priority), None):
         error = InvalidJob(_owner(stored, problem), problem)
-        if source is None:
-            raise error
-        from embedded_agent.jobspec.document import read_document
-
-        raise read_document(source, lenient=True).error(str(error), problem.path)
+        raise _placed(error, source) if source else error
     return typed_job(spec | {"Namespace": stored["Namespace"]}, stored)
 
 
@@ -64,6 +60,16 @@ def stored_job(spec: Spec) -> Job:
 def is_implicit(constraint: Constraint) -> bool:
     """Whether it is one that servers add for Consul, Vault, CNI, signals and the like."""
     return is_implied(str(constraint))
+
+
+def _placed(error: InvalidJob, source: JobSource) -> InputError:
+    from embedded_agent.jobspec.document import read_document
+
+    try:
+        document = read_document(source, lenient=True)
+    except InputError:  # only the cluster's newer parser can read it
+        return InputError(str(error), source.path)
+    return document.error(str(error), error.problem.path)
 
 
 def _owner(job: Spec, problem: Problem) -> str:

@@ -9,12 +9,12 @@ from embedded_agent.hcl.json_syntax import is_json, members, parse_json
 from embedded_agent.hcl.parser import parse_file
 from embedded_agent.hcl.source import MAX_FILE_BYTES, Mistake, Source
 from embedded_agent.hcl.syntax import Attribute, Block, Body, Object
-from embedded_agent.jobspec import hcl_json
-from embedded_agent.jobspec.api_json import ApiReader
-from embedded_agent.jobspec.decoder import Decoder
+from embedded_agent.jobspec.decoding import hcl_json
+from embedded_agent.jobspec.decoding.api_json import ApiReader
+from embedded_agent.jobspec.decoding.decoder import Decoder
+from embedded_agent.jobspec.decoding.variables import Definitions, job_scope
 from embedded_agent.jobspec.errors import UnknownSyntax
 from embedded_agent.jobspec.schema import KINDS, Field, SpecPath
-from embedded_agent.jobspec.variables import Definitions, job_scope
 from embedded_agent.model.draft import JobSource
 from embedded_agent.model.errors import InputError
 from embedded_agent.model.job import Spec

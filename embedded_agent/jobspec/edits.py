@@ -9,7 +9,7 @@ from embedded_agent.jobspec import notation, units
 from embedded_agent.jobspec.admission import DEFAULT_RULES, admit
 from embedded_agent.jobspec.merging import RIVALS, merged, part_at, path_of
 from embedded_agent.jobspec.typed import typed
-from embedded_agent.jobspec.validation import NO_MEMORY_LIMIT, NUMA_AFFINITIES
+from embedded_agent.jobspec.validation.jobs import NO_MEMORY_LIMIT, NUMA_AFFINITIES
 from embedded_agent.model.draft import Edit, FieldName, FieldValue, JobField, RunJob
 from embedded_agent.model.errors import NomadtuiError, near_miss
 from embedded_agent.model.job import Job, Update

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from msgspec import structs
 
 from embedded_agent.hcl.json_syntax import is_json, parse_json
-from embedded_agent.hcl.source import STANDARD_INPUT, Mistake, read_text
+from embedded_agent.hcl.source import Mistake, is_pipe, read_text
 from embedded_agent.hcl.syntax import Object
 from embedded_agent.jobspec.admission import DEFAULT_RULES, admit
+from embedded_agent.jobspec.decoding.hcl_json import is_hcl_json
 from embedded_agent.jobspec.document import read_document
-from embedded_agent.jobspec.hcl_json import is_hcl_json
 from embedded_agent.model.draft import JobSource
 from embedded_agent.model.job import Job, Spec
 from embedded_agent.model.rules import Rules
@@ -46,7 +46,7 @@ def reloaded(source: JobSource) -> JobSource:
     """With its files as they are on disk now."""
 
     def current(path: str, text: str) -> str:
-        return text if path == STANDARD_INPUT else read_text(path)
+        return text if is_pipe(path) else read_text(path)
 
     files = {path: current(path, text) for path, text in source.variable_files.items()}
     source = structs.replace(source, variable_files=files)

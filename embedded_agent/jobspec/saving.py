@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from embedded_agent.files import write_atomically
-from embedded_agent.hcl.source import BYTE_ORDER_MARK, STANDARD_INPUT, read_bytes
+from embedded_agent.hcl.source import BYTE_ORDER_MARK, is_pipe, read_bytes
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.text import clean
 
@@ -70,7 +70,7 @@ def save(files: Iterable[FileChange]) -> None:
     """Each file is replaced in one step, and none is unless all are as they were read."""
     changed = [each for each in files if each.new != each.old]
     for path, old, _ in changed:
-        if path == STANDARD_INPUT or (os.path.exists(path) and not os.path.isfile(path)):
+        if is_pipe(path):
             raise NomadtuiError("the job came from a pipe, so there is no file to write")
         if not os.path.exists(path) or read_bytes(path) != old.encode():
             raise ChangedOnDisk(

@@ -2,6 +2,7 @@
 
 import http.server
 import socketserver
+import subprocess
 import threading
 from pathlib import Path
 
@@ -86,6 +87,13 @@ def test_an_edit_of_the_servers_copy_changes_only_that(server, name):
 
     assert diff_jobs(after, run.job) == []
     assert [(each.group, each.path) for each in diff_jobs(held, after)] == [(group, ("Count",))]
+
+
+def test_the_output_of_nomad_job_inspect_is_the_same_job(server):
+    held = registered(server, read("service", server.rules))
+    command = [server.nomad, "job", "inspect", f"-address={server.address}", held.id]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert diff_jobs(held, read_job(source_of(printed), rules=server.rules)) == []
 
 
 def test_identities_that_a_server_adds_are_no_change_to_the_file(server):

@@ -4,9 +4,9 @@ import hashlib
 import re
 
 from embedded_agent.hcl.durations import SECOND, show_duration
-from embedded_agent.jobspec.defaults import complete_task
-from embedded_agent.jobspec.implied import CONSUL_VERSION, constraint
 from embedded_agent.jobspec.schema import Version
+from embedded_agent.jobspec.server.defaults import complete_task
+from embedded_agent.jobspec.server.implied import CONSUL_VERSION, constraint
 from embedded_agent.model.job import Spec
 
 _ENVOY_ARGUMENTS = [

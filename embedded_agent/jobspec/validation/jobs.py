@@ -1,10 +1,17 @@
-"""Nomad's validation of the parts that scheduling depends on. It reads a job's stored form."""
+"""Validation of a job, its groups, their tasks and their resources, in the stored form."""
 
-from embedded_agent.jobspec.network_rules import network_problems
-from embedded_agent.jobspec.placement_rules import placement_problems
-from embedded_agent.jobspec.policy_rules import policy_problems
-from embedded_agent.jobspec.problem import Problem, Problems, listed, named_once, one_of, within
 from embedded_agent.jobspec.schema import SpecPath, Version
+from embedded_agent.jobspec.validation.networks import network_problems
+from embedded_agent.jobspec.validation.placement import placement_problems
+from embedded_agent.jobspec.validation.policies import policy_problems
+from embedded_agent.jobspec.validation.problem import (
+    Problem,
+    Problems,
+    listed,
+    named_once,
+    one_of,
+    within,
+)
 from embedded_agent.model.errors import near_miss
 from embedded_agent.model.job import Spec
 from embedded_agent.model.resources import MINIMUM_CPU_MHZ, MINIMUM_MEMORY_MB

@@ -1,8 +1,8 @@
 """Validation of how a group is updated, migrated, restarted and rescheduled."""
 
 from embedded_agent.hcl.durations import SECOND
-from embedded_agent.jobspec.problem import Problem, Problems, one_of, within
 from embedded_agent.jobspec.schema import SpecPath, Version
+from embedded_agent.jobspec.validation.problem import Problem, Problems, one_of, within
 from embedded_agent.model.job import Spec
 
 # Which types of job may have each of a group's policies.

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from embedded_agent.jobspec.defaults import services_of
 from embedded_agent.jobspec.schema import Version
+from embedded_agent.jobspec.server.defaults import services_of
+from embedded_agent.model.identities import NEEDS_IDENTITIES
 from embedded_agent.model.job import Spec
 
 
@@ -13,7 +14,6 @@ def constraint(attribute: str, operator: str, value: str = "") -> Spec:
 
 
 CONSUL_VERSION = constraint("consul.version", "semver", ">= 1.8.0")
-IDENTITIES_VERSION = constraint("nomad.version", "semver", ">= 1.7.0-a")
 _NOMAD_1_8 = constraint("nomad.version", "semver", ">= 1.8.0-dev")
 _CNI_PLUGINS = ("bridge", "firewall", "host-local", "loopback", "portmap")
 _IMPLIED = re.compile(
@@ -62,7 +62,7 @@ def _constrain(group: Spec, secret_providers: Iterable[str], version: Version) -
         for each in _plugins(group):
             _add_unless_set(group, each)
     if _name_identities(group):
-        group.setdefault("Constraints", []).append(IDENTITIES_VERSION)
+        group.setdefault("Constraints", []).append(NEEDS_IDENTITIES)
 
 
 def without_repeats(spec: Spec) -> Spec:
@@ -76,7 +76,7 @@ def without_repeats(spec: Spec) -> Spec:
         partition = _partition(owner)
         if partition in found:
             found = found[: len(found) - 1 - found[::-1].index(partition)]
-        elif found[-1:] == [IDENTITIES_VERSION]:
+        elif found[-1:] == [NEEDS_IDENTITIES]:
             found = found[:-1]
         else:
             return owner

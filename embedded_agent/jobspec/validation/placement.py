@@ -2,8 +2,8 @@
 
 import re
 
-from embedded_agent.jobspec.problem import Problem, Problems, listed, one_of, within
 from embedded_agent.jobspec.schema import SpecPath, Version
+from embedded_agent.jobspec.validation.problem import Problem, Problems, listed, one_of, within
 from embedded_agent.model.errors import near_miss
 from embedded_agent.model.job import Spec
 

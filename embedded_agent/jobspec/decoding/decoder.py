@@ -10,7 +10,7 @@ from embedded_agent.hcl.durations import parse_duration
 from embedded_agent.hcl.evaluator import Scope, checked
 from embedded_agent.hcl.source import Mistake
 from embedded_agent.hcl.syntax import Attribute, Body, Object
-from embedded_agent.jobspec import shorthands
+from embedded_agent.jobspec.decoding import shorthands
 from embedded_agent.jobspec.schema import INTEGERS, KINDS, Field
 from embedded_agent.model.job import Spec
 

@@ -1,8 +1,8 @@
 """Validation of a group's ports, and of what refers to them."""
 
-from embedded_agent.jobspec.connect import envoy_kind
-from embedded_agent.jobspec.problem import Problem, Problems, listed, within
 from embedded_agent.jobspec.schema import SpecPath
+from embedded_agent.jobspec.server.connect import envoy_kind
+from embedded_agent.jobspec.validation.problem import Problem, Problems, listed, within
 from embedded_agent.model.errors import near_miss
 from embedded_agent.model.job import Spec
 

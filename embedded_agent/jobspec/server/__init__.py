@@ -1,0 +1,1 @@
+"""What a server adds to a job before it stores it."""

@@ -1,0 +1,1 @@
+"""What a server refuses, as far as scheduling depends on it."""
