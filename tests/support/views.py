@@ -1,9 +1,22 @@
 """Finding one's way around the lists in tests."""
 
+import asyncio
+from contextlib import suppress
+
 from textual import events
 from textual.keys import _character_to_key
 
-from tests.support.console import screen_text, until
+from tests.support import console
+from tests.support.console import screen_text
+
+
+async def until(pilot, wanted):
+    """Ever more rarely, as waiting for a real cluster at full tilt would take a whole core."""
+    for tries in range(60):
+        with suppress(AssertionError):
+            return await console.until(pilot, wanted, seconds=0)
+        await asyncio.sleep(0.01 * tries)
+    return await console.until(pilot, wanted)
 
 
 async def press(pilot, *keys):

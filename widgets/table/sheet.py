@@ -1,15 +1,16 @@
 """A table's rows, sorted and filtered. This knows no terminal, so a worker can prepare it."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import repeat
-from operator import contains, not_, or_
+from operator import contains, or_
 from typing import Generic, NamedTuple, TypeVar
 
 from widgets.table.columns import DULL, Column
 
 T = TypeVar("T")
 
+REMEMBERED_WORDS = 64
 SORTED_ON_DEMAND = 3000  # up to this many rows, a first sort or search is too quick to notice
 
 
@@ -29,6 +30,8 @@ class Sheet(Generic[T]):
         self.keys = list(map(key, self.items))
         self.positions = dict(zip(self.keys, range(len(self.keys)), strict=True))
         self.spares = [each.spare + DULL * self._is_dull(each) for each in columns]
+        self.is_warm = False
+        self._found: dict[str, int] = {}
         self._orders: dict[int | None, list[int]] = {None: list(range(len(self.items)))}
 
     def _is_dull(self, column: Column[T]) -> bool:
@@ -44,15 +47,15 @@ class Sheet(Generic[T]):
         """
         order = self._order(how.column)
         if wanted := self._matches(how.search):
-            order = list(filter(wanted.__getitem__, order))
+            order = [position for position in order if wanted[position]] if 1 in wanted else []
         return order[::-1] if how.descending else order
 
-    def warm(self, should_stop: Callable[[], bool] = lambda: False) -> None:
+    def warm(self) -> None:
         """Do ahead of time whatever a key would otherwise have to wait for."""
         if len(self.items) > SORTED_ON_DEMAND and self._texts:
             for column in range(len(self.columns)):
-                if not should_stop():
-                    self._order(column)
+                self._order(column)
+        self.is_warm = True
 
     def _order(self, position: int | None) -> list[int]:
         if position is not None and position not in self._orders:
@@ -66,14 +69,20 @@ class Sheet(Generic[T]):
         values = [map(str, map(each.value, self.items)) for each in self.columns if each.searched]
         return ["\n".join(row).casefold() for row in zip(*values, strict=True)]
 
-    def _matches(self, search: str) -> list[bool] | None:
-        wanted: list[bool] | None = None
+    def _matches(self, search: str) -> bytes | None:
+        """A byte for each row. As one large number, all rows are combined in a single step."""
+        every = wanted = int.from_bytes(b"\x01" * len(self.items))
         for word in search.casefold().split():
-            found: Iterable[bool] | None = None
-            for choice in filter(None, word.removeprefix("!").split("|")):
-                holds = map(contains, self._texts, repeat(choice))
-                found = map(or_, found, holds) if found else holds
-            if found:  # a lone `!` or `|` is a pattern half typed
-                found = map(not_, found) if word.startswith("!") else found
-                wanted = list(map(bool.__and__, wanted, found) if wanted else found)
-        return wanted
+            # A lone `!` or `|` is a pattern half typed.
+            if choices := list(filter(None, word.removeprefix("!").split("|"))):
+                found = reduce(or_, map(self._holding, choices))
+                wanted &= every ^ found if word.startswith("!") else found
+        return None if wanted == every else wanted.to_bytes(len(self.items))
+
+    def _holding(self, text: str) -> int:
+        """Remembered, since a key changes only the last word."""
+        if text not in self._found:
+            if len(self._found) > REMEMBERED_WORDS:
+                self._found.clear()
+            self._found[text] = int.from_bytes(bytes(map(contains, self._texts, repeat(text))))
+        return self._found[text]

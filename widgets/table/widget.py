@@ -24,6 +24,18 @@ MEASURED_AHEAD = 50  # rows
 NO_MATCH = Span("No row matches the filter.", "muted")
 
 
+def _without_blanks(spans: list[Span]) -> list[Span]:
+    """Padding joins the text before it, as a frame costs about as much as it has pieces."""
+    joined = spans[:1]
+    for span in spans[1:]:
+        last = joined[-1]
+        if span.text.strip(" ") and span[1:] != last[1:]:
+            joined.append(span)
+        else:
+            joined[-1] = Span(last.text + span.text, last.role, last.bold)
+    return joined
+
+
 class Table(Canvas, Generic[T], inherit_bindings=False):
     BINDINGS = [
         Binding("enter", "choose", "open", id="table.open", show=False, tooltip="open the row"),
@@ -244,7 +256,7 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
                 column = self.sheet.columns[number]
                 spans += fit(column.cell(self.sheet.items[position]), width, right=column.right)
                 spans.append(Span(" " * self._gap))
-            self._cells[position] = Strip(segments(spans, palette_of(self))).simplify()
+            self._cells[position] = Strip(segments(_without_blanks(spans), palette_of(self)))
         return self._cells[position]
 
 

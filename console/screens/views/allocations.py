@@ -1,9 +1,9 @@
 """Lists of allocations."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 import msgspec
+from msgspec import Struct
 
 from console.screens.views import cells, links
 from console.screens.views.allocation_actions import ALLOCATION_ACTIONS
@@ -15,7 +15,7 @@ from widgets.lines import Span
 from widgets.table.columns import Column
 
 
-class AllocationRow(NamedTuple):
+class AllocationRow(Struct, frozen=True, gc=False):
     allocation: Allocation
     node_name: str
     task: str = ""

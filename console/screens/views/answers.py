@@ -33,9 +33,10 @@ class Answer(Generic[T]):
 
     def get(self) -> T:
         """Raises why there is no value, if there is none."""
+        if self.error and not self.value:
+            raise self.error.with_traceback(None)  # or it would grow with every raise
         if self.value is None:
-            # Raised again and again, one exception would gather an ever longer traceback.
-            raise self.error.with_traceback(None) if self.error else Pending("Loading…")
+            raise Pending("Loading…")
         return self.value
 
     def renew(self) -> bool:

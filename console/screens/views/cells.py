@@ -138,11 +138,11 @@ def status_column(words: Callable[[T], str], title: str = "Status", spare: int =
 def time_column(
     title: str, moment: Callable[[T], float], show: Callable[[float], str] = clock, spare: int = 0
 ) -> Column[T]:
-    """A moment of 0 is unknown."""
+    """A moment of 0 is unknown, as is Go's zero time."""
     return Column(
         title,
-        lambda row: timestamp(moment(row)) if moment(row) else "",
-        lambda row: muted(show(moment(row))) if moment(row) else NOTHING,
+        lambda row: timestamp(moment(row)) if moment(row) > 0 else "",
+        lambda row: muted(show(moment(row))) if moment(row) > 0 else NOTHING,
         (lambda row: -moment(row)) if show is age else moment,
         right=show is age,
         searched=False,

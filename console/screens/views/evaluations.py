@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from console.clusters.records import Evaluation, Shortfall
 from console.screens.views import cells, links
+from console.screens.views.job_actions import WHY
 from console.screens.views.view import NEWEST_FIRST, Source, View
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.text import plural
@@ -102,6 +103,7 @@ def _view(
         empty="No evaluations. Nomad forgets finished ones after an hour or so.",
         order=NEWEST_FIRST,
         opens=(lambda each: links.to_job(each.job)) if links_on else None,
+        actions=[WHY],
         detail=_detail,
         copied=lambda each: each.id,
         raw=lambda source, each: source.raw("evaluation", each.id, each.namespace, each),

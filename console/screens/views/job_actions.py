@@ -196,15 +196,15 @@ def show_source(app: ConsoleApp, job: Job) -> None:
     app.push_screen(Reader(f"{job.id}.nomad.hcl", load, as_hcl, title))
 
 
-EDIT = Action("job.edit", "e", "edit", "change its resources in the editor", _edit, True)
+WHY = Action("job.why", "w", "why", "open it, and explain why it fits or not", _why, True)
 LOGS = Action("job.logs", "l", "logs", "the logs of all its allocations, merged", _logs, True)
 JOB_ACTIONS: tuple[Action[OfJob], ...] = (
-    EDIT,
+    Action("job.edit", "e", "edit", "change its resources in the editor", _edit, True),
     LOGS,
     Action("job.scale", "S", "scale", "scale the job", _scale, True),
     Action("job.stop", "x", "stop", "stop the job", _stop, True),
     Action("job.source", "d", "source", "show the job's source, as submitted", _source, True),
-    Action("job.why", "w", "why", "open it, and explain why it fits or not", _why),
+    WHY.unlisted(),
     Action("job.start", "t", "start", "start a stopped job", _start),
     Action("job.purge", "X", "purge", "stop the job and purge it", _purge),
     Action("job.dispatch", "p", "dispatch", "dispatch a parameterized job", _dispatch),

@@ -20,6 +20,7 @@ from embedded_agent.model.errors import NomadtuiError
 from themes.glyphs import UNICODE
 from widgets.lines import Line, Piece, Span, muted
 from widgets.rows import TextRows, joined
+from widgets.search_line import SearchLine
 from widgets.table.sheet import Sheet
 from widgets.table.widget import Table
 from widgets.titles import set_titles
@@ -87,6 +88,7 @@ class Listing(Frame):
             for tab, view in enumerate(page.views)
             if view.figure
         }
+        self._search_line = SearchLine(self._filter, "words to filter by; a|b is either, !a is not")
         self._source: Source | None = None
         self._asked: tuple[str, ...] = ()
         self._trouble = ""  # why what is shown is incomplete or out of date
@@ -112,6 +114,10 @@ class Listing(Frame):
     def _tall(self) -> bool:
         return self.app.size.height >= TALL
 
+    def compose(self) -> ComposeResult:
+        yield from super().compose()
+        yield self._search_line
+
     def compose_body(self) -> ComposeResult:
         yield from self._panels
         with self._box:
@@ -123,6 +129,7 @@ class Listing(Frame):
         for panel, widget in zip(self.page.panels, self._panels, strict=True):
             set_titles(widget, panel.title)
         self._arrange()
+        self.set_focus(self.table)
         self.workspace.draft_changed.subscribe(self, lambda _: self._tick(self.state_changed))
         self.set_interval(TICK_S, lambda: self._tick(self._renew))
         self.set_interval(AGES_S, lambda: self._tick(self.table.redraw))
@@ -143,7 +150,6 @@ class Listing(Frame):
             table.display = table is self.table
         for panel, widget in zip(self.page.panels, self._panels, strict=True):
             widget.display = (self._tall or not panel.tall_only) and panel.title != self.view.title
-        self.set_focus(self.table)
         self.on_table_changed()
 
     # Reading
@@ -253,6 +259,7 @@ class Listing(Frame):
     def action_tab(self, step: int) -> None:
         self.tab = (self.tab + step) % len(self.page.views)
         self._arrange()
+        self.set_focus(self.table)
         self.state_changed()
 
     def on_click(self, event: events.Click) -> None:
@@ -265,7 +272,7 @@ class Listing(Frame):
         return None
 
     def action_filter(self) -> None:
-        self.console_app.filter(self.table.arrangement.search, self._filter)
+        self._search_line.open(self.table.arrangement.search)
 
     def _filter(self, search: str) -> None:
         self.table.show_as(self.table.arrangement._replace(search=search))

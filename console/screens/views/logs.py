@@ -49,7 +49,8 @@ class Follower:
     def read(self, into: Scrollback) -> None:
         lines, tail, said = Splitter(self._label, self._kind), TAIL_BYTES, ""
         while True:
-            self._stream, problem = self._open(tail), None
+            # A task that ends while we wait is read once more, or a quick one would be missed.
+            self._stream, problem, last = self._open(tail), None, not self.running
             try:
                 for data in () if self._stopped.is_set() else self._stream:
                     into.feed(lines, data)
@@ -63,8 +64,7 @@ class Follower:
             if note and note != said:
                 said = note
                 into.add(Entry(note, note, self._label, NOTE))
-            final = isinstance(problem, Unsupported) or not self.running
-            if final or self._stopped.wait(RECONNECT_S) or not self.running:
+            if last or isinstance(problem, Unsupported) or self._stopped.wait(RECONNECT_S):
                 return
 
     def stop(self) -> None:
@@ -119,7 +119,7 @@ class Logs(Paged):
         for key in self._followers.keys() - wanted.keys():
             for follower in self._followers.pop(key):
                 follower.running = False
-                self.set_timer(RECONNECT_S, follower.stop)  # its last lines are on their way
+                self.set_timer(2 * RECONNECT_S, follower.stop)  # its last lines are on their way
         for key, source in wanted.items():
             if key not in self._followers and len(self._followers) < MOST_TASKS:
                 self._followers[key] = self._follow(source, sources)

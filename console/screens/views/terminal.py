@@ -5,6 +5,7 @@ import select
 import termios
 import threading
 import tty
+from contextlib import suppress
 
 from console.clusters.operations import Session
 from console.shell.services import Services
@@ -21,7 +22,7 @@ RESET = (
 
 
 def hand_over(app: Services, session: Session, where: str) -> None:
-    banner = f"Connected to {where}. If it hangs, press Enter and type ~. to leave."
+    banner = f"Connected to {where}.\r\nIf it hangs, press Enter and type ~. to leave."
     try:
         code = app.lend_terminal(lambda: attach(session, banner))
     except NomadtuiError as error:
@@ -32,7 +33,7 @@ def hand_over(app: Services, session: Session, where: str) -> None:
         app.tell(f"The command in {where} {ending}.", "warning" if code else "information")
 
 
-def attach(session: Session, banner: str, keyboard: int = 0, screen: int = 1) -> int | None:
+def attach(session: Session, banner: str, keyboard: int = 0, screen: int = 2) -> int | None:
     """The command's exit code, or None if the operator hung up. The terminal is left as found."""
     failures: list[NomadtuiError] = []
 
@@ -51,13 +52,15 @@ def attach(session: Session, banner: str, keyboard: int = 0, screen: int = 1) ->
         tty.setraw(keyboard, termios.TCSANOW)
         _write(screen, f"{banner}\r\n".encode())
         output.start()
-        _pass_keys(session, output, keyboard, screen)
+        with suppress(OSError):  # the terminal has hung up
+            _pass_keys(session, output, keyboard, screen)
     finally:
         session.close()
         if output.is_alive():
             output.join()
-        _write(screen, RESET)
-        termios.tcsetattr(keyboard, termios.TCSANOW, settings)
+        with suppress(OSError, termios.error):
+            _write(screen, RESET)
+            termios.tcsetattr(keyboard, termios.TCSANOW, settings)
     if failures:
         raise failures[0]
     return session.exit_code

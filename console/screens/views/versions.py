@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
+from console.clusters.jobs import amended
 from console.reports.job_diff import changed_fields, job_diff
 from console.screens.views import cells
 from console.screens.views.guards import only
-from console.screens.views.job_actions import amended, show_source
+from console.screens.views.job_actions import show_source
 from console.screens.views.jobs import submitted
 from console.screens.views.links import job_in
 from console.screens.views.reader import Reader

@@ -70,6 +70,8 @@ class ExecSession:
                 if self._closed:
                     return
                 raise self._failure(closed.rcvd.reason if closed.rcvd else "") from None
+            except ValueError:
+                raise self._failure("what came was not from Nomad") from None
             for name in ("stdout", "stderr"):
                 if data := (frame.get(name) or {}).get("data"):
                     yield b64decode(data)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 import pytest
 
 from console.screens.views import allocation_page
-from tests.support.console import console_on, running, screen_text, until
+from tests.support.console import console_on, running, screen_text
 from tests.support.lab import wait_for
 from tests.support.tasks import (
     CLIENT,
@@ -17,7 +17,7 @@ from tests.support.tasks import (
     shell_job,
     wait_until_running,
 )
-from tests.support.views import body, go, pick, press
+from tests.support.views import body, go, pick, press, until
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ async def console(lab, *specs):
         if spec["Type"] == "service":
             wait_until_running(lab, spec)
             wait_for(lambda spec=spec: job_of(lab, spec["ID"])["Stable"], "stable job")
-    async with running(console_on(cluster_of(lab)), (120, 36)) as pilot:
+    async with running(console_on(cluster_of(lab)), (100, 24)) as pilot:
         yield pilot
 
 
@@ -42,12 +42,6 @@ def job_of(lab, job_id):
     with suppress(RuntimeError):
         return lab.api("GET", f"/v1/job/{job_id}")
     return None
-
-
-async def eventually(pilot, check):
-    """`until` at a pace that spares the server."""
-    while_waiting = iter(range(10**9))
-    await until(pilot, lambda: next(while_waiting) % 10 == 0 and check(), seconds=60)
 
 
 async def commit(pilot, *previewed):
@@ -69,15 +63,16 @@ async def test_scale_stop_start_and_purge(lab):
         await go(pilot, "jobs", "cycle")
         await press(pilot, "S", "+", "1", "enter")
         await commit(pilot, "app.count=2")
-        await pick(pilot, "cycle running 2")
-        await eventually(pilot, lambda: len(running_allocations(lab, "cycle")) == 2)
+        await until(pilot, "2/2")
+        await pick(pilot, "cycle running")
+        await until(pilot, lambda: len(running_allocations(lab, "cycle")) == 2)
         await press(pilot, "x")
         await commit(pilot, "stop cycle")
         await pick(pilot, "cycle stopped")
         assert running_allocations(lab, "cycle") == []
         await press(pilot, "t")
         await commit(pilot, "run cycle")
-        await eventually(pilot, lambda: len(running_allocations(lab, "cycle")) == 2)
+        await until(pilot, lambda: len(running_allocations(lab, "cycle")) == 2)
         await press(pilot, "X")
         await commit(pilot, "purge cycle")
         assert job_of(lab, "cycle") is None
@@ -88,7 +83,7 @@ async def test_scale_stop_start_and_purge(lab):
 async def test_revert_to_a_version(lab):
     async with console(lab, shell_job("back", "echo first; exec sleep 600")) as pilot:
         lab.run(shell_job("back", "echo second; exec sleep 600"))
-        await eventually(pilot, lambda: job_of(lab, "back")["Stable"])
+        await until(pilot, lambda: job_of(lab, "back")["Stable"])
         await go(pilot, "jobs", "back")
         await press(pilot, "enter", "tab", "tab")
         await until(pilot, "echo second")
@@ -138,7 +133,7 @@ async def test_promote_one_deployment_and_fail_the_next(lab):
         await go(pilot, "deployments", "canary awaiting")
         await press(pilot, "P")
         await commit(pilot, "promote the canaries of canary")
-        await eventually(pilot, lambda: statuses()[1] == "successful")
+        await until(pilot, lambda: statuses()[1] == "successful")
         await pick(pilot, "canary successful")
         lab.run(version(2))
         await pick(pilot, "canary awaiting")
@@ -147,7 +142,7 @@ async def test_promote_one_deployment_and_fail_the_next(lab):
         await until(pilot, "Nomad goes back to version 1")
         assert statuses()[2] == "running"
         await press(pilot, "y")
-        await eventually(pilot, lambda: statuses()[2] == "failed")
+        await until(pilot, lambda: statuses()[2] == "failed")
         reverted = job_of(lab, "canary")["TaskGroups"][0]["Tasks"][0]["Config"]["args"][1]
         assert reverted == "exec sleep 601"
 
@@ -172,10 +167,10 @@ async def test_restart_signal_and_reschedule_marked_allocations(lab):
         await press(pilot, "escape", "R")
         await until(pilot, "Restart on")
         await press(pilot, "y")
-        await eventually(pilot, lambda: restarts() == [1, 1])
+        await until(pilot, lambda: restarts() == [1, 1])
         await press(pilot, "M")
         await commit(pilot, "reschedule pair.app[0]", "reschedule pair.app[1]")
-        await eventually(pilot, lambda: len(ids() - before) == 2)
+        await until(pilot, lambda: len(ids() - before) == 2)
 
 
 async def test_logs_files_stats_and_a_shell(lab, monkeypatch):
@@ -231,9 +226,9 @@ async def test_eligibility_and_a_drain(lab):
         await pick(pilot, "ineligible")
         await press(pilot, "D", *"now", "enter")
         await commit(pilot, f"drain {CLIENT} at once", "DOES NOT FIT")
-        await eventually(pilot, lambda: not running_allocations(lab, "moved"))
-        await eventually(pilot, lambda: not node()["Drain"])
+        await until(pilot, lambda: not running_allocations(lab, "moved"))
+        await until(pilot, lambda: not node()["Drain"])
         await pick(pilot, "ineligible")
         await press(pilot, "E")
         await commit(pilot, f"make {CLIENT} eligible")
-        await eventually(pilot, lambda: running_allocations(lab, "moved"))
+        await until(pilot, lambda: running_allocations(lab, "moved"))
