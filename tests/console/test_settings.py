@@ -34,7 +34,7 @@ def test_there_need_be_no_file(home):
 )
 def test_the_first_format_opens_however_it_was_saved(load, home, text):
     settings = load(text)
-    assert (settings.theme, settings.keys) == ("light", {"undo": "u,ctrl+z"})
+    assert (settings.theme, settings.keys) == ("light", {"app.theme": "ctrl+t,f2"})
     assert Connection.from_context("prod", settings, {"PROD_TOKEN": "t"}) == Connection(
         "https://nomad.example.com:4646",
         token="t",

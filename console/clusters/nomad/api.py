@@ -61,13 +61,14 @@ class Api:
         for _ in range(CONNECTIONS):
             self._idle.put(None)
 
-    def get(self, path: str, shape: type[T], *, needs: str = "", **query: Query) -> T:
+    def get(self, path: str, shape: type[T], /, *, needs: str = "", **query: Query) -> T:
         return self.get_indexed(path, shape, needs=needs, patience_s=ANSWER_TIMEOUT_S, **query)[0]
 
     def get_indexed(
         self,
         path: str,
         shape: type[T],
+        /,
         *,
         needs: str = "",
         patience_s: float = ANSWER_TIMEOUT_S,
@@ -81,7 +82,7 @@ class Api:
 
         return self._retrying(attempt, (failures.NoAnswer, failures.ServerError), patience_s)
 
-    def get_bytes(self, path: str, *, needs: str = "", **query: Query) -> bytes:
+    def get_bytes(self, path: str, /, *, needs: str = "", **query: Query) -> bytes:
         return self._retrying(lambda: self._exchange("GET", path, None, needs, query)).content
 
     def ask(self, path: str, body: Any, shape: type[T], *, needs: str = "", **query: Query) -> T:
@@ -106,12 +107,12 @@ class Api:
             raise Unsupported(READ_ONLY)
 
     def stream(
-        self, path: str, *, needs: str = "", silence_s: float | None = None, **query: Query
+        self, path: str, /, *, needs: str = "", silence_s: float | None = None, **query: Query
     ) -> "ByteStream":
         """A GET that is read as it arrives. It fails after `silence_s` with nothing to read."""
         return ByteStream(self, self._request("GET", path, None, query, silence_s), needs)
 
-    def url(self, path: str, **query: Query) -> str:
+    def url(self, path: str, /, **query: Query) -> str:
         """In the connection's region, unless the query names one."""
         given = {"region": self.connection.region or None} | query
         spelled = {
