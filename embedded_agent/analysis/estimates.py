@@ -10,7 +10,6 @@ from embedded_agent.model.draft import FieldName, JobField
 from embedded_agent.model.job import Job
 from embedded_agent.model.resources import MINIMUM_CPU_MHZ, MINIMUM_MEMORY_MB
 from embedded_agent.model.usage import Usage
-from embedded_agent.scheduler.placement.census import HOST
 from embedded_agent.scheduler.placement.fit import Dimension
 from embedded_agent.scheduler.placement.placer import Placer
 
@@ -75,7 +74,7 @@ class Estimates:
     @cached_property
     def _most_on_a_node(self) -> int:
         placer = self._placer
-        alone = placer.job.on_every_node or any(each.attribute == HOST for each in placer.limits)
+        alone = placer.job.on_every_node or any(each.tally.by_host for each in placer.limits)
         return 1 if alone else placer.group.count
 
     @cached_property

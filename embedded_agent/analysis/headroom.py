@@ -18,7 +18,6 @@ from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.node import Node
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler import staging
-from embedded_agent.scheduler.placement.census import HOST
 from embedded_agent.scheduler.placement.placer import Placer
 from embedded_agent.scheduler.simulation import Run, ShouldStop
 from embedded_agent.scheduler.verdict.caveats import caveats
@@ -94,7 +93,7 @@ def _of_group(placer: Placer, doubts: tuple[str, ...]) -> Headroom:
         rooms = _with_own_volumes(placer, rooms, {each.index for each in running})
     rooms = _within_limits(placer, rooms)
     rooms.sort(key=lambda room: (-room.more, by_name(room.node)))
-    if sum(limit.attribute != HOST for limit in placer.limits) > 1:
+    if placer.limits_by_property > 1:
         doubts = (*doubts, f"{job.id}.{name}: {_CROSSING}.")
     note = "" if rooms else why_no_candidates(placer)
     more = sum([room.more for room in rooms])

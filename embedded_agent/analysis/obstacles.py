@@ -10,7 +10,7 @@ from embedded_agent.model.resources import Constraint, Port, RequestedDevice
 from embedded_agent.model.text import plural
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement import devices, ports
-from embedded_agent.scheduler.placement.census import HOST, WHOLE_JOB, Limit
+from embedded_agent.scheduler.placement.census import WHOLE_JOB, Limit
 from embedded_agent.scheduler.placement.constraints import ALIASES, target
 from embedded_agent.scheduler.placement.fit import Dimension, Shortage
 from embedded_agent.scheduler.placement.placer import Placer
@@ -91,7 +91,7 @@ class Inspector:
         if value is None:
             words = f"{limit.attribute} is not set, and distinct_property needs it"
             return Obstacle(limit.label, words, _UNSUITED)
-        if limit.attribute == HOST:
+        if limit.tally.by_host:
             own = [
                 each
                 for each in usage.allocations

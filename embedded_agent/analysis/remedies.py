@@ -19,7 +19,6 @@ from embedded_agent.model.node import Node
 from embedded_agent.model.resources import Network, RequestedDevice
 from embedded_agent.model.text import plural
 from embedded_agent.model.usage import Usage
-from embedded_agent.scheduler.placement.census import HOST
 from embedded_agent.scheduler.placement.constraints import DISTINCT, matcher
 from embedded_agent.scheduler.placement.preemption import PRIORITY_GAP
 from embedded_agent.scheduler.rollout.queue import Queue
@@ -236,7 +235,7 @@ class _OfGroup:
 def _kinds_of_node(trouble: Trouble) -> list[tuple[Node, int]]:
     """One of each size that suits, with how many an empty one holds; the roomiest first."""
     placer, kinds = trouble.short[0].placer, dict[object, Node]()
-    limits = [limit for limit in placer.limits if limit.attribute != HOST]
+    limits = [limit for limit in placer.limits if not limit.tally.by_host]
     for node in sorted(trouble.trials.state.nodes.values(), key=by_name):
         kind = node.node_class, len(node.topology.cores), node.memory_mb >> 10
         if kind not in kinds and placer.needs.suits(node) and all(e.allows(node) for e in limits):

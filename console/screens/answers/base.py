@@ -45,6 +45,7 @@ class AnswerScreen(Frame):
         self.cancelled = False
         self._asked: tuple[ClusterState, Draft] | None = None
         self._asked_at = 0.0
+        self._refreshing = False  # an answer is on show, and will be replaced without a word
 
     def question(self) -> Callable[[Channel], None] | None:
         """The work that answers it, on the workspace as it is now. None if it is too early."""
@@ -71,8 +72,10 @@ class AnswerScreen(Frame):
             self.action_again()
         elif self._is_old and not (self.inquiry.channel or self.cancelled):
             if self.inquiry.took_s < QUICK_S and time.monotonic() > self._asked_at + REST_S:
+                self._refreshing = True
                 self._ask()
-            self.show()
+            else:
+                self.show()
 
     @property
     def _is_old(self) -> bool:
@@ -80,7 +83,7 @@ class AnswerScreen(Frame):
 
     def action_again(self) -> None:
         self.inquiry.stop()
-        self._asked = None
+        self._asked, self._refreshing = None, False
         self.forget()
         self._ask()
         self.show()
@@ -91,15 +94,16 @@ class AnswerScreen(Frame):
             self._asked_at, self.cancelled = time.monotonic(), False
             self.inquiry.start(work)
 
-    def status(self, has_answer: bool) -> list[Line]:
+    def status(self) -> list[Line]:
         """Progress, an error, or why the answer is not the whole truth."""
         inquiry = self.inquiry
-        if inquiry.channel and not has_answer:
+        if inquiry.channel and not self._refreshing:
             what, done, total = inquiry.channel.progress
             parts = Part(done, "primary"), Part(total - done, "faint", UNICODE.free)
             counted = [*fit(Stack(parts), 20), muted(f" {done:,} of {total:,} ")] if total else []
+            way_out = muted(" esc cancels" if total else "")
             words = Span(f"{UNICODE.busy} {what.capitalize()}{UNICODE.ellipsis} ", "primary")
-            return [[words, *counted, muted(" esc cancels")]]
+            return [[words, *counted, way_out]]
         if inquiry.error:
             return [marked(UNICODE.bad, "error", inquiry.error)]
         if self.cancelled:
@@ -126,7 +130,7 @@ class AnswerScreen(Frame):
 
     def action_back(self) -> None:
         """The first press cancels an answer that counts its progress, and keeps what it has."""
-        if self.inquiry.channel and self.inquiry.channel.progress[2]:
+        if self.inquiry.channel and self.inquiry.channel.progress[2] and not self._refreshing:
             self.inquiry.stop()
             self.cancelled = True
             self.show()

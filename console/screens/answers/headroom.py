@@ -63,7 +63,7 @@ class HeadroomScreen(AnswerScreen):
     def show(self) -> None:
         found = self._survey or Survey([], [], ())
         warnings = [marked(UNICODE.warning, "warning", each) for each in found.warnings]
-        items = [note(*self.status(self._survey is not None), *warnings)]
+        items = [note(*self.status(), *warnings)]
         for group in found.groups:
             items += self._group_items(group)
         if self._survey and not found.groups:
@@ -107,7 +107,12 @@ def _room(room: Room, most: int, widest: int, width: int) -> Line:
         f" {room.more:>{len(f'{most:,}')},} ", "foreground" if room.more else "muted", True
     )
     bar = fit(Stack(parts, countable=True), max(1, min(most, width - widest - 32)))
-    return [padded(room.node.name, widest + 1), count, *bar, muted(f"  then out of {room.limit}")]
+    return [
+        padded(room.node.name, widest + 1),
+        count,
+        *bar,
+        muted(f"  {'then ' * bool(room.more)}out of {room.limit}"),
+    ]
 
 
 def _place(place: Capacity) -> Iterator[Line]:

@@ -57,7 +57,7 @@ class MaintenanceScreen(ListedAnswer):
         return work
 
     def show(self) -> None:
-        lines, items = self.status(self._answer is not None), []
+        lines, items = self.status(), []
         if self._answer:
             supposed, found = self._answer
             lines.insert(0, span(summary(found), bold=True))

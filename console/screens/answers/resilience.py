@@ -61,7 +61,7 @@ class ResilienceScreen(ListedAnswer):
         self._supposed, self._losses, self._whole = supposed, found, True
 
     def show(self) -> None:
-        found, lines = worst_first(list(self._losses)), self.status(self._whole)
+        found, lines = worst_first(list(self._losses)), self.status()
         if supposed := self._supposed:
             lines.insert(0, span(summary(self._by, found), bold=True))
             worse = sum(bool(each.worse) for each in found)
@@ -124,7 +124,7 @@ def _row(loss: Loss, widest: int, width: int) -> Line:
     return [
         padded(loss.name, widest + 2, bold=True),
         padded(text, 18, role),
-        muted(f"{loss.allocations:>5,} allocs  "),
+        padded(plural(loss.allocations, "alloc"), 14, "muted"),
         Span(f"{UNICODE.descending} worse  " if loss.worse else "", "error", True),
         Span(outages, "warning"),
     ]

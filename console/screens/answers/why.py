@@ -102,7 +102,7 @@ class WhyScreen(AnswerScreen):
         unplaced = f" {group.failure.unplaced:,} UNPLACED " if group.failure else " FITS "
         badge = Span(unplaced, "badge error" if group.failure else "badge success")
         set_titles(self._funnel, [f"{job_name(group.job)}.{group.group} ", badge], among)
-        self._funnel.show([*self.status(True), *_funnel(group)])
+        self._funnel.show([*self.status(), *_funnel(group)])
         misses = [each for each in group.misses if self.passes(each.node.name)]
         nodes = [self._node_item(each) for each in alike(misses)] or [note(muted("No node."))]
         placed = [a for a in group.placements if self.passes(*(s.node.name for s in a.scores))]
@@ -123,7 +123,7 @@ class WhyScreen(AnswerScreen):
             lines = [muted(f"{UNICODE.busy} planning{UNICODE.ellipsis}")]
         else:
             idle = muted("No job is staged, and nothing is left unplaced. Open a job in the plan.")
-            lines = self.status(False) or [idle]
+            lines = self.status() or [idle]
         self._funnel.show(lines)
         set_titles(self._funnel, "Why")
         self._misses.show(())
