@@ -1,11 +1,15 @@
 """The console: its first frame on a real terminal, and from a key to the repainted plan."""
 
 import asyncio
+import gc
 import os
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 from textual import events
@@ -14,7 +18,7 @@ from benchmarks.harness import Row, percentile
 from console.app import ConsoleApp
 from console.clusters.choice import ClusterChoice
 from console.clusters.demo import DemoCluster
-from console.launch import Launch
+from console.launch import SWITCH_INTERVAL_S, Launch
 from embedded_agent.jobspec.reading import load_source
 from tests.support.terminal import NOMADTUI, Terminal
 
@@ -68,16 +72,25 @@ class TimedApp(ConsoleApp):
             self.repainted.set_result(time.perf_counter())
 
 
-async def key_timings(nodes: int, job: Path, downs: int) -> list[float]:
+def key_timings(nodes: int, job: Path, downs: int) -> list[float]:
     """Milliseconds for each press of + or -, on the field that many rows below the count."""
+    gc.set_threshold(50_000, 10, 20)  # this and the next line are as in the program itself
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    return asyncio.run(_press_keys(nodes, job, downs))
+
+
+async def _press_keys(nodes: int, job: Path, downs: int) -> list[float]:
     app = TimedApp(DemoCluster(nodes), Launch(ClusterChoice(), (load_source(str(job)),)))
     workspace, found = app.workspace, []
     async with app.run_test(size=(160, 48)) as pilot:
         for press in range(KEYS):
             while not workspace.plan or workspace.planning:
                 await asyncio.sleep(0.01)
-            await pilot.press(*["down"] * downs * (press == 0))
-            await pilot.pause(0.15)  # the pace of a finger; checks of the last plan may be running
+            if press == 0:
+                await pilot.press(*["down"] * downs)
+            await asyncio.sleep(
+                0.15
+            )  # the pace of a finger; checks of the last plan may be running
             app.repainted, app.earlier_plan = asyncio.Future(), workspace.plan
             start = time.perf_counter()
             app.post_message(events.Key(*(("plus", "+") if press % 6 < 3 else ("minus", "-"))))
@@ -108,7 +121,8 @@ def run() -> Iterator[Row]:
             ("100 allocations, 1,000 nodes", 1000, hundred, 1, 50),
             ("100 allocations, 10,000 nodes", 10_000, hundred, 1, 100),
         ):
-            times = asyncio.run(key_timings(nodes, job, downs))
+            with ProcessPoolExecutor(1, get_context("spawn")) as process:
+                times = process.submit(key_timings, nodes, job, downs).result()
             slow = percentile(times, 0.95)
             yield Row(
                 f"key to repainted plan at 160×48: {name}",

@@ -14,6 +14,10 @@ from embedded_agent.model.errors import NomadtuiError
 if TYPE_CHECKING:
     from console.clusters.choice import ClusterChoice
 
+# How long planning may keep the interpreter from painting. Python's own 5 ms are paid many times
+# over for one key.
+SWITCH_INTERVAL_S = 0.0005
+
 
 class Launch(Struct, frozen=True):
     """What the command line asks for."""
@@ -29,6 +33,7 @@ class Launch(Struct, frozen=True):
 
 def run_console(launch: Launch) -> int:
     """A failure is raised once the terminal is restored, for the command line to put in words."""
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
     cluster = launch.choice.open()
     _need_terminal()
 

@@ -83,8 +83,12 @@ class Workspace:
         self.cluster, self.state, self.progress, self.plan = cluster, cluster.state, None, None
         self.namespace, self._rebaser = "*", Rebaser()
         self._repairs = ()
-        self.history = DraftHistory(self._with_repairs(draft))
-        self._draft_moved()
+        self.history = DraftHistory(self._with_repairs(self.rebase(draft)))
+        self.planning, self.advice = True, Advice()
+        self._replanner.stop()
+        self.draft_changed.publish(None)
+        # Importing the scheduler would hold up the first frame.
+        self._app.call_after_refresh(lambda: self._replanner.plan(self.state, self.draft))
         self.state_changed.publish(None)
         cluster.watch(self._cluster_changed)
 
@@ -137,7 +141,8 @@ class Workspace:
         for change in done:
             if not isinstance(change, RunJob) and change in draft.changes:
                 draft = draft.unstage(change)
-        self.set_draft(draft)
+        self.history.record(draft)
+        self._draft_moved()  # even for the same draft, as its plan has been carried out
 
     def undo(self) -> None:
         self.history.undo()

@@ -26,7 +26,7 @@ OWN_ROLES = (
 FOLLOWING_ROLES = {
     "core-free": "muted",
     "core-reserved": "warning",
-    "core-disabled": "faint",
+    "core-disabled": "muted",
     "core-performance": "primary",
     "core-efficiency": "secondary",
     "gain": "success",

@@ -1,6 +1,7 @@
 """The base of widgets that draw their own lines and send only those that changed."""
 
 import textwrap
+from typing import Self
 
 from textual.geometry import Region
 from textual.scroll_view import ScrollView
@@ -21,6 +22,8 @@ class Canvas(ScrollView, can_focus=True, inherit_bindings=False):
     def __init__(self, *, classes: str = "") -> None:
         super().__init__(classes=classes)
         self._painted: dict[int, Strip] = {}
+        self._ahead: dict[int, Strip] = {}  # what `repaint` drew, so that it is not drawn twice
+        self._ahead_for: object = None
 
     def draw_line(self, y: int, width: int) -> Strip:
         """`y` counts from the top of what is visible."""
@@ -35,12 +38,24 @@ class Canvas(ScrollView, can_focus=True, inherit_bindings=False):
 
     def render_line(self, y: int) -> Strip:
         width = self.scrollable_content_region.width
-        self._painted[y] = strip = self.draw_line(y, width)
+        strip = self._ahead.pop(y, None) if self._ahead_for == self._viewpoint(width) else None
+        self._painted[y] = strip = self.draw_line(y, width) if strip is None else strip
         return strip.adjust_cell_length(width).apply_style(self.rich_style)
 
     def repaint(self) -> None:
         """Unlike `refresh`, this costs a slow link nothing when nothing looks different."""
         width, height = self.scrollable_content_region.size
-        for y in range(height):
-            if self.draw_line(y, width) != self._painted.get(y):
-                self.refresh(Region(0, y, width, 1))
+        drawn = ((y, self.draw_line(y, width)) for y in range(height))
+        changed = {y: strip for y, strip in drawn if strip != self._painted.get(y)}
+        if changed:
+            self.refresh(*(Region(0, y, width, 1) for y in changed))
+        self._ahead, self._ahead_for = changed, self._viewpoint(width)
+
+    def refresh(
+        self, *regions: Region, repaint: bool = True, layout: bool = False, recompose: bool = False
+    ) -> Self:
+        self._ahead = {}
+        return super().refresh(*regions, repaint=repaint, layout=layout, recompose=recompose)
+
+    def _viewpoint(self, width: int) -> object:
+        return width, self.size.height, self.scroll_offset, self.app.theme

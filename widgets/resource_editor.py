@@ -156,8 +156,7 @@ class ResourceEditor(Vertical):
                 form.rows.append(row)
             for line in self._notes(row, row.field == field) if isinstance(row, Entry) else [row]:
                 form.rows += wrapped(line, form.size.width - 2, self.app.console)
-        form.set_row_count(len(form.rows))
-        form.place_cursor(cursor)
+        form.set_rows(len(form.rows), cursor)
         if self.typing not in (None, field):
             self.end_typing()
         self._place_input()

@@ -74,11 +74,14 @@ class Rows(Canvas, inherit_bindings=False):
         raise NotImplementedError
 
     def set_row_count(self, count: int) -> None:
+        self._count_rows(count)
+        self.repaint()
+
+    def _count_rows(self, count: int) -> None:
         if count != self.row_count:
             self.row_count = count
             self.virtual_size = Size(0, count)
             self._measure_again()
-        self.repaint()
 
     def _measure_again(self) -> None:
         if self.styles.is_auto_height:
@@ -169,6 +172,10 @@ class CursorRows(Rows):
         pointer = Span(UNICODE.pointer if here else " ", "primary" if self.lit else "faint")
         strip = Strip(segments([pointer, *fit(self.row(index, width - 1), width - 1)], palette))
         return strip.apply_style(palette.cursor) if here and self.lit else strip
+
+    def set_rows(self, count: int, cursor: int) -> None:
+        self._count_rows(count)
+        self.place_cursor(cursor)
 
     def place_cursor(self, index: int, direction: int = 1) -> None:
         """On the first row that takes it, looking in `direction` first."""

@@ -68,15 +68,15 @@ class SourceArea(TextArea):
         """The cursor goes to what changed. Text that would not come back the same is read-only."""
         if text == self.file_text:
             return
-        before, top = self.document.lines[:], self.scroll_offset
+        before = self.document.lines[:]
         self._mark = BYTE_ORDER_MARK * text.startswith(BYTE_ORDER_MARK)
         self.language = "hcl" if len(text) <= LARGEST_HIGHLIGHTED else None
         with self.prevent(TextArea.Changed):
             self.load_text(text.removeprefix(BYTE_ORDER_MARK))
         self.read_only = self.file_text != text  # mixed line ends
         pairs = enumerate(zip(before, self.document.lines, strict=False))
-        self.scroll_to(*top, animate=False, immediate=True)
         self.move_cursor((next((row for row, (old, new) in pairs if old != new), 0), 0))
+        self.call_after_refresh(self.scroll_cursor_visible, center=True)
 
     def get_line(self, line_index: int) -> Text:
         line = super().get_line(line_index)

@@ -30,8 +30,7 @@ class StagedList(CursorRows):
 
     def show(self, lines: Sequence[Line]) -> None:
         self._lines = lines
-        self.set_row_count(len(lines))
-        self.place_cursor(self.cursor)
+        self.set_rows(len(lines), self.cursor)
 
     def row(self, index: int, width: int) -> Line:
         return self._lines[index]

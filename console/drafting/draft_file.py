@@ -1,4 +1,4 @@
-"""Unsaved changes on disk. The format is in docs/formats.md.
+"""Unsaved changes on disk. The format is in docs/keys.md.
 
 It holds what the operator did, and not the jobs themselves or the values of their variables.
 """
@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from console.change_records import ChangeRecord
 from console.clusters.protocol import Identity
-from console.formats import MAX_BYTES, Format
+from console.formats import Format, read_bounded
 from console.paths import state_dir
 from embedded_agent.files import write_atomically
 from embedded_agent.model.draft import JobField
@@ -55,7 +55,7 @@ def save(path: Path, draft: DraftFile) -> None:
 
 def load(path: Path) -> DraftFile:
     with FORMAT.reading(str(path)), path.open("rb") as file:
-        return FORMAT.decode(file.read(MAX_BYTES + 1), DraftFile, str(path))
+        return FORMAT.decode(read_bounded(file), DraftFile, str(path))
 
 
 def abandoned(identity: Identity) -> list[Path]:

@@ -13,8 +13,8 @@ from embedded_agent.model.state import ClusterState
 
 # Simulated runs would compete with painting the plan that they check, and with the next key.
 PAUSE_BEFORE_CHECK_S = 0.08
-# On a busy cluster, planning again for others' changes takes at most a fifth of the time.
-REST_PER_SECOND_PLANNED = 4
+# When the cluster changes faster than it can be planned on, planning rests between runs.
+REST_PER_SECOND_PLANNED, LONGEST_REST_S = 4, 3
 
 
 class Replanner:
@@ -70,8 +70,11 @@ class Replanner:
 
         def finish(result: Plan | NomadtuiError | None) -> None:
             report(result)
-            rest = min(5, REST_PER_SECOND_PLANNED * (time.monotonic() - began))
-            self._app.set_timer(max(0.01, rest), rested)
+            if interim or self._state is state:
+                rested()
+            else:
+                rest = min(LONGEST_REST_S, REST_PER_SECOND_PLANNED * (time.monotonic() - began))
+                self._app.set_timer(rest, rested)
 
         if draft.changes:
             in_background(self._app, work, finish, finish)

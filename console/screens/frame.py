@@ -34,6 +34,12 @@ class Frame(Screen[None]):
     def workspace(self) -> Workspace:
         return self.console_app.workspace
 
+    @property
+    def is_current(self) -> bool:
+        """In view, if only behind a dialog. Textual also counts the view that this one hides."""
+        frames = (each for each in reversed(self.app.screen_stack) if isinstance(each, Frame))
+        return self is next(frames, None)
+
     def compose_body(self) -> ComposeResult:
         yield from ()
 
@@ -58,12 +64,12 @@ class Frame(Screen[None]):
         self._plan_signalled()
 
     def _state_signalled(self, _: None = None) -> None:
-        if self.is_current and self.is_attached:
+        if self.is_attached and self.is_current:
             self.show_header()
             self.state_changed()
 
     def _plan_signalled(self, _: None = None) -> None:
-        if self.is_current and self.is_attached:
+        if self.is_attached and self.is_current:
             self.plan_changed()
 
     def show_header(self) -> None:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
-
-from msgspec import structs
 
 from console.clusters.protocol import Cluster
 from embedded_agent.model.draft import Draft, JobSource
@@ -76,7 +74,7 @@ def switch_context(app: ConsoleApp, name: str) -> None:
         cluster, draft, problems = result
         app.go("plan")
         app.background(workspace.cluster.close)
-        app.launch = structs.replace(app.launch, choice=choice)
+        workspace.saved_plan = None
         workspace.connect(cluster, draft)
         app.refresh_bindings()
         for problem in problems:
@@ -91,15 +89,8 @@ def switch_context(app: ConsoleApp, name: str) -> None:
         workspace.set_progress((f"opening {name}", 0, 0))
         app.background(load, loaded, failed)
 
-    _confirm_loss(
-        app,
-        [describe(each, workspace.state) for each in app.sources.unsaved() if each not in files],
-        switch,
-    )
-
-
-def _confirm_loss(app: ConsoleApp, dropped: list[str], then: Callable[[], None]) -> None:
-    if dropped:
-        app.confirm("Switch, and drop these changes?", dropped, "Switch", then)
+    if dropped := [each for each in app.sources.unsaved() if each not in files]:
+        lines = [describe(each, workspace.state) for each in dropped]
+        app.confirm("Switch, and drop these changes?", lines, "Switch", switch)
     else:
-        then()
+        switch()

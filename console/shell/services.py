@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 LONGEST_TOAST = 600
+FILTER_HINT = "words to filter by; a|b is either, !a is not"
 
 
 class Services(ThemedApp):
@@ -72,9 +73,17 @@ class Services(ThemedApp):
         self.answer(Ask(title, value, hint), then)
 
     def filter(self, value: str, changed: Callable[[str], None]) -> None:
-        from console.screens.dialogs.ask import Filter
+        """Open the `/` line on the current screen."""
+        from widgets.search_line import SearchLine
 
-        self.push_screen(Filter(value, changed))
+        screen, line = self.screen, SearchLine(changed, FILTER_HINT)
+
+        async def open_line() -> None:
+            await screen.remove_children(SearchLine)
+            await screen.mount(line)
+            line.open(value)
+
+        self.call_next(open_line)  # before the next key
 
     def confirm(
         self, title: str, lines: Sequence[Line], verb: str, then: Callable[[], object]
@@ -117,7 +126,9 @@ class Services(ThemedApp):
         return binding.key if spelt else super().get_key_display(binding)
 
     async def on_event(self, event: events.Event) -> None:
-        if not isinstance(event, events.Key) or event.is_forwarded or not self.screen_stack:
+        if isinstance(event, events.InputEvent) and not self.screen_stack:
+            return  # typed behind the key that quit
+        if not isinstance(event, events.Key) or event.is_forwarded:
             await super().on_event(event)
             return
         self.app_focus = True

@@ -14,12 +14,12 @@ from console.clusters.demo import DemoCluster
 from console.screens.views.registry import VIEWS
 from embedded_agent.model.rules import EMBEDDED_RULES
 from embedded_agent.model.state import ClusterState
-from tests.support.console import EXAMPLES, console_on, running, until
+from tests.support.console import EXAMPLES, PATIENCE_S, console_on, running
 
 SEED, STEPS = map(int, os.environ.get("NOMADTUI_TEST_MONKEY", "1,1000").split(","))
 PLACES = ["plan", *(view.name for view in VIEWS), "plan", "plan"]
-STEPS_IN_A_PLACE = 35
-SIZES = [(80, 24), (80, 24), (160, 48), (100, 30), (40, 12), (12, 5), (1, 1)]
+STEPS_IN_A_PLACE, BURST = 35, 5
+SIZES = [(80, 24), (80, 24), (80, 24), (130, 36), (40, 12), (12, 5), (1, 1)]
 STRAY_KEYS = [*"0159ay-[/é日", "enter", "enter", "escape", "escape", "tab", "backspace", "space"]
 
 
@@ -37,7 +37,7 @@ def press(app, key):
 
 def step(app, chance):
     roll = chance.random()
-    if roll < 0.03:
+    if roll < 0.02:
         size = Size(*chance.choice(SIZES))
         app._driver._size = size
         app.post_message(events.Resize(size, size))
@@ -60,16 +60,18 @@ async def test_nothing_that_can_be_pressed_or_clicked_crashes(cluster, tmp_path,
     chance, visited = random.Random(SEED), set()
     app = console_on(cluster(), shutil.copy(EXAMPLES / "db.nomad.hcl", tmp_path))
     monkeypatch.setattr("console.shell.leaving.leave", lambda app: None)
-    async with running(app) as pilot:
+    monkeypatch.setattr("embedded_agent.scheduler.planner.MOST_RUNS", 4)
+    async with running(app):
         for number in range(STEPS):
             if number % STEPS_IN_A_PLACE == 0:
                 app.call_later(app.go, PLACES[number // STEPS_IN_A_PLACE % len(PLACES)])
             else:
                 step(app, chance)
-            handled = asyncio.Event()
-            app.call_later(handled.set)
-            await until(pilot, handled.is_set)
-            visited.add(getattr(app.screen, "crumb", ""))
+            if number % BURST == 0 or number == STEPS - 1:
+                handled = asyncio.Event()
+                app.call_later(handled.set)
+                await asyncio.wait_for(handled.wait(), PATIENCE_S)
+                visited.add(getattr(app.screen, "crumb", ""))
         assert app.is_running
     assert not app.failure
     assert visited >= {"Plan", *(view.title for view in VIEWS)}

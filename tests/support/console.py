@@ -1,6 +1,7 @@
 """Driving the console in tests, and reading what it shows."""
 
 import asyncio
+import gc
 import time
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ from console.launch import Launch
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PATIENCE_S = 30
+
+gc.set_threshold(50_000, 10, 20)  # as the program does; these tests take much longer without
 
 
 def console_on(cluster, *job_paths, variables=None, **launch):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from rich.cells import cell_len
+
 from embedded_agent.model import cpuset
 from embedded_agent.model.plan import Action, Failure, GroupOutcome, Plan
 from embedded_agent.model.text import size
@@ -24,9 +26,10 @@ def nodes_of(action: Action) -> str:
 def cores_of(action: Action, *, brief: bool = False) -> str:
     """Before and after, or if `brief`, only those that it ends up with."""
     held = (action.allocation,) if brief else (action.old, action.new)
-    ends = dict.fromkeys(each.cores for each in held if each)
-    shown = f" {UNICODE.arrow} ".join(cpuset.show(cores) or "none" for cores in ends)
-    return f"cores {shown}" if any(ends) else ""
+    ends = dict.fromkeys([each.cores for each in held if each])
+    if not any(ends):
+        return ""
+    return "cores " + f" {UNICODE.arrow} ".join(cpuset.show(cores) or "none" for cores in ends)
 
 
 def matches(action: Action, wanted: str) -> bool:
@@ -49,7 +52,7 @@ class ActionTable:
         self._wave_digits = len(str(actions[-1].wave)) if actions else 1
         self._kind = max((len(each.kind) for each in sample), default=0)
         self._needs = [
-            max((width_of(text) for text in set(map(cell, sample))), default=0)
+            max(map(cell_len, set(map(cell, sample))), default=0)
             for cell in (
                 lambda each: each.allocation.name,
                 nodes_of,
@@ -98,11 +101,11 @@ class ActionTable:
 
 
 def failure_line(failure: Failure) -> Line:
-    lost = f", {failure.lost:,} of them running now" if failure.lost else ""
+    lost = f" ({failure.lost:,} running now)" if failure.lost else ""
     group = f"{failure.job.id}.{failure.group}"
     return [
         Span(f"{UNICODE.bad} ", "error", True),
-        Span(f"{group}: {failure.unplaced:,} unplaced{lost}. ", "error", True),
+        Span(f"{failure.unplaced:,} of {group} unplaced{lost}: ", "error", True),
         failure.reason,
     ]
 
@@ -124,7 +127,7 @@ def outcome_lines(outcome: Sequence[GroupOutcome]) -> Iterator[Line]:
         cells = min(16, max(max(one.wanted, one.running) for one in outcome))
         line: list[Piece] = [padded(name, widest + 2), *fit(Stack(parts, countable=True), cells)]
         line.append(f"  {each.running:,} of {each.wanted:,} running")
-        line.append(muted(f", {each.before:,} now") if each.before != each.running else "")
+        line.append(muted(f" (now {each.before:,})") if each.before != each.running else "")
         line.append(Span(f", {each.outdated:,} outdated", "warning") if each.outdated else "")
         line.append(Span(", awaiting promotion", "accent") if each.awaiting_promotion else "")
         yield line

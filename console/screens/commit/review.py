@@ -18,8 +18,10 @@ MOST_ACTIONS = 200
 
 
 def intent_lines(identity: Identity, draft: Draft, state: ClusterState) -> Iterator[Line]:
-    where = ", ".join(part for part in (identity.address, identity.region) if part)
-    yield ["On ", cluster_badge(identity), muted(f" {where}")]
+    badge = cluster_badge(identity)
+    facts = identity.address or identity.kind, identity.region
+    where = ", ".join(each for each in facts if each not in ("", badge.text.strip()))
+    yield ["On ", badge, muted(f" {where}")]
     for number, change in enumerate(draft.changes, 1):
         mark = f"{number}. " if draft.changes[1:] else f"{UNICODE.crumb} "
         yield [muted(mark), Span(describe(change, state), bold=True)]

@@ -10,7 +10,7 @@ from textual.widgets import Input
 from console.screens.dialogs.base import Box
 from widgets.line_input import LineInput
 from widgets.lines import Line, Span, muted
-from widgets.rows import CursorRows, Caption, apart
+from widgets.rows import Caption, CursorRows, apart
 
 
 class Option(NamedTuple):
@@ -109,8 +109,7 @@ class Choose(Box[int]):
     def _narrow(self) -> None:
         typed, rows = self._input.value, self._rows
         rows.shown = matching(self.options, typed)
-        rows.set_row_count(len(rows.shown))
-        rows.place_cursor(0 if typed else self._start)
+        rows.set_rows(len(rows.shown), 0 if typed else self._start)
         keys = "tab complete · enter choose · esc cancel"
         self.box.border_subtitle = keys if rows.shown else "nothing matches · esc cancel"
 

@@ -74,6 +74,8 @@ class EditorPane(ResourceEditor):
         if not run or field not in fields_of(run.job):
             return False
         try:
+            if not workspace.loaded:
+                raise NomadtuiError("wait until the cluster has loaded")
             if self._sources.broken:
                 raise NomadtuiError("the source has a mistake; mend it or undo it first")
             changed = edited(run, Edit(field, value(run)), workspace.state.rules)

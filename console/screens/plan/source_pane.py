@@ -51,6 +51,8 @@ class SourcePane(Vertical):
         if typing and self._source and self._source.path == run.source.path:
             return  # the draft is about to catch up with the text
         self.flush()
+        if not self._source:
+            self.area.show(run.source.text)  # so that the cursor starts on the first edit
         if broken and broken.source.path == run.source.path:
             self._source, self._folded = broken.source, frozenset(broken.folded)
             note = _mistake(broken.error)

@@ -19,6 +19,8 @@ from tests.support.console import (
     until,
 )
 
+pytestmark = pytest.mark.usefixtures("quick_plans")
+
 SAMPLE = Path(__file__).parents[2] / "samples" / "draft-v1.json"
 
 

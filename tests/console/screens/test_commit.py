@@ -1,3 +1,5 @@
+import pytest
+
 from console import history
 from console.clusters.demo import DemoCluster
 from console.clusters.embedded import EmbeddedCluster
@@ -16,6 +18,8 @@ from tests.support.console import (
     type_text,
     until,
 )
+
+pytestmark = pytest.mark.usefixtures("quick_plans")
 
 SHOP, AUTH = JobKey("default", "shop"), JobKey("default", "auth")
 

@@ -1,3 +1,5 @@
+import pytest
+
 from console.clusters.demo import DemoCluster
 from console.drafting.advice import Advice
 from embedded_agent.model.draft import JobField
@@ -12,7 +14,9 @@ from tests.support.console import (
     until,
 )
 
-TO_CORES, TO_MEMORY, TO_DEVICES = "jj", "jjj", "jjjjjj"
+pytestmark = pytest.mark.usefixtures("quick_plans")
+
+TO_CORES, TO_MEMORY = "jj", "jjj"
 
 
 async def test_plus_raises_the_count_and_the_plan_follows_through_undo_and_redo(tmp_path):

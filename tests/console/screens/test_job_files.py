@@ -13,6 +13,8 @@ from tests.support.console import (
     until,
 )
 
+pytestmark = pytest.mark.usefixtures("quick_plans")
+
 VARIABLE = 'variable "n" {\n  default = 2\n}\n'
 
 

@@ -20,6 +20,8 @@ from tests.support.console import (
     until,
 )
 
+pytestmark = pytest.mark.usefixtures("quick_plans")
+
 DB = EXAMPLES / "db.nomad.hcl"
 
 

@@ -13,6 +13,8 @@ from tests.support.console import (
     until,
 )
 
+pytestmark = pytest.mark.usefixtures("quick_plans")
+
 
 def set_up(home, settings):
     home.mkdir()
