@@ -1,5 +1,6 @@
 """Which nodes can be drained at once, and which the cluster could do without."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
@@ -7,7 +8,6 @@ from msgspec import Struct
 
 from embedded_agent.analysis.names import by_name
 from embedded_agent.analysis.trials import (
-    ATTEMPTS,
     Progress,
     Trials,
     doubt,
@@ -23,6 +23,7 @@ from embedded_agent.scheduler import planner
 from embedded_agent.scheduler.simulation import ShouldStop
 
 _REFUSALS_BORNE = 12  # nodes that do not go with a batch, before it is taken to be full
+_FIRST_SHARE_GIVEN_UP = 1 / 32
 
 
 class Batch(NamedTuple):
@@ -111,15 +112,15 @@ def _gather(trials: list[Trials], nodes: list[Node], most: int) -> tuple[Batch, 
                 break
         return plan
 
-    chosen, attempt = _greedily(nodes, most, works), 0
+    chosen, share = _greedily(nodes, most, works), _FIRST_SHARE_GIVEN_UP
     while chosen:
         if plan := proof(chosen):
             kinds = [each.kind for each in plan.actions]
             named = tuple(sorted(chosen, key=by_name))
             return Batch(named, kinds.count("migrate"), kinds.count("evict")), plan
         # Full to the brim, it fails in some runs. Giving up more each time bounds the proofs.
-        fewer = len(chosen) - max(1, len(chosen) * 2**attempt // 2**ATTEMPTS)
-        chosen, attempt = _greedily(chosen, max(0, fewer), works), attempt + 1
+        fewer = len(chosen) - math.ceil(len(chosen) * share)
+        chosen, share = _greedily(chosen, fewer, works), min(0.5, 2 * share)
     return Batch(), None
 
 
