@@ -11,6 +11,7 @@ from embedded_agent.scheduler.simulation import Run, ShouldStop, Stopped
 from embedded_agent.scheduler.verdict import outcome, proof
 from embedded_agent.scheduler.verdict.caveats import caveats
 from embedded_agent.scheduler.verdict.certainty import mark_certain
+from embedded_agent.scheduler.verdict.room import has_ample_room
 from embedded_agent.scheduler.verdict.settling import settle
 
 __all__ = ["Stopped", "check", "plan", "preview"]
@@ -77,7 +78,7 @@ def _report(run: Run) -> Plan:
     warnings = caveats(run)
     undecided = any(each.decides for each in warnings)
     alone = len(proof.competitors(run)) == 1 and proof.order_cannot_matter(run)
-    ample = not alone and not failures and proof.has_ample_room(run)
+    ample = not alone and not failures and has_ample_room(run)
     if undecided or run.stage.state.partial:
         for action in run.world.actions:
             action.certain = False

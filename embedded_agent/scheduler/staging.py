@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 from uuid import NAMESPACE_OID, uuid5
 
 from msgspec import structs
@@ -13,14 +12,13 @@ from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.diff import diff_jobs
 from embedded_agent.model.draft import Change, Draft
 from embedded_agent.model.errors import NomadtuiError, near_miss
-from embedded_agent.model.job import Job, JobKey, Spec
+from embedded_agent.model.job import Job, JobKey, Spec, TaskGroup
 from embedded_agent.model.node import Node
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.backlog import backlog
+from embedded_agent.scheduler.placement.feasibility import Candidates, Needs
+from embedded_agent.scheduler.placement.fit import Demand
 from embedded_agent.scheduler.replacement import replacement_reason
-
-if TYPE_CHECKING:
-    from embedded_agent.scheduler.placement.feasibility import Candidates
 
 MOST_ADDED_NODES = 10_000
 
@@ -40,7 +38,8 @@ class Stage:
     stopping: list[Allocation] = field(default_factory=list)  # before the draft
     short: dict[JobKey, tuple[str, ...]] = field(default_factory=dict)  # groups, before the draft
     # Worked out by the first run that needs them:
-    candidates: dict[Hashable, "Candidates"] = field(default_factory=dict)
+    candidates: dict[Hashable, Candidates] = field(default_factory=dict)
+    _asks: dict[tuple[int, str], tuple[Job, Needs, Demand]] = field(default_factory=dict)
     _reasons: dict[tuple[JobKey, str, int], str] = field(default_factory=dict)
 
     def node(self, node_id: str) -> Node:
@@ -51,6 +50,12 @@ class Stage:
 
     def job(self, key: JobKey) -> Job:
         return self.jobs.get(key) or self.state.find_job(key.id, key.namespace)
+
+    def asks(self, job: Job, group: TaskGroup) -> tuple[Needs, Demand]:
+        key, rules = (id(job), group.name), self.state.rules
+        if key not in self._asks:  # it holds the job, so that no other can have its identity
+            self._asks[key] = job, Needs(job, group, rules), Demand(group, rules)
+        return self._asks[key][1:]
 
     def why_replaced(self, allocation: Allocation) -> str | None:
         """What in its job has changed too much for it to stay; None if its version is unknown."""

@@ -1,5 +1,6 @@
 """Where a job's allocations run, counted by whatever a rule cares about."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -37,23 +38,22 @@ class Census:
         self._node = node
         self._tallies: dict[tuple[str, str | None], Tally] = {}
         self._doubles: list[Allocation] = []
-        self.groups: dict[str, dict[str, Allocation]] = {}
+        self.groups: defaultdict[str, dict[str, Allocation]] = defaultdict(dict)
         for each in allocations:
-            self.of(each.group)[each.id] = each
+            self.groups[each.group][each.id] = each
         self.at_first = {name: len(live) for name, live in self.groups.items()}
 
     def of(self, group: str) -> dict[str, Allocation]:
-        found = self.groups.get(group)
-        if found is None:
-            found = self.groups[group] = {}
-        return found
+        return self.groups[group]
 
     def tally(self, attribute: str, group: str | None) -> Tally:
         if (attribute, group) not in self._tallies:
             tally = self._tallies[attribute, group] = Tally(attribute, group)
-            for name in self.groups if group is WHOLE_JOB else (group,):
-                for each in self.of(name).values():
-                    tally.add(self._node(each.node_id), 1)
+            names = list(self.groups) if group is WHOLE_JOB else [group]
+            hosts = [each.node_id for name in names for each in self.of(name).values()]
+            values = hosts if tally.by_host else map(tally.value_of, map(self._node, hosts))
+            tally.counts.update(Counter(values))
+            tally.total = len(hosts)
             self._count_doubles([tally], self._doubles, 1)
         return self._tallies[attribute, group]
 

@@ -35,6 +35,7 @@ class Demand:
         self._tasks, self._rules = group.tasks, rules
         asked = [task.resources for task in group.tasks]
         self.cores = sum(each.cores for each in asked)
+        self.needs_one_numa_node = any(each.numa.affinity == "require" for each in asked)
         self.ports: tuple[Port, ...] = ports.requested(group)
         self.devices: tuple[RequestedDevice, ...] = sum((each.devices for each in asked), ())
         self.memory_mb = memory = rules.peak(

@@ -12,8 +12,8 @@ from embedded_agent.model.job import Job, TaskGroup
 from embedded_agent.model.node import Node
 from embedded_agent.model.plan import Score
 from embedded_agent.scheduler.placement import census
-from embedded_agent.scheduler.placement.feasibility import Needs, has_volume
-from embedded_agent.scheduler.placement.fit import Demand, Grant
+from embedded_agent.scheduler.placement.feasibility import has_volume
+from embedded_agent.scheduler.placement.fit import Grant
 from embedded_agent.scheduler.placement.preemption import Eviction, Preemptor
 from embedded_agent.scheduler.placement.scoring import Scorer
 from embedded_agent.scheduler.placement.walk import Walk
@@ -37,9 +37,8 @@ class Placer:
 
     def __init__(self, world: World, job: Job, group: TaskGroup) -> None:
         self.world, self.job, self.group = world, job, group
-        self.needs = Needs(job, group, world.rules)
+        self.needs, self.demand = world.stage.asks(job, group)
         self.candidates = world.candidates(self.needs)
-        self.demand = Demand(group, world.rules)
         self.limits = census.limits(job, group, world.census(job.key))
         self.limits_by_property = sum(not limit.tally.by_host for limit in self.limits)
         self.preempts = job.type in world.rules.preempting
@@ -94,7 +93,7 @@ class Placer:
 
     def shares_nodes_with(self, job: Job, group_name: str) -> bool:
         group = job.group(group_name)
-        theirs = group and self.world.candidates(Needs(job, group, self.world.rules))
+        theirs = group and self.world.candidates(self.world.stage.asks(job, group)[0])
         return bool(theirs and not theirs.ids.isdisjoint(self.candidates.ids))
 
     def allows(self, node_id: str) -> bool:

@@ -6,8 +6,6 @@ from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job, JobKey, TaskGroup
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.backlog import is_active
-from embedded_agent.scheduler.placement.feasibility import Needs
-from embedded_agent.scheduler.placement.fit import Demand
 from embedded_agent.scheduler.placement.preemption import PRIORITY_GAP
 from embedded_agent.scheduler.world import World
 
@@ -36,7 +34,7 @@ class Bystanders:
 class _Sleeper:
     def __init__(self, world: World, job: Job, group: TaskGroup) -> None:
         self._world, self.job, self.key, self._group = world, job, job.key, group
-        self._needs, self._demand = Needs(job, group, world.rules), Demand(group, world.rules)
+        self._needs, self._demand = world.stage.asks(job, group)
 
     def could_use(self, node_id: str) -> bool:
         """In any run, so without what this one happens to have placed there."""

@@ -27,14 +27,14 @@ class SystemQueue(Queue):
     def open(self) -> None:
         world, placer = self.world, self.placer
         old = []
-        for each in list(self.live.values()):
-            node, is_old = world.node(each.node_id), each.job_version != self.job.version
+        for each in [each for each in self.live.values() if each.job_version != self.job.version]:
+            node = world.node(each.node_id)
             if not node.accepts_work:
-                if is_old and not node.drain and world.rules.quirks and world.rules.since(1, 11):
+                if not node.drain and world.rules.quirks and world.rules.since(1, 11):
                     world.stop(each, f"{node.name} is ineligible, so it is not replaced")
             elif not placer.needs.in_scope(node):
                 world.stop(each, f"{node.name} is outside the job's datacenters or pool")
-            elif is_old:
+            else:
                 old.append(each)
         judged = classify(placer, old)
         update_in_place(world, placer, [each for each, reason in judged if not reason])

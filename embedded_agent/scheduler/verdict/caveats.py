@@ -9,7 +9,8 @@ from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.rollout.reconcile import UNKNOWN_VERSION
 from embedded_agent.scheduler.rollout.system import SystemQueue
 from embedded_agent.scheduler.simulation import Run
-from embedded_agent.scheduler.verdict.proof import competitors, has_ample_room
+from embedded_agent.scheduler.verdict.proof import competitors
+from embedded_agent.scheduler.verdict.room import has_ample_room
 from embedded_agent.scheduler.verdict.twins import unsuited_twin
 
 
