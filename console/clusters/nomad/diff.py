@@ -22,6 +22,7 @@ class Diff(Record, frozen=True):
     """Of a job, a group, a task or a block."""
 
     type: str
+    id: str = ""  # of a job
     name: str = ""
     fields: list[_Field] | None = None
     objects: "list[Diff] | None" = None
@@ -30,21 +31,22 @@ class Diff(Record, frozen=True):
     annotations: list[str] | None = None
 
 
-def diff_lines(job_id: str, diff: Diff) -> list[str]:
-    if diff.type not in _SIGNS:
-        return [clean(f'  job "{job_id}" is unchanged')]
-    return [clean(line) for line in _owner(f'job "{job_id}"', diff, 0)]
+def changed_lines(diff: Diff) -> list[str]:
+    return [clean(line) for line in _owner(f'job "{diff.id}"', diff, 0)]
 
 
-def _owner(title: str, diff: Diff, depth: int) -> Iterator[str]:
-    if diff.type in _SIGNS:
-        effect = f" ({', '.join(diff.annotations)})" if diff.annotations else ""
-        yield _line(diff.type, depth, title + effect)
+def _owner(title: str, diff: Diff, depth: int) -> list[str]:
+    """Nomad calls some blocks edited, such as `scaling`, although no field of theirs is."""
+    inside: list[str] = []
     if diff.type == "Edited":
-        yield from _block(diff, (), depth + 1)
+        inside += _block(diff, (), depth + 1)
         for noun, children in (("group", diff.task_groups), ("task", diff.tasks)):
             for child in children or ():
-                yield from _owner(f'{noun} "{child.name}"', child, depth + 1)
+                inside += _owner(f'{noun} "{child.name}"', child, depth + 1)
+    if not inside and diff.type not in ("Added", "Deleted"):
+        return []
+    effect = f" ({', '.join(diff.annotations)})" if diff.annotations else ""
+    return [_line(diff.type, depth, title + effect), *inside]
 
 
 def _block(diff: Diff, path: tuple[str, ...], depth: int) -> Iterator[str]:

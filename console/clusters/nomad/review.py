@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import field
 
 from console.clusters.nomad.api import Api
-from console.clusters.nomad.diff import Diff, diff_lines
+from console.clusters.nomad.diff import Diff, changed_lines
 from console.clusters.nomad.evaluations import Shortage
 from console.clusters.nomad.reads import job_path
 from console.clusters.nomad.submission import job_to_send
@@ -16,7 +16,7 @@ from console.clusters.protocol import Review
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.job import Job
 from embedded_agent.model.plan import Plan
-from embedded_agent.model.text import plural
+from embedded_agent.model.text import clean, plural
 from embedded_agent.scheduler.planner import plan as make_plan
 
 ALONE = "Nomad plans each job alone, on the cluster as it is now."
@@ -28,7 +28,6 @@ class _Updates(Record, frozen=True):
     destructive_update: int = 0
     stop: int = 0
     migrate: int = 0
-    preemptions: int = 0
 
 
 class _Annotations(Record, frozen=True):
@@ -57,7 +56,7 @@ def review(api: Api, region: str, draft: Draft, plan: Plan) -> Review:
     is_alone = len(draft.changes) == 1
     for run in draft.jobs:
         job, theirs = run.job, ask_for_plan(api, region, run.job)
-        diff += diff_lines(job.id, theirs.diff)
+        diff += changed_lines(theirs.diff) or [clean(f'  job "{job.id}" is unchanged')]
         warnings += (f"{job.id}: {each}" for each in _warnings(theirs.warnings))
         known = plan.state.jobs.get(job.key)
         if theirs.job_modify_index != (known.modify_index if known else 0):
@@ -76,22 +75,26 @@ def _warnings(text: str) -> list[str]:
 
 
 def _disagreements(job: Job, ours: Plan, theirs: NomadPlan) -> Iterator[str]:
+    """Groups that compete are placed in no set order, so room is compared for the whole job."""
     updates = (theirs.annotations and theirs.annotations.updates) or {}
-    for group in dict.fromkeys((*(each.name for each in job.groups), *updates)):
-        name = f"{job.id}.{group}"
-        failures = [each for each in ours.failures if (each.job, each.group) == (job.key, group)]
-        if shortage := (theirs.failures or {}).get(group):
-            if not failures:
-                yield f"Nomad finds no room for {name} ({shortage}), but the preview does."
-        elif any(each.wave == 1 for each in failures):
-            yield f"Nomad finds room for the first wave of {name}, but the preview does not."
-        elif not job.on_every_node:  # for which Nomad counts nodes rather than allocations
-            wanted = updates.get(group, _Updates())
-            for verb, nomad_says, we_say in _counts(job, group, ours, wanted):
+    failures = [each for each in ours.failures if each.job == job.key]
+    if theirs.failures:
+        for group, why in () if failures else theirs.failures.items():
+            yield f"Nomad finds no room for {job.id}.{group} ({why}), but the preview does."
+    elif stuck := [each.group for each in failures if each.wave == 1]:
+        # A system job with no node to run on is no failure to Nomad.
+        for group in (each for each in stuck if updates.get(each, _Updates()) != _Updates()):
+            yield f"Nomad finds room for {job.id}.{group} to begin with, but the preview does not."
+    elif not job.on_every_node:  # for which Nomad counts nodes rather than allocations
+        running = (each.group for each in ours.state.allocations_of(job.key) if each.live)
+        for group in dict.fromkeys((*(each.name for each in job.groups), *running)):
+            for verb, nomad_says, we_say in _counts(
+                job, group, ours, updates.get(group, _Updates())
+            ):
                 if nomad_says != we_say:
                     yield (
-                        f"Nomad would first {verb} {plural(nomad_says, 'allocation')} of {name}, "
-                        f"but the preview says {we_say}."
+                        f"Nomad would first {verb} {plural(nomad_says, 'allocation')} of "
+                        f"{job.id}.{group}, but the preview says {we_say}."
                     )
 
 

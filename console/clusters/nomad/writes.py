@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from console.clusters.nomad import reads
 from console.clusters.nomad.api import Api, Query, segment
+from console.clusters.nomad.diff import changed_lines
 from console.clusters.nomad.reads import job_path
 from console.clusters.nomad.review import ask_for_plan
 from console.clusters.nomad.submission import job_to_send, submission
@@ -85,7 +86,7 @@ def _register(run: draft.RunJob, api: Api, region: str, previewed: ClusterState)
     def has_landed() -> bool:
         now = reads.job(api, key)
         is_new = now is not None and now.modify_index != index
-        return is_new and ask_for_plan(api, region, run.job).diff.type == "None"
+        return is_new and not changed_lines(ask_for_plan(api, region, run.job).diff)
 
     body = {
         "Job": job_to_send(run.job),

@@ -217,6 +217,7 @@ def test_nomad_agrees_with_the_first_wave_of_each_kind_of_change(site):
         site.job(3, suffix="-batch", job={"Type": "batch"}, MemoryMB=400),
         site.job(suffix="-system", job={"Type": "system"}, MemoryMB=400),
         site.job(suffix="-periodic", job=PERIODIC),
+        site.job(suffix="-nowhere", job={"Type": "system", "Datacenters": ["nowhere"]}),
     ):
         assert cluster.review(*planned(cluster, run(spec))).disagreements == (), spec
 
