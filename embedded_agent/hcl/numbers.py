@@ -7,6 +7,7 @@ import re
 from bisect import bisect_left
 from decimal import Context, Decimal
 from fractions import Fraction
+from functools import lru_cache
 
 Number = int | Fraction
 
@@ -36,6 +37,7 @@ def parse_number(text: str) -> Number:
     return rounded(int(text) if text.isdigit() else Fraction(text))
 
 
+@lru_cache(maxsize=256)
 def as_decimal(number: Number) -> Decimal:
     """With the fewest digits that read back as the same number."""
 

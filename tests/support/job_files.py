@@ -24,7 +24,8 @@ def run_of(text, **inputs):
 
 def in_task(body, top="", group=""):
     """A job whose task has this body, from line 5 on."""
-    return f'job "j" {{\n  group "g" {{{group}\n    task "t" {{\n      driver = "exec"\n{body}\n    }}\n  }}\n}}\n{top}'  # noqa: E501
+    task = f'    task "t" {{\n      driver = "exec"\n{body}\n    }}'
+    return f'job "j" {{\n  group "g" {{{group}\n{task}\n  }}\n}}\n{top}'
 
 
 def task_of(spec):

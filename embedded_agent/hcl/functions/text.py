@@ -88,7 +88,7 @@ def _substr(text: str, offset: int, length: int) -> str:
     return "".join(rest if length < 0 or (offset < 0 and not length) else rest[:length])
 
 
-@function("regex_replace", to_string, to_string, to_string, cost=50)
+@function("regex_replace", to_string, to_string, to_string, cost=200)
 def _regex_replace(text: str, pattern: str, replacement: str) -> str:
     from embedded_agent.hcl.patterns import compile_pattern
 

@@ -7,8 +7,10 @@ from embedded_agent.hcl.durations import SECOND, show_duration
 from embedded_agent.jobspec.schema import Version
 from embedded_agent.jobspec.server.defaults import complete_task
 from embedded_agent.jobspec.server.implied import CONSUL_VERSION, constraint
+from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Spec
 
+MAX_MESHED = 500  # in one group, where each is compared with all the others
 _ENVOY_ARGUMENTS = [
     "-c", "${NOMAD_SECRETS_DIR}/envoy_bootstrap.json",
     "-l", "${meta.connect.log_level}",
@@ -35,15 +37,19 @@ def _role(connect: Spec) -> str:
 def add_connect(job: Spec, group: Spec, version: Version) -> None:
     if not group.get("Networks"):
         return
-    for service in group.get("Services", ()):
-        connect = service.get("Connect", {})
+    meshed = [each for each in group.get("Services", ()) if "Connect" in each]
+    if sum(1 + len(each.get("Checks", ())) for each in meshed) > MAX_MESHED:
+        limit = f"the limit of {MAX_MESHED:,} Connect services and their checks"
+        raise NomadtuiError(f'group "{group["Name"]}": it is past {limit}')
+    for service in meshed:
+        connect = service["Connect"]
         if role := _role(connect):
             service["Name"] = _interpolate(service["Name"], job, group)
             _add_envoy(group, service, role, version)
         elif connect.get("Native"):
             _mark_native(group, service)
-    for service in group.get("Services", ()):
-        if _role(service.get("Connect", {})) == "proxy":
+    for service in meshed:
+        if _role(service["Connect"]) == "proxy":
             _expose_checks(group, service)
 
 

@@ -45,22 +45,21 @@ def _constrain(group: Spec, secret_providers: Iterable[str], version: Version) -
     for owner in (group, *tasks):
         if partition := _partition(owner):
             owner.setdefault("Constraints", []).append(partition)
-    for vault in (task["Vault"] for task in sorted(tasks, key=_name) if "Vault" in task):
-        _add_unless_set(group, _version_of("vault", vault, ">= 0.6.1", ">= 1.11.0"))
-    for provider in secret_providers:
-        _add_unless_set(group, constraint(f"plugins.secrets.{provider}.version", "is_set"))
+    vaults = [task["Vault"] for task in sorted(tasks, key=_name) if "Vault" in task]
+    _add_unless_set(group, (_version_of("vault", v, ">= 0.6.1", ">= 1.11.0") for v in vaults))
+    plugins = (f"plugins.secrets.{provider}.version" for provider in secret_providers)
+    _add_unless_set(group, (constraint(each, "is_set") for each in plugins))
     for each in _features(group, version):
-        if each not in group.setdefault("Constraints", []):
+        if each not in group["Constraints"]:
             group["Constraints"].append(each)
-    for owner, service in services_of(group):
-        # 1.7 looks at the tasks' services only in a group that has one of its own.
-        if service["Provider"] == "consul" and (group.get("Services") or version[:2] != (1, 7)):
-            least = ">= 1.8.0" if version >= (1, 7) else ">= 1.7.0"
-            holder = owner if version >= (1, 8) else group
-            _add_unless_set(holder, _version_of("consul", service, least, least))
     if version >= (1, 8):
-        for each in _plugins(group):
-            _add_unless_set(group, each)
+        for owner in (group, *tasks):
+            _add_unless_set(owner, _consul_versions(owner.get("Services", ()), ">= 1.8.0"))
+        _add_unless_set(group, _plugins(group))
+    elif group.get("Services") or version < (1, 7):  # 1.7 overlooks a group with none of its own
+        services = (service for _, service in services_of(group))
+        least = ">= 1.8.0" if version >= (1, 7) else ">= 1.7.0"
+        _add_unless_set(group, _consul_versions(services, least))
     if _name_identities(group):
         group.setdefault("Constraints", []).append(NEEDS_IDENTITIES)
 
@@ -98,11 +97,18 @@ def _name(task: Spec) -> str:
     return str(task["Name"])
 
 
-def _add_unless_set(owner: Spec, implied: Spec) -> None:
+def _add_unless_set(owner: Spec, implied: Iterable[Spec]) -> None:
     """An author's own constraint on the same attribute wins."""
     found = owner.setdefault("Constraints", [])
-    if all(each.get("LTarget") != implied["LTarget"] for each in found):
-        found.append(implied)
+    attributes = {each.get("LTarget") for each in found}
+    for each in implied:
+        if each["LTarget"] not in attributes:
+            attributes.add(each["LTarget"])
+            found.append(each)
+
+
+def _consul_versions(services: Iterable[Spec], least: str) -> Iterator[Spec]:
+    return (_version_of("consul", s, least, least) for s in services if s["Provider"] == "consul")
 
 
 def _cluster_prefix(product: str, block: Spec) -> str:

@@ -19,7 +19,8 @@ from tests.support.mutations import mutants
 
 
 def value(expression, top="", **inputs):
-    return task_of(parsed(in_task(f"config {{ a = [{expression}] }}", top), **inputs))["Config"]["a"][0]  # fmt: skip  # noqa: E501
+    spec = parsed(in_task(f"config {{ a = [{expression}] }}", top), **inputs)
+    return task_of(spec)["Config"]["a"][0]
 
 
 @pytest.fixture
@@ -118,6 +119,13 @@ def test_what_tasks_share_counts_for_each_of_them():
     many = 'dynamic "%s" {\nfor_each = range(999)\nlabels = ["a"]\ncontent {}\n}\n'
     with pytest.raises(InputError, match="expands past the limit"):
         parsed('job "j" {\n' + many % "secret" + many % "task" + "}")
+
+
+def test_a_group_cannot_have_sidecars_without_end():
+    service = "connect {\nsidecar_service {}\n}"
+    many = '\nnetwork {}\ndynamic "service" {\nfor_each = range(999)\ncontent {\n%s\n}\n}'
+    with pytest.raises(NomadtuiError, match="limit of 500 Connect services"):
+        read_job(source_of(in_task("", group=many % service)))
 
 
 def test_a_file_past_the_limit_is_not_read_whole(tmp_path):

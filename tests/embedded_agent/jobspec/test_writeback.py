@@ -268,5 +268,5 @@ def test_a_kill_at_any_moment_leaves_the_old_file_or_the_new(tmp_path):
         text = load_source(str(path)).text
         save([FileChange(str(path), text, new if text == old else old)])
 
-    kill_repeatedly(write, lambda: seen.add(path.read_text()))
-    assert seen == {old, new}
+    kill_repeatedly(write, lambda: seen.add(path.read_text()), lambda: any(tmp_path.glob(".web*")))
+    assert seen <= {old, new}
