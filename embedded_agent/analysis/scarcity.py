@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from embedded_agent.analysis.slots import DIMENSIONS
 from embedded_agent.model.text import plural
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement.fit import Dimension
@@ -11,6 +10,7 @@ from embedded_agent.scheduler.placement.placer import Placer
 from embedded_agent.scheduler.verdict.obstacles import amount
 
 Kind = Literal["too-large", "shortage", "fragmentation"]
+ADDABLE: tuple[Dimension, ...] = ("devices", "cores", "cpu", "memory", "disk")
 
 
 class Scarcity(NamedTuple):
@@ -32,12 +32,9 @@ class _Tally(NamedTuple):
 
 
 def scarcity(placer: Placer, usages: Sequence[Usage], unplaced: int) -> Scarcity | None:
-    """`usages` are of the nodes that lack nothing but room."""
+    """`usages` are of the nodes that lack nothing but such amounts."""
     demand, rules = placer.demand, placer.world.rules
-    amounts = [name for name in DIMENSIONS if name not in ("ports", "allocations")]
-    tallies = [
-        _tally(placer, name, usages) for name in amounts if name in demand.measures and usages
-    ]
+    tallies = [_tally(placer, name, usages) for name in ADDABLE if name in demand.measures]
     if not (short := [each for each in tallies if each]):
         return None
     nodes = plural(len(usages), "suitable node")
@@ -53,11 +50,9 @@ def scarcity(placer: Placer, usages: Sequence[Usage], unplaced: int) -> Scarcity
     if scarcest.everywhere:
         most = amount(scarcest.dimension, scarcest.most)
         text = f"{scarcest.show(scarcest.free)} free on {nodes}, but at most {most} in one piece"
-    elif len(short) > 1:
+    else:
         names = " and ".join(each.dimension for each in short)
         text = f"there is enough {names} on the {nodes}, but not on the same one"
-    else:
-        return None  # something that cannot be added up, such as a port, rules out the others
     return Scarcity("fragmentation", f"Fragmentation: {text}.")
 
 

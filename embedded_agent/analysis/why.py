@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from embedded_agent.analysis.names import by_name
 from embedded_agent.analysis.obstacles import ROOM, Inspector, Obstacle
-from embedded_agent.analysis.scarcity import Scarcity, scarcity
+from embedded_agent.analysis.scarcity import ADDABLE, Scarcity, scarcity
 from embedded_agent.analysis.spelling import misspellings
 from embedded_agent.analysis.trials import telling_run
 from embedded_agent.model.draft import Draft
@@ -21,6 +21,7 @@ from embedded_agent.scheduler.verdict import outcome
 
 MOST_BYSTANDERS = 10  # groups of other jobs that are explained too
 _EXACT_SETS = 12
+_AMOUNTS = {ROOM[name] for name in ADDABLE}
 
 
 class Miss(NamedTuple):
@@ -89,12 +90,13 @@ def _explain(
         node = usage.node
         obstacles = () if node.id in served else tuple(inspector.obstacles(usage))
         misses.append(Miss(node, obstacles, holds.get(node.id, 0)))
-        if obstacles and obstacles[0].step in ROOM.values():
+        if obstacles and all(each.step in _AMOUNTS for each in obstacles):
             roomless.append(usage)
     scarce = None
-    if failure and order and not job.on_every_node:
-        # Each replacement frees its predecessor, so only the stuck one is sure to need more.
-        scarce = scarcity(placer, roomless, 1 if outgoing else failure.unplaced)
+    if failure and queue and order and not job.on_every_node:
+        # Each replacement frees its predecessor, so only one that is stuck is sure to need more.
+        waiting = failure.unplaced - (0 if queue.canaries_wanted else len(queue.outdated))
+        scarce = scarcity(placer, roomless, max(1, waiting))
     if outgoing:
         world.hold(outgoing)
     misses.sort(key=lambda each: (each.distance, -each.holds, by_name(each.node)))

@@ -31,7 +31,7 @@ NODES_IN_FULL = 200
 class WhyScreen(AnswerScreen):
     DEFAULT_CSS = """
     WhyScreen #top { height: 9; }
-    WhyScreen.-tall #top { height: 14; }
+    WhyScreen.-tall #top { height: 11; }
     WhyScreen #funnel { width: 1fr; height: 1fr; }
     WhyScreen #nodes { width: 3fr; }
     WhyScreen #scores { display: none; width: 2fr; }

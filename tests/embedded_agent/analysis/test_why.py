@@ -168,6 +168,11 @@ def test_fragmentation_is_told_from_shortage(count, cores, kind):
     assert why(state, job("new", count, Cores=cores)).scarcity.kind == kind
 
 
+def test_nodes_whose_port_is_taken_count_for_no_scarcity():
+    state = cluster([node("a", 4)], job("proxy", Cores=3, group=HTTPS))
+    assert why(state, job("new", Cores=2, group=HTTPS)).scarcity is None
+
+
 def test_room_of_two_kinds_on_different_nodes_is_fragmentation():
     state = cluster(
         [node("a", 8), node("b", 8)], job("x", Cores=7), job("y", Cores=2, MemoryMB=7000)
