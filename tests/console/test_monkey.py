@@ -54,13 +54,13 @@ def step(app, chance):
         press(app, chance.choice(keys))
 
 
+@pytest.mark.usefixtures("quick_plans")
 @pytest.mark.parametrize("cluster", [Empty, DemoCluster])
 async def test_nothing_that_can_be_pressed_or_clicked_crashes(cluster, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # for what it exports
     chance, visited = random.Random(SEED), set()
     app = console_on(cluster(), shutil.copy(EXAMPLES / "db.nomad.hcl", tmp_path))
     monkeypatch.setattr("console.shell.leaving.leave", lambda app: None)
-    monkeypatch.setattr("embedded_agent.scheduler.planner.MOST_RUNS", 4)
     async with running(app):
         for number in range(STEPS):
             if number % STEPS_IN_A_PLACE == 0:
