@@ -34,7 +34,7 @@ def conflict_warnings(state: ClusterState) -> Iterator[str]:
             f"{'core' if cores.bit_count() == 1 else 'cores'} {cpuset.show(cores)} (now {fate})"
             for fate, cores in by_fate.items()
         )
-        yield f"Conflict: {allocation.name} holds {held}; the next commit moves it."
+        yield f"Conflict: {allocation.name} holds {held}, and has to move."
 
 
 def _conflicts(state: ClusterState) -> Iterator[tuple[Node, Allocation]]:
