@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from console.clusters.nomad.api import Api, segment
+from console.clusters.nomad.api import OWN_TOKEN, Api, segment
 from console.clusters.nomad.failures import Denied, NotFound, Refused
 from console.clusters.nomad.wire import Record
 from embedded_agent.model.errors import InputError
@@ -58,7 +58,7 @@ def read_sight(api: Api) -> Sight:
 def _own_token(api: Api) -> _Token:
     """Each version has its own way to say that ACLs are off, or that we have no token."""
     try:
-        token = api.get("/v1/acl/token/self", _Token)
+        token = api.get(OWN_TOKEN, _Token)
     except (Denied, Refused) as error:
         if "ACL support disabled" in str(error):
             return _Token(type="management")

@@ -4,37 +4,26 @@ In each method `needs` names the capability, for the message if the token lacks 
 remaining keywords are the query.
 """
 
-import socket
-import sys
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from queue import LifoQueue
+from collections.abc import Callable
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
-from weakref import WeakSet
 
 import msgspec
 
 from console.clusters.nomad import failures
 from console.clusters.nomad.connection import Connection
+from console.clusters.nomad.transport import ByteStream, Response, Transport
 from console.clusters.protocol import Unsupported
 from embedded_agent.model.errors import NomadtuiError
-
-# httpx imports its own command line, with Rich and Pygments, unless that import fails. That is
-# about half of its start-up time.
-sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-import httpx  # noqa: E402
 
 T = TypeVar("T")
 Query = str | int | bool | list[str] | None
 
-CONNECTIONS = 16  # and one for each stream. Nomad allows a host 100, and others need some too
 CONNECT_TIMEOUT_S = 5.0
 ANSWER_TIMEOUT_S = 30.0
-NEAR_S = 0.03
 RETRY_PAUSES_S = (0.05, 0.2, 0.5, 1.0)
+OWN_TOKEN = "/v1/acl/token/self"
 READ_ONLY = "this connection is read-only (--read-only, or read_only in its context)"
 
 
@@ -50,19 +39,16 @@ class Api:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.address = connection.shown_address
-        self.tls_context = connection.tls_context()
-        self._base_url, self._headers = connection.base_url, connection.headers()
-        # Whether an answer has come so quickly that work, not the network, is what takes time.
-        # The address would not tell: many reach their cluster through a tunnel on loopback.
-        self.is_near = False
-        self._sockets = _Sockets()
-        # Each holds one connection. httpcore's own pool inspects them all on every request.
-        self._idle: LifoQueue[httpx.HTTPTransport | None] = LifoQueue()
-        for _ in range(CONNECTIONS):
-            self._idle.put(None)
+        self._base_url = connection.base_url
+        self._transport = Transport(connection, CONNECT_TIMEOUT_S)
+        self.tls_context = self._transport.tls_context
+
+    @property
+    def is_near(self) -> bool:
+        return self._transport.is_near
 
     def get(self, path: str, shape: type[T], /, *, needs: str = "", **query: Query) -> T:
-        return self.get_indexed(path, shape, needs=needs, patience_s=ANSWER_TIMEOUT_S, **query)[0]
+        return self.get_indexed(path, shape, needs=needs, patience_s=None, **query)[0]
 
     def get_indexed(
         self,
@@ -71,10 +57,11 @@ class Api:
         /,
         *,
         needs: str = "",
-        patience_s: float = ANSWER_TIMEOUT_S,
+        patience_s: float | None = None,
         **query: Query,
     ) -> tuple[T, int]:
         """With the index at which the answer last changed."""
+        patience_s = patience_s or ANSWER_TIMEOUT_S
 
         def attempt() -> tuple[T, int]:
             response = self._exchange("GET", path, None, needs, query, patience_s)
@@ -108,9 +95,10 @@ class Api:
 
     def stream(
         self, path: str, /, *, needs: str = "", silence_s: float | None = None, **query: Query
-    ) -> "ByteStream":
+    ) -> ByteStream:
         """A GET that is read as it arrives. It fails after `silence_s` with nothing to read."""
-        return ByteStream(self, self._request("GET", path, None, query, silence_s), needs)
+        url = self.url(path, **query)
+        return ByteStream(self._transport, url, silence_s, lambda r: self._check(r, path, needs))
 
     def url(self, path: str, /, **query: Query) -> str:
         """In the connection's region, unless the query names one."""
@@ -124,35 +112,7 @@ class Api:
 
     def close(self) -> None:
         """Requests and streams that are under way end at once."""
-        self._sockets.cut()
-        for transport in filter(None, list(self._idle.queue)):
-            transport.close()
-
-    def _new_transport(self) -> httpx.HTTPTransport:
-        """Used without a client around it, so nothing follows a redirect or logs a request."""
-        return httpx.HTTPTransport(
-            verify=self.tls_context or False,  # with no context the address is not https
-            uds=self.connection.unix_socket or None,
-            limits=httpx.Limits(keepalive_expiry=20),
-        )
-
-    def _request(
-        self, method: str, path: str, body: Any, query: dict[str, Query], timeout_s: float | None
-    ) -> httpx.Request:
-        timeout = httpx.Timeout(ANSWER_TIMEOUT_S, connect=CONNECT_TIMEOUT_S, read=timeout_s)
-        extensions: dict[str, Any] = {"timeout": timeout.as_dict(), "trace": self._sockets.note}
-        if self.connection.tls_server_name:
-            extensions["sni_hostname"] = self.connection.tls_server_name
-        try:
-            return httpx.Request(
-                method,
-                self.url(path, **query),
-                headers=self._headers | {"Accept-Encoding": "identity" if self.is_near else "gzip"},
-                content=None if body is None else msgspec.json.encode(body),
-                extensions=extensions,
-            )
-        except (httpx.InvalidURL, UnicodeError) as error:
-            raise NomadtuiError(f"cannot make a request to {self.address}: {error}") from None
+        self._transport.close()
 
     def _exchange(
         self,
@@ -162,66 +122,37 @@ class Api:
         needs: str,
         query: dict[str, Query],
         patience_s: float = ANSWER_TIMEOUT_S,
-    ) -> httpx.Response:
-        request = self._request(method, path, body, query, patience_s)
-        transport, began = self._idle.get() or self._new_transport(), time.monotonic()
-        try:
-            response = self._open(request, transport)
-            self._read(response)
-        finally:
-            self._idle.put(transport)
-            if self._sockets.is_cut.is_set():
-                transport.close()
-        self.is_near |= time.monotonic() - began < NEAR_S
-        return self._accepted(request, response, needs)
+    ) -> Response:
+        content = None if body is None else msgspec.json.encode(body)
+        response = self._transport.exchange(method, self.url(path, **query), content, patience_s)
+        self._check(response, path, needs)
+        return response
 
-    def _open(self, request: httpx.Request, via: httpx.HTTPTransport) -> httpx.Response:
-        if self._sockets.is_cut.is_set():
-            raise failures.Unreachable(f"the connection to {self.address} has been closed")
-        try:
-            return via.handle_request(request)
-        except (httpx.HTTPError, OSError, UnicodeError) as error:
-            unsent = httpx.ConnectError | httpx.ConnectTimeout | UnicodeError
-            raise failures.of_transport(
-                error, self.address, not isinstance(error, unsent)
-            ) from None
-
-    def _accepted(
-        self, request: httpx.Request, response: httpx.Response, needs: str
-    ) -> httpx.Response:
+    def _check(self, response: Response, path: str, needs: str) -> None:
         if response.is_success:
-            return response
-        self._read(response)
-        text = response.text
-        if token := self._headers.get("X-Nomad-Token"):
+            return
+        text = response.read().decode(errors="replace")
+        if token := self.connection.token.strip():
             text = text.replace(token, "[token]")  # some proxies quote the request
         if failures.is_denial(response.status_code, text):
-            raise self._denial(request, needs)
+            raise self._denial(path, needs)
         raise failures.of_status(response.status_code, text, self.address)
 
-    def _read(self, response: httpx.Response) -> None:
-        try:
-            response.read()
-        except (httpx.HTTPError, OSError) as error:
-            raise failures.of_transport(error, self.address, sent=True) from None
-        finally:
-            response.close()
-
-    def _denial(self, request: httpx.Request, needs: str) -> NomadtuiError:
+    def _denial(self, path: str, needs: str) -> NomadtuiError:
         """A dead token and a weak one get the same answer, but only a live one can see itself."""
-        has_token = "X-Nomad-Token" in self._headers
-        if has_token and request.url.path.endswith("/v1/acl/token/self"):
+        has_token = bool(self.connection.token.strip())
+        if has_token and path == OWN_TOKEN:
             return failures.bad_token(self.address)
         if has_token:
             try:
-                self._exchange("GET", "/v1/acl/token/self", None, "", {})
+                self._exchange("GET", OWN_TOKEN, None, "", {})
             except (failures.BadToken, failures.NotFound, failures.ServerError):
                 return failures.bad_token(self.address)
             except NomadtuiError:
                 pass
         return failures.denied(self.address, needs, has_token)
 
-    def _decode(self, response: httpx.Response, shape: type[T]) -> T:
+    def _decode(self, response: Response, shape: type[T]) -> T:
         try:
             return msgspec.json.decode(response.content, type=shape)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
@@ -237,76 +168,12 @@ class Api:
         patience_s: float = ANSWER_TIMEOUT_S,
     ) -> T:
         """A silent server has had its time already, so it is not asked again."""
-        give_up = time.monotonic() + patience_s
+        give_up, closed = time.monotonic() + patience_s, self._transport.sockets.is_cut
         for pause in RETRY_PAUSES_S:
             try:
                 return attempt()
             except NomadtuiError as error:
                 may_pass = isinstance(error, (failures.Throttled, *also))
-                if not may_pass or time.monotonic() > give_up or self._sockets.is_cut.wait(pause):
+                if not may_pass or time.monotonic() > give_up or closed.wait(pause):
                     raise
         return attempt()
-
-
-class _Sockets:
-    """Sockets to shut down together. Merely closing one would not wake the thread that reads it."""
-
-    def __init__(self) -> None:
-        self.is_cut = threading.Event()
-        self._open: WeakSet[socket.socket] = WeakSet()
-        self._lock = threading.Lock()
-
-    def note(self, event: str, details: dict[str, Any]) -> None:
-        """httpcore's `trace` extension."""
-        if event.startswith("connection.") and (stream := details.get("return_value")):
-            with self._lock:
-                self._open.add(stream.get_extra_info("socket"))
-            if self.is_cut.is_set():
-                self.cut()
-
-    def cut(self) -> None:
-        self.is_cut.set()
-        with self._lock:
-            for each in self._open:
-                with suppress(OSError):
-                    each.shutdown(socket.SHUT_RDWR)
-
-
-class ByteStream:
-    """Connects when it is iterated. `close`, from any thread, ends the iteration at once."""
-
-    def __init__(self, api: Api, request: httpx.Request, needs: str) -> None:
-        self._api, self._request, self._needs = api, request, needs
-        self._sockets = _Sockets(), api._sockets
-        request.headers["Accept-Encoding"] = "identity"  # a compressor would hold lines back
-        request.extensions["trace"] = self._note
-
-    def __iter__(self) -> Iterator[bytes]:
-        # A connection of its own: only a new one shows its socket before the server answers.
-        with self._api._new_transport() as transport:
-            try:
-                response = self._api._open(self._request, transport)
-                yield from self._api._accepted(self._request, response, self._needs).iter_bytes()
-            except (httpx.HTTPError, OSError, NomadtuiError) as error:
-                if any(each.is_cut.is_set() for each in self._sockets):
-                    return
-                if isinstance(error, NomadtuiError):
-                    raise
-                raise failures.of_transport(error, self._api.address, sent=True) from None
-
-    def lines(self) -> Iterator[bytes]:
-        """Whole lines only: a last one that was cut short is dropped."""
-        begun: list[bytes] = []
-        for chunk in self:
-            *ended, rest = chunk.split(b"\n")
-            for piece in ended:
-                yield b"".join((*begun, piece))
-                begun.clear()
-            begun.append(rest)
-
-    def close(self) -> None:
-        self._sockets[0].cut()
-
-    def _note(self, event: str, details: dict[str, Any]) -> None:
-        for each in self._sockets:
-            each.note(event, details)

@@ -56,7 +56,7 @@ class NomadCluster:
         return Identity(
             "nomad",
             connection.name or self._api.address,
-            self._mirror.region,
+            self._mirror.survey.region,
             self._api.address,
             connection.namespace or "default",
             connection.colour,
@@ -104,7 +104,7 @@ class NomadCluster:
             return "a what-if, such as losing or adding a node, cannot be committed"
         for run in draft.jobs:
             # "global" is what a job that names no region is given.
-            region, here = run.job.spec.get("Region") or "global", self._mirror.region
+            region, here = run.job.spec.get("Region") or "global", self._mirror.survey.region
             if region not in ("global", here):
                 return (
                     f'the job "{run.job.id}" is for the region "{region}", and this preview is of '
@@ -115,7 +115,7 @@ class NomadCluster:
     def review(self, draft: Draft, plan: Plan) -> Review:
         from console.clusters.nomad.review import review
 
-        return review(self._api, self._mirror.region, draft, plan)
+        return review(self._api, self._mirror.survey.region, draft, plan)
 
     def commit(self, draft: Draft, plan: Plan) -> Receipt:
         from console.clusters.nomad.commit import commit

@@ -34,7 +34,7 @@ def commit(api: Api, mirror: Mirror, draft: Draft, plan: Plan) -> NomadReceipt:
     done, error = 0, ""
     try:
         for change in draft.changes:
-            for write in writes_for(change, api, mirror.region, plan.state):
+            for write in writes_for(change, api, mirror.survey.region, plan.state):
                 try:
                     answer = _send(api, write)
                 except ServerError as refusal:

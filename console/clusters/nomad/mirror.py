@@ -15,7 +15,7 @@ from console.clusters.nomad.api import Api
 from console.clusters.nomad.events import TOPICS, Event
 from console.clusters.nomad.node_cache import cache_path, read_nodes, write_nodes
 from console.clusters.nomad.reads import TABLES, Table
-from console.clusters.nomad.survey import Survey, survey
+from console.clusters.nomad.survey import Survey, servers, survey
 from console.clusters.protocol import Progress
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job, JobKey
@@ -36,6 +36,7 @@ class _Update:
     api: Api
     pool: ThreadPoolExecutor
     state: ClusterState
+    survey: Survey
     nodes: dict[str, Node | None] = field(default_factory=dict)
     jobs: dict[JobKey, Job | None] = field(default_factory=dict)
     allocations: dict[str, Allocation | None] = field(default_factory=dict)
@@ -45,6 +46,12 @@ class _Update:
 
     def start(self, read: Callable[[Api, K], V], keys: Iterable[K]) -> dict[K, Future[V]]:
         return {key: self.pool.submit(read, self.api, key) for key in keys}
+
+    def take(self, found: Survey) -> None:
+        if found.rules != self.state.rules:
+            self.state = self.state.with_rules(found.rules)
+        self.survey = found
+        self.state = replace(self.state, partial=found.partial, caveats=found.caveats)
 
 
 def _results(
@@ -64,8 +71,7 @@ class Mirror:
     def __init__(self, api: Api) -> None:
         self._api = api
         self.state = ClusterState()
-        self.region = api.connection.region
-        self.namespaces: tuple[str, ...] = ()
+        self.survey = Survey(api.connection.region, (), self.state.rules, False, ())
         self.listed: dict[Table, int] = {}  # each list's index when it was last read whole
         self._heard: dict[Table, int] = {}  # the index of each one's last event or listing
         self._allocations: dict[str, Allocation] = {}
@@ -92,18 +98,15 @@ class Mirror:
         self.relist([table for table, at in self.indexes().items() if at != self.listed.get(table)])
 
     def resurvey(self) -> None:
-        found, known = survey(self._api), self.state
+        found, known = survey(self._api), self.survey
         if (found.rules.version, found.partial) != (known.rules.version, known.partial):
             self.load()  # what allocations hold, or which of them we see, is no longer the same
-        elif (found.rules, found.caveats) != (
-            known.rules,
-            known.caveats,
-        ) or found.namespaces != self.namespaces:
+        elif found != known:
             with self._updating() as update:
-                self._take_survey(update, found)
+                update.take(found)
 
     def load(self, progress: Progress | None = None) -> None:
-        reads.table_index(self._api, "nodes")  # the quickest way to fail, and to gauge the distance
+        servers(self._api)  # the quickest way to fail, and to gauge the distance
         self.relist(TABLES, progress, with_survey=True)
 
     def relist(
@@ -119,7 +122,7 @@ class Mirror:
             nodes = start(reads.stubs, api, "nodes") if "nodes" in tables else None
             deployments = start(reads.deployments, api) if "deployments" in tables else None
             if with_survey:
-                self._take_survey(update, survey(api))
+                update.take(survey(api))
             job_reads = self._changed_jobs(update, *jobs.result()) if jobs else {}
             node_reads = self._changed_nodes(update, *nodes.result()) if nodes else {}
             update.jobs |= _results(job_reads, "reading jobs", progress)
@@ -132,7 +135,7 @@ class Mirror:
                 records, update.indexes["deployments"] = deployments.result()
                 update.deployments = _latest({}, records)
         if node_reads and with_survey:
-            write_nodes(cache_path(api.address, self.region), self.state.nodes.values())
+            write_nodes(cache_path(api.address, self.survey.region), self.state.nodes.values())
 
     def apply(self, events: list[Event]) -> None:
         """Allocations and deployments are taken as they come. Nodes and jobs are read again."""
@@ -151,23 +154,19 @@ class Mirror:
         with self._lock:
             pool = ThreadPoolExecutor(NEAR_READS if self._api.is_near else FAR_READS, "nomad-read")
             try:
-                update = _Update(self._api, pool, self.state)
+                update = _Update(self._api, pool, self.state, self.survey)
                 yield update
                 self._publish(update)
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)
 
-    def _take_survey(self, update: _Update, found: Survey) -> None:
-        self.region, self.namespaces, state = found.region, found.namespaces, update.state
-        if found.rules != state.rules:
-            state = state.with_rules(found.rules)
-        update.state = replace(state, partial=found.partial, caveats=found.caveats)
-
     def _changed_nodes(
         self, update: _Update, listed: list[reads.Stub], index: int
     ) -> dict[str, Future[Node | None]]:
         update.indexes["nodes"], known = index, self.state.nodes
-        cached = {} if self.listed else read_nodes(cache_path(self._api.address, self.region))
+        cached = (
+            {} if self.listed else read_nodes(cache_path(self._api.address, update.survey.region))
+        )
         update.nodes = dict.fromkeys(known.keys() - {stub.id for stub in listed})
         changed = []
         for stub in listed:
@@ -229,22 +228,33 @@ class Mirror:
                 without_allocations=gone,
             )
             state = _with_running_versions(update, state, {each.job for each in changed} | {*jobs})
-        records = self._deployments if update.deployments is None else update.deployments
-        records = {key: record for key, record in records.items() if key in state.jobs}
-        if records != self._deployments:
-            models = {
-                key: state.deployments[key] if each is self._deployments.get(key) else each.model()
-                for key, each in records.items()
-            }
-            self._deployments = records
-            state = replace(state, deployments=models)
+        if state.jobs is not self.state.jobs or update.deployments is not None:
+            state = self._with_deployments(state, update)
         self._allocations |= {each.id: each for each in changed}
         for each in gone:
             del self._allocations[each.id]
         self.listed = self.listed | update.indexes
-        self._heard = self._heard | update.indexes | update.heard
+        self.survey = update.survey
+        # A list of them all starts the count again, as a server restored from a backup does.
+        heard = {} if len(update.indexes) == len(TABLES) else self._heard
+        news = update.indexes | update.heard
+        self._heard = heard | {table: max(at, heard.get(table, 0)) for table, at in news.items()}
         if state is not self.state:
             self.state = replace(state, index=self.index)
+
+    def _with_deployments(self, state: ClusterState, update: _Update) -> ClusterState:
+        """One whose job is still unknown waits for it. One whose job was purged goes with it."""
+        known = self._deployments
+        latest = known if update.deployments is None else update.deployments
+        self._deployments = {
+            key: each for key, each in latest.items() if update.jobs.get(key, True)
+        }
+        models = {
+            key: (record == known.get(key) and state.deployments.get(key)) or record.model()
+            for key, record in self._deployments.items()
+            if key in state.jobs
+        }
+        return state if models == state.deployments else replace(state, deployments=models)
 
 
 def _with_running_versions(update: _Update, state: ClusterState, keys: set[JobKey]) -> ClusterState:

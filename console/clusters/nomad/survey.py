@@ -8,6 +8,7 @@ from msgspec import field
 from console.clusters.nomad.access import read_sight
 from console.clusters.nomad.api import Api
 from console.clusters.nomad.failures import BadToken, Denied
+from console.clusters.nomad.reads import PROBE_PATIENCE_S
 from console.clusters.nomad.wire import Record
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobType
@@ -83,7 +84,7 @@ _JOB_TYPES: tuple[JobType, ...] = ("service", "batch", "system", "sysbatch")
 
 
 def survey(api: Api) -> Survey:
-    region, versions, edition = _servers(api)
+    region, versions, edition = servers(api)
     sight, caveats = read_sight(api), list(_version_caveats(versions))
     try:
         settings = api.get("/v1/operator/scheduler/configuration", _Configuration).scheduler_config
@@ -111,12 +112,14 @@ def survey(api: Api) -> Survey:
     return Survey(region, names, rules, not sight.every_namespace, tuple(caveats))
 
 
-def _servers(api: Api) -> tuple[str, list[Version], Edition]:
+def servers(api: Api) -> tuple[str, list[Version], Edition]:
     """The versions come oldest first. Unlike /v1/agent/self, this needs no agent:read."""
-    answer = api.get("/v1/agent/members", _Members, needs="node:read", region=None)
+    answer, _ = api.get_indexed(
+        "/v1/agent/members", _Members, needs="node:read", patience_s=PROBE_PATIENCE_S, region=None
+    )
     region = api.connection.region or answer.server_region
-    servers = [each for each in answer.members if each.tags.get("region") == region]
-    alive = [each for each in servers if each.status == "alive"] or servers
+    local = [each for each in answer.members if each.tags.get("region") == region]
+    alive = [each for each in local if each.status == "alive"] or local
     builds = [each.tags.get("build", "") for each in alive]
     numbers = (re.match(r"(\d+)\.(\d+)\.(\d+)", build) for build in builds)
     versions = sorted({(int(each[1]), int(each[2]), int(each[3])) for each in numbers if each})

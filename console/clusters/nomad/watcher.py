@@ -15,11 +15,12 @@ from queue import Empty, SimpleQueue
 from msgspec import Struct
 
 from console.clusters.nomad import reads
-from console.clusters.nomad.api import Api, ByteStream
+from console.clusters.nomad.api import Api
 from console.clusters.nomad.events import TOPICS, Event, decode_events
 from console.clusters.nomad.failures import NoAnswer
 from console.clusters.nomad.mirror import Mirror
 from console.clusters.nomad.reads import TABLES, Table
+from console.clusters.nomad.transport import ByteStream
 from console.clusters.protocol import Freshness
 from embedded_agent.model.errors import NomadtuiError
 
@@ -138,7 +139,7 @@ class _Session:
         check_at, survey_at, end_at = (
             now() + s for s in (pace.check_s, pace.survey_s, pace.audit_s)
         )
-        namespaces = mirror.namespaces
+        namespaces = mirror.survey.namespaces
         awaited = None  # where the lists stood, when that was ahead of the stream
         while now() < end_at and not self._watcher.stopped.is_set():
             self._take(self._collect(check_at - now()))
@@ -157,7 +158,7 @@ class _Session:
                 continue
             if now() > survey_at:
                 mirror.resurvey()
-                if mirror.namespaces != namespaces:
+                if mirror.survey.namespaces != namespaces:
                     return  # a stream covers only the namespaces that there were when it began
                 survey_at = now() + pace.survey_s
             awaited, check_at = None, now() + pace.check_s

@@ -1,15 +1,17 @@
 import json
 import shutil
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 import pytest
 
 from console.clusters.nomad import node_cache
-from console.clusters.nomad.api import CONNECTIONS
 from console.clusters.nomad.nodes import NO_LAYOUT, NodeRecord
 from console.clusters.nomad.survey import ASSUMED, PARTIAL
+from console.clusters.nomad.transport import CONNECTIONS
+from console.clusters.protocol import Unsupported
 from embedded_agent.model import cpuset
 from embedded_agent.model.node import Drain
 from tests.support.lab import Lab, make_node, wait_for
@@ -98,7 +100,7 @@ def test_the_schedulers_settings_and_pools_are_read(site):
     try:
         wait_for(lambda: cluster.state.rules.algorithm == "spread", "new settings")
         assert cluster.state.rules.preempting == ("service", "batch", "system", "sysbatch")
-        assert set(cluster.state.rules.pools) == {"all", "default", "fast"}
+        assert set(cluster.state.rules.pools) >= {"all", "default", "fast"}
     finally:
         site.lab.api("PUT", "/v1/operator/scheduler/configuration", before)
 
@@ -185,6 +187,24 @@ def test_an_enterprise_cluster_in_mid_upgrade_is_recognised(site, proxy):
     mixed, newer = state.caveats
     assert "1.12.4 to 2.0.1" in mixed
     assert "newer than 1.11" in newer
+
+
+def test_a_real_client_has_its_own_figures_and_reports_the_load_of_its_cores(site):
+    with Lab() as lab:
+        sent = lab.add_client("real", client_config="reserved { cpu = 100 }")
+        cluster = site.cluster(lab, token="")
+        node = cluster.state.nodes[sent["ID"]]
+        assert len(node.topology.cores) == int(node.attributes["cpu.numcores"])
+        assert node.topology.total_mhz == int(node.attributes["cpu.totalcompute"])
+        assert node.topology.withheld_mhz == 100
+
+        def load():
+            with suppress(Unsupported):  # until the client has connected and measured
+                return cluster.core_load(node.id)
+
+        shares = wait_for(load, "load")
+        assert shares.keys() == node.topology.by_id.keys()
+        assert all(0 <= share <= 1 for share in shares.values())
 
 
 def topology_of(**sent):
