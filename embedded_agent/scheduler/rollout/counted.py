@@ -114,9 +114,10 @@ class CountedQueue(Queue):
         settled = [
             each for each in self.live.values() if not (each.canary and self.canaries_wanted)
         ]
+        sure = not self.landings  # or it depends on the canaries finding room
         namesakes = [each for each in settled if self._is_shadowed(each)]
         for each in namesakes[:surplus]:
-            self.world.stop(each, "its canary was promoted", certain=len(namesakes) <= surplus)
+            self.world.stop(each, "its canary was promoted", sure and len(namesakes) <= surplus)
         surplus -= len(namesakes)
         while surplus > 0 and self._moving:
             self._strand(self._moving.pop())
@@ -126,7 +127,7 @@ class CountedQueue(Queue):
         distinct = len({each.index for each in rest}) == len(rest)
         for each in rest[::-1][: max(0, surplus)]:
             if each.id in self.live:
-                self.world.stop(each, f"the count is now {self.group.count}", certain=distinct)
+                self.world.stop(each, f"the count is now {self.group.count}", sure and distinct)
             else:
                 self._absent.remove(each)
 

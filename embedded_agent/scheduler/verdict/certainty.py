@@ -11,6 +11,7 @@ from embedded_agent.scheduler.verdict.proof import are_rivals, competitors
 def mark_certain(run: Run, ample: bool) -> None:
     """`ample`: room is so plentiful that no placement can fail."""
     queues = competitors(run)
+    _doubt_what_may_be_overtaken(run, [] if ample else queues)
     for queue in queues:
         evidence = _Evidence(run, queue, [each for each in queues if are_rivals(queue, each)])
         certain = evidence.on_every_node() if queue.job.on_every_node else evidence.in_sequence()
@@ -24,6 +25,21 @@ def mark_certain(run: Run, ample: bool) -> None:
                 action.certain = bool(eviction and not eviction.by_lot) and evidence.is_calm(
                     landing
                 )
+
+
+def _doubt_what_may_be_overtaken(run: Run, possible_evictors: list[Queue]) -> None:
+    """An eviction or a drain that comes first changes which allocations a job stops or updates."""
+    highest = {each.key: each.job.priority for each in possible_evictors if each.placer.preempts}
+    for key in run.stage.jobs if highest or run.stage.nodes else ():
+        rollout = run.rollouts[key]
+        drained = any(queue.displaced for queue in rollout.queues.values())
+        others = max((level for job, level in highest.items() if job != key), default=0)
+        for action in run.world.actions:
+            old = action.old
+            if old and old.job == key and action.kind in ("stop", "update"):
+                victim = run.world.job_of(old) or rollout.job
+                outranked = others - min(victim.priority, rollout.job.priority) >= PRIORITY_GAP
+                action.certain &= not (outranked or (drained and not rollout.job.on_every_node))
 
 
 class _Evidence:
@@ -42,7 +58,8 @@ class _Evidence:
         for action in run.world.actions:
             if action.old is None or action.kind == "update":
                 continue
-            if action.old.job != queue.key and id(action) not in own_evictions:
+            own_doing = id(action) in own_evictions and action.old.job not in run.stage.jobs
+            if action.old.job != queue.key and not own_doing:
                 self._unsettled.add(action.old.node_id)
             elif action.kind != "replace" and action.old.cores:
                 held = self._lingering.setdefault(action.old.node_id, [])

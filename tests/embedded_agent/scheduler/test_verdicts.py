@@ -4,7 +4,7 @@ import pytest
 from msgspec import structs
 
 from embedded_agent.model.node import Drain, HostVolume
-from embedded_agent.model.rules import Rules
+from embedded_agent.model.rules import EMBEDDED_RULES, Rules
 from embedded_agent.scheduler.planner import Stopped, check, plan, preview
 from tests.differential.case import SYSTEM, constraint
 from tests.support.build import cluster, draft, job, node
@@ -91,3 +91,15 @@ def test_a_namespace_known_to_have_no_quota_can_fit():
 def test_an_ignored_memory_max_is_only_a_warning():
     found = preview(PLAIN, draft(job("web", MemoryMaxMB=1000)))
     assert found.verdict == "fits" and "memory_max is ignored" in found.warnings[0]
+
+
+def test_a_stop_that_waits_on_a_canary_or_races_an_eviction_is_not_certain():
+    canary = {"Update": {"Canary": 1, "AutoPromote": True}}
+    state = cluster([node("n")], job("web", group=canary, MemoryMB=3000), rules=EMBEDDED_RULES)
+    promoted = preview(state, draft(job("web", group=canary, MemoryMB=3001)))
+    assert [(each.kind, each.certain) for each in promoted.actions] == [
+        ("place", True),
+        ("stop", False),
+    ]
+    raced = preview(state, draft(job("web", 0), job("big", job={"Priority": 90}, MemoryMB=8000)))
+    assert not any(action.certain for action in raced.actions)
