@@ -23,6 +23,7 @@ from embedded_agent.scheduler import planner
 from embedded_agent.scheduler.simulation import ShouldStop
 
 _REFUSALS_BORNE = 12  # nodes that do not go with a batch, before it is taken to be full
+_DRAINS_TRIED = 500  # each try drains the whole batch again, so a large one bears fewer
 _FIRST_SHARE_GIVEN_UP = 1 / 32
 
 
@@ -135,4 +136,6 @@ def _greedily(nodes: list[Node], most: int, works: Callable[[list[Node]], bool])
     for refusals in range(_REFUSALS_BORNE):
         count = longest(None if refusals else most)
         chosen, nodes = chosen + nodes[:count], nodes[count + 1 :]
+        if refusals * len(chosen) > _DRAINS_TRIED:
+            break
     return chosen
