@@ -25,6 +25,7 @@ from embedded_agent.model.text import clean
 if TYPE_CHECKING:
     from console.plan_file import SavedPlan
 
+FIRST_PLAN_AFTER_S = 0.03  # importing the scheduler would hold up the first frame
 STATE_INTERVAL_S = 0.25  # however fast the cluster changes, screens hear of it this often
 
 
@@ -87,10 +88,13 @@ class Workspace:
         self.planning, self.advice = True, Advice()
         self._replanner.stop()
         self.draft_changed.publish(None)
-        # Importing the scheduler would hold up the first frame.
-        self._app.call_after_refresh(lambda: self._replanner.plan(self.state, self.draft))
+        self._app.set_timer(FIRST_PLAN_AFTER_S, self._plan_first)
         self.state_changed.publish(None)
         cluster.watch(self._cluster_changed)
+
+    def _plan_first(self) -> None:
+        if self.planning:
+            self._replanner.plan(self.state, self.draft)
 
     def close(self) -> None:
         self._replanner.stop()

@@ -90,11 +90,14 @@ def _for_stock_widgets(colours: Mapping[str, str], ansi: bool) -> dict[str, str]
         "scrollbar": "faint",
         "scrollbar-hover": "muted",
         "scrollbar-background": "background",
+        "input-cursor-background": "background",
+        "input-cursor-foreground": "foreground",
         "ansi-background": "background",
         "ansi-foreground": "foreground",
     }
     cursor = "bold reverse" if ansi else "bold"
     return {name: colours[role] for name, role in roles.items()} | {
+        "input-cursor-text-style": "reverse",
         "block-cursor-text-style": cursor,
         "block-cursor-blurred-text-style": cursor,
     }

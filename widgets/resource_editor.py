@@ -116,7 +116,7 @@ class Form(CursorRows):
 
 class ResourceEditor(Vertical):
     DEFAULT_CSS = """
-    ResourceEditor > Form { height: 1fr; }
+    ResourceEditor > Form { height: 100%; }
     ResourceEditor > LineInput { position: absolute; }
     """
     BINDINGS = [Binding("escape", "abandon", "cancel", id="editor.cancel")]

@@ -140,7 +140,8 @@ class Sources:
             if isinstance(result, RunJob):
                 result = self._carry_over(old, result, folded)
             if isinstance(result, RunJob):
-                self.broken = None
+                if self.broken and self.broken.source.path == source.path:
+                    self.broken = None
                 self._workspace.replace(old, result, gesture)
             else:
                 self.broken = Broken(source, result, folded)

@@ -72,11 +72,11 @@ class Services(ThemedApp):
 
         self.answer(Ask(title, value, hint), then)
 
-    def filter(self, value: str, changed: Callable[[str], None]) -> None:
+    def filter(self, value: str, changed: Callable[[str], None], hint: str = FILTER_HINT) -> None:
         """Open the `/` line on the current screen."""
         from widgets.search_line import SearchLine
 
-        screen, line = self.screen, SearchLine(changed, FILTER_HINT)
+        screen, line = self.screen, SearchLine(changed, hint)
 
         async def open_line() -> None:
             await screen.remove_children(SearchLine)

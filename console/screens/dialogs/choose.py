@@ -55,7 +55,7 @@ class OptionRows(CursorRows, can_focus=False):
     def row(self, index: int, width: int) -> Line:
         option = self._chooser.options[self.shown[index]]
         left: Line = [Span(f"{option.name:<22}", bold=True), muted(f" {option.note}")]
-        return apart(left, Span(f" {option.key} ", "primary"), width)
+        return apart(left, Span(f" {option.key} " if option.key else "", "primary"), width)
 
     def cursor_moved(self) -> None:
         if self.shown:
@@ -69,7 +69,8 @@ class Choose(Box[int]):
     """Dismissed with the index of an option."""
 
     DEFAULT_CSS = """
-    Choose.-top { align: center top; padding-top: 2; }
+    Choose.-top { align: center top; }
+    Choose.-top > #box { margin-top: 2; }
     Choose Caption { height: auto; }
     """
     BINDINGS = [

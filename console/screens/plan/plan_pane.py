@@ -1,6 +1,7 @@
 """The lower half of the main screen: the verdict, the actions wave by wave, and the job's diff."""
 
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import Vertical
 
 from console.drafting.sources import Sources
@@ -15,6 +16,14 @@ from widgets.rows import Caption, Stretched, TextRows
 from widgets.titles import set_titles
 
 DOTTED_WAVES = 12
+
+
+class DiffRows(TextRows):
+    # The screen's own keys, brought to the front of the footer.
+    BINDINGS = [
+        Binding("d", "screen.diff", "diff or plan", id="plan.diff"),
+        Binding("m", "screen.unmask", "unmask", id="plan.unmask"),
+    ]
 
 
 class PlanPane(Vertical):
@@ -36,7 +45,7 @@ class PlanPane(Vertical):
     def __init__(self, workspace: Workspace, sources: Sources) -> None:
         super().__init__(classes="pane")
         self._workspace, self._sources = workspace, sources
-        self.rows, self.diff = PlanRows(), TextRows(id="diff")
+        self.rows, self.diff = PlanRows(), DiffRows(id="diff")
         self._verdict, self._reason = Caption(id="verdict"), Caption(id="reason")
         self.wave = 0  # 0 for them all
         self.wanted = ""

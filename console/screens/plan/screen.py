@@ -14,7 +14,8 @@ from console.screens.frame import Frame
 from console.screens.plan.editor_pane import EditorPane
 from console.screens.plan.map_pane import MapPane
 from console.screens.plan.plan_pane import PlanPane
-from embedded_agent.model.draft import Draft, RunJob, WhatIf
+from embedded_agent.model.draft import RunJob, WhatIf
+from embedded_agent.model.plan import Plan
 from widgets.lines import Span
 from widgets.plan.lines import action_details
 from widgets.staged import StagedList
@@ -54,8 +55,8 @@ class PlanScreen(Frame):
         Binding("left_square_bracket", "wave(-1)", "previous wave", id="plan.previous_wave",
                 show=False),
         Binding("d", "diff", "diff", id="plan.diff", tooltip="the job's diff, field by field"),
-        Binding("m", "unmask", "show or mask the diff's sensitive values", id="plan.unmask",
-                show=False),
+        Binding("m", "unmask", "unmask", id="plan.unmask", show=False,
+                tooltip="show or mask the diff's sensitive values"),
         Binding("n", "node", "node", id="plan.node", tooltip="choose the node on the core map"),
         Binding("o", "open_job", "open", id="plan.open", tooltip="edit one of the cluster's jobs"),
         Binding("slash", "filter", "filter", id="plan.filter", tooltip="filter the plan's actions"),
@@ -93,12 +94,12 @@ class PlanScreen(Frame):
         elif self.source:
             self.close_source()
         if self.workspace.planning and self.workspace.plan:
-            self.set_timer(BLANK_AFTER_S, partial(self._blank, self.workspace.draft))
+            self.set_timer(BLANK_AFTER_S, partial(self._blank, self.workspace.plan))
         else:
             self.plan_changed()
 
-    def _blank(self, awaited: Draft) -> None:
-        if self.workspace.planning and self.workspace.draft is awaited:
+    def _blank(self, outdated: Plan) -> None:
+        if self.workspace.planning and self.workspace.plan is outdated:
             self.plan_changed()
 
     def _advice_changed(self, _: None) -> None:
@@ -160,7 +161,9 @@ class PlanScreen(Frame):
 
     def on_staged_list_removed(self, message: StagedList.Removed) -> None:
         for change in self.workspace.draft.changes[message.index : message.index + 1]:
-            self.console_app.sources.forget_broken()
+            sources = self.console_app.sources
+            if sources.broken and sources.run_of(sources.broken.source.path) is change:
+                sources.forget_broken()
             self.workspace.unstage(change)
 
     def on_staged_list_opened(self, message: StagedList.Opened) -> None:

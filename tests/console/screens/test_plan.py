@@ -110,6 +110,23 @@ async def test_a_slow_plan_of_an_earlier_draft_is_never_shown(tmp_path, monkeypa
         assert "+ 4 place" in screen_text(app)
 
 
+async def test_a_held_key_does_not_keep_an_old_plan_on_the_screen(tmp_path, monkeypatch):
+    app, release = console_on(DemoCluster(), job_file(tmp_path)), threading.Event()
+
+    def never_in_time(*_, **__):
+        release.wait(30)
+        raise planner.Stopped
+
+    def pressed_and_blank():
+        app.simulate_key("plus")
+        return "planning" in screen_text(app)
+
+    async with running(app) as pilot:
+        monkeypatch.setattr(planner, "plan", never_in_time)
+        await until(pilot, pressed_and_blank)
+        release.set()
+
+
 async def test_no_verdict_is_given_while_runs_are_being_checked(tmp_path, monkeypatch):
     release, real = threading.Event(), planner.plan
 
