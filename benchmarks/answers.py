@@ -1,5 +1,6 @@
 """The answers on the shared server's fleet, each from a state of which nothing is cached yet."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
@@ -43,6 +44,8 @@ def run() -> Iterator[Row]:
 
 
 def rows(state: ClusterState, nomad_plan_ms: Callable[[dict], float]) -> Iterator[Row]:
+    gc.set_threshold(50_000, 10, 20)  # as in the program itself
+
     def row(measure: str, work: Callable, spec: dict, target_ms: int, repeats: int = 5) -> Row:
         draft = Draft((RunJob(admit(spec, rules=state.rules)),))
         ours = median_ms(lambda _: work(state.with_rules(state.rules), draft), repeats)

@@ -1,7 +1,7 @@
 """Everything that keeps one allocation of a group off a node, in numbers."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from embedded_agent.model.allocation import Allocation
@@ -46,10 +46,6 @@ class Inspector:
 
     def __init__(self, placer: Placer, index: int) -> None:
         self._placer, self._index = placer, index
-        self._one_numa_node = any(
-            task.resources.cores and task.resources.numa.affinity == "require"
-            for task in placer.group.tasks
-        )
 
     @property
     def steps(self) -> list[str]:
@@ -105,7 +101,7 @@ class Inspector:
         return Obstacle(limit.label, words, _BARRED, lambda: there)
 
     def _short(self, shortage: Shortage, usage: Usage) -> Iterator[Obstacle]:
-        dimension, needed, available = shortage
+        demand, (dimension, needed, available) = self._placer.demand, shortage
         step, missing = ROOM[dimension], min(1, (needed - available) / max(1, needed))
         if dimension == "ports":
             yield from self._no_port(usage)
@@ -115,19 +111,14 @@ class Inspector:
             words = f"it has its limit of {plural(usage.node.max_allocs, 'allocation')}"
             yield Obstacle(step, words, _TAKEN)
         elif dimension == "cores":
-            free, where = usage.free_cores.bit_count(), ""
-            if self._one_numa_node:
-                where = " on one NUMA node"
-            in_all = f" ({free:,} in all)" if free > available else ""
-            words = f"needs {need(shortage)}{where}, has {available:,}{in_all}"
+            words = _too_few_cores(
+                shortage, usage.free_cores.bit_count(), demand.needs_one_numa_node
+            )
             yield Obstacle(step, words, missing, partial(_where_the_cores_are, usage))
         else:
-            demand, has = self._placer.demand, amount(dimension, available)
             # The MHz are those of the cores that it would get, and it may not get them all.
             partly = dimension == "cpu" and demand.pin(usage)[0].bit_count() < demand.cores
-            words = f"needs {'over ' * partly}{need(shortage)}, has {has}"
-            if words.startswith(f"needs {has} "):  # once rounded
-                words = f"needs {needed:,} MiB of {dimension}, has {available:,} MiB"
+            words = _too_little(shortage, partly)
             yield Obstacle(step, words, missing, partial(_where_the_rest_is, dimension, usage))
 
     def _no_port(self, usage: Usage) -> Iterator[Obstacle]:
@@ -168,6 +159,22 @@ class Inspector:
 
 def quoted(value: str) -> str:
     return f'"{value[:_LONGEST_VALUE]}{"…" * (len(value) > _LONGEST_VALUE)}"'
+
+
+@lru_cache(maxsize=1024)  # a fleet has many like nodes
+def _too_few_cores(shortage: Shortage, free: int, one_numa_node: bool) -> str:
+    in_all = f" ({free:,} in all)" if free > shortage.available else ""
+    where = " on one NUMA node" * one_numa_node
+    return f"needs {need(shortage)}{where}, has {shortage.available:,}{in_all}"
+
+
+@lru_cache(maxsize=1024)
+def _too_little(shortage: Shortage, needs_more: bool) -> str:
+    dimension, needed, available = shortage
+    has = amount(dimension, available)
+    if has == amount(dimension, needed):  # once rounded
+        return f"needs {needed:,} MiB of {dimension}, has {available:,} MiB"
+    return f"needs {'over ' * needs_more}{need(shortage)}, has {has}"
 
 
 def _unmet(constraint: Constraint, node: Node) -> str:

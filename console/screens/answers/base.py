@@ -113,10 +113,13 @@ class AnswerScreen(Frame):
         return []
 
     def passes(self, *names: str) -> bool:
-        """As `/` filters everywhere: by a piece of the text, and `!` in front inverts."""
-        piece = self.wanted.removeprefix("!").strip().casefold()
-        found = any(piece in name.casefold() for name in names)
-        return not piece or found != self.wanted.startswith("!")
+        """As in the lists: all the words, where `a|b` is either and `!a` is not."""
+        text = " ".join(names).casefold()
+        return all(
+            any(each in text for each in choices) != word.startswith("!")
+            for word in self.wanted.casefold().split()
+            if (choices := list(filter(None, word.removeprefix("!").split("|"))))
+        )
 
     def titled(self, title: str) -> Line:
         return [title, Span(f" /{self.wanted}" if self.wanted else "", "accent")]
