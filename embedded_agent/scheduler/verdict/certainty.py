@@ -1,6 +1,8 @@
 """Which placements every real run makes alike: the same name, node and cores."""
 
+from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.cpuset import CoreSet
+from embedded_agent.model.job import JobKey
 from embedded_agent.scheduler.placement.preemption import PRIORITY_GAP
 from embedded_agent.scheduler.rollout.queue import Landing, Queue
 from embedded_agent.scheduler.rollout.reconcile import UNKNOWN_VERSION
@@ -27,19 +29,36 @@ def mark_certain(run: Run, ample: bool) -> None:
                 )
 
 
-def _doubt_what_may_be_overtaken(run: Run, possible_evictors: list[Queue]) -> None:
-    """An eviction or a drain that comes first changes which allocations a job stops or updates."""
-    highest = {each.key: each.job.priority for each in possible_evictors if each.placer.preempts}
-    for key in run.stage.jobs if highest or run.stage.nodes else ():
-        rollout = run.rollouts[key]
-        drained = any(queue.displaced for queue in rollout.queues.values())
-        others = max((level for job, level in highest.items() if job != key), default=0)
-        for action in run.world.actions:
-            old = action.old
-            if old and old.job == key and action.kind in ("stop", "update"):
-                victim = run.world.job_of(old) or rollout.job
-                outranked = others - min(victim.priority, rollout.job.priority) >= PRIORITY_GAP
-                action.certain &= not (outranked or (drained and not rollout.job.on_every_node))
+def _doubt_what_may_be_overtaken(run: Run, contenders: list[Queue]) -> None:
+    """Which allocations a job stops or updates can depend on what another job does first."""
+    if len(run.queues) <= 1 and len(run.rollouts) == 1 and not run.stage.nodes:
+        return
+    replacing: dict[str, set[JobKey]] = {}  # the old and the new overfill a node for a moment
+    for action in run.world.actions:
+        if action.kind == "replace" and action.old:
+            replacing.setdefault(action.old.node_id, set()).add(action.old.job)
+    for action in run.world.actions:
+        old = action.old
+        if not (old and action.certain and (rollout := run.rollouts.get(old.job))):
+            continue
+        queue, was = rollout.queues.get(old.group), run.world.job_of(old) or rollout.job
+        lowest = min(was.priority, rollout.job.priority)
+        others = [each for each in contenders if each.key != old.job]
+        if action.kind == "update" and replacing.get(old.node_id, set()) - {old.job}:
+            action.certain = False
+        elif action.kind == "update" or run.world.node(old.node_id).accepts_work:
+            action.certain = not (
+                any(e.placer.preempts and e.job.priority - lowest >= PRIORITY_GAP for e in others)
+                or (queue and _depends_on_others(queue, old, contenders))
+            )
+
+
+def _depends_on_others(queue: Queue, old: Allocation, contenders: list[Queue]) -> bool:
+    if not queue.job.on_every_node:
+        return queue.displaced
+    # It is stopped for good only because its successor found no room.
+    failed = any(order.node_id == old.node_id for order in queue.blocked)
+    return failed and any(are_rivals(queue, each) for each in contenders)
 
 
 class _Evidence:
@@ -118,6 +137,8 @@ class _Evidence:
         cores, action = landing.allocation.cores, landing.action
         if not (cores and action):
             return True
+        if landing.choice.eviction and landing.choice.eviction.by_lot:
+            return False  # another victim would free other cores
         held = self._lingering.get(landing.choice.node.id, ())
         return not self._unpredictable_cores and not any(
             wave < action.wave and cores & theirs for wave, theirs in held

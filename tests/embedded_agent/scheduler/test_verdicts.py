@@ -103,3 +103,20 @@ def test_a_stop_that_waits_on_a_canary_or_races_an_eviction_is_not_certain():
     ]
     raced = preview(state, draft(job("web", 0), job("big", job={"Priority": 90}, MemoryMB=8000)))
     assert not any(action.certain for action in raced.actions)
+
+
+def test_cores_that_depend_on_which_victim_goes_are_not_certain():
+    gpu = [{"Name": "gpu"}]
+    state = cluster([node("n", gpus=2)], job("low", 2, job={"Priority": 20}, Cores=3, Devices=gpu))
+    found = preview(state, draft(job("agent", job=SYSTEM, Cores=1, Devices=gpu)))
+    assert [(each.kind, each.certain) for each in found.actions] == [
+        ("place", False),
+        ("evict", False),
+    ]
+
+
+def test_a_system_stop_that_a_rival_brings_about_is_not_certain():
+    state = cluster([node("a"), node("b")], job("agent", job=SYSTEM))
+    both = draft(job("web", MemoryMB=7000), job("agent", job=SYSTEM, MemoryMB=2000))
+    stops = [each for each in preview(state, both).actions if each.kind == "stop"]
+    assert [each.certain for each in stops] == [False]
