@@ -94,7 +94,7 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
         return marked or [items[each] for each in self.order[self.cursor : self.cursor + 1]]
 
     def show(self, sheet: Sheet[T], *, stay_on_top: bool = False) -> None:
-        """The cursor stays on its row, and that row on its line of the screen."""
+        """The cursor stays on its row. Once scrolled, that row stays on its line of the screen."""
         key = None if stay_on_top and self.cursor == 0 else self._current_key()
         self.sheet = sheet
         self.marks = {each for each in self.marks if each in sheet.positions}
@@ -117,13 +117,13 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
         return self.sheet.keys[self.order[self.cursor]] if self.order else None
 
     def _rearrange(self, key: Hashable, otherwise: int) -> None:
-        line = self.cursor - self.scroll_offset.y
+        line, at_top = self.cursor - self.scroll_offset.y, not self.scroll_offset.y
         self.order, row = self.sheet.arrange(self.arrangement), otherwise
         with suppress(KeyError, ValueError):
             row = self.order.index(self.sheet.positions[key])
         self.cursor = max(0, min(row, len(self.order) - 1))
         self.virtual_size = Size(0, len(self.order) + 1)
-        self._show_from(self.cursor - line)
+        self._show_from(0 if at_top and self.cursor < self._page else self.cursor - line)
 
     def move_to(self, row: int) -> None:
         self.cursor = max(0, min(row, len(self.order) - 1))

@@ -20,7 +20,6 @@ from embedded_agent.model.errors import NomadtuiError
 from themes.glyphs import UNICODE
 from widgets.lines import Line, Piece, Span, muted
 from widgets.rows import TextRows, joined
-from widgets.search_line import SearchLine
 from widgets.table.sheet import Sheet
 from widgets.table.widget import Table
 from widgets.titles import set_titles
@@ -88,7 +87,6 @@ class Listing(Frame):
             for tab, view in enumerate(page.views)
             if view.figure
         }
-        self._search_line = SearchLine(self._filter, "words to filter by; a|b is either, !a is not")
         self._source: Source | None = None
         self._asked: tuple[str, ...] = ()
         self._trouble = ""  # why what is shown is incomplete or out of date
@@ -113,10 +111,6 @@ class Listing(Frame):
     @property
     def _tall(self) -> bool:
         return self.app.size.height >= TALL
-
-    def compose(self) -> ComposeResult:
-        yield from super().compose()
-        yield self._search_line
 
     def compose_body(self) -> ComposeResult:
         yield from self._panels
@@ -272,7 +266,7 @@ class Listing(Frame):
         return None
 
     def action_filter(self) -> None:
-        self._search_line.open(self.table.arrangement.search)
+        self.console_app.filter(self.table.arrangement.search, self._filter)
 
     def _filter(self, search: str) -> None:
         self.table.show_as(self.table.arrangement._replace(search=search))

@@ -15,7 +15,6 @@ from widgets.pager.painters import Painter
 from widgets.pager.scrollback import Entry, entries_of
 from widgets.pager.widget import Pager
 from widgets.rows import joined
-from widgets.search_line import SearchLine
 from widgets.titles import set_titles
 
 
@@ -38,13 +37,6 @@ class Paged(Frame):
         self.pager.notice = muted("Loading…")
         self.entries: list[Entry] = []
         self._words, self._only_matches = "", False
-        self._search_line = SearchLine(
-            self._search, "text to find; then n and N, or & for only its lines"
-        )
-
-    def compose(self) -> ComposeResult:
-        yield from super().compose()
-        yield self._search_line
 
     def compose_body(self) -> ComposeResult:
         yield self.pager
@@ -76,7 +68,8 @@ class Paged(Frame):
         set_titles(self.pager, self.heading, joined(parts, muted(f" {UNICODE.dot} ")))
 
     def action_search(self) -> None:
-        self._search_line.open(self._words)
+        hint = "text to find; then n and N, or & for only its lines"
+        self.console_app.filter(self._words, self._search, hint)
 
     def _search(self, words: str) -> None:
         if words != self._words:

@@ -57,6 +57,14 @@ async def test_the_cursor_keeps_its_row_and_its_line_while_rows_change():
         assert (app.table.current, app.table.chosen, app.opened) == (None, [], [])
 
 
+async def test_a_new_first_row_comes_into_view_at_the_top():
+    app = Holder(range(1, 100))
+    async with app.run_test(size=(40, 11)) as pilot:
+        app.table.show(sheet(range(100)))
+        await pilot.pause()
+        assert (app.table.current, cursor_line(app)) == (1, 2)
+
+
 async def test_the_mouse_selects_marks_opens_and_sorts():
     app = Holder(range(20))
     async with app.run_test(size=(40, 11)) as pilot:

@@ -17,7 +17,7 @@ from embedded_agent.model.job import JobKey
 from tests.support import scene
 from tests.support.console import console_on, running, screen_text, until
 from tests.support.scene import Recorded, Scene
-from tests.support.views import body, first_cells, go, press
+from tests.support.views import body, first_cells, go, pick, press
 
 NODES = ["node-1", "node-2", "node-3", "node-10"]
 LISTS = [each.name for each in registry.VIEWS if each.maker.startswith("views.")]

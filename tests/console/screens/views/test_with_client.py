@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager, suppress
 
 import pytest
 
+from console.screens.commit.aftermath import AftermathDialog
 from console.screens.views import allocation_page
 from tests.support.console import console_on, running, screen_text
 from tests.support.lab import wait_for
@@ -49,11 +50,14 @@ async def commit(pilot, *previewed):
     for text in previewed:
         await until(pilot, text)
     dialog = pilot.app.screen
-    await until(pilot, lambda: any(answer.action == "commit" for answer in dialog.answers))
-    while pilot.app.screen is dialog:  # it asks again if the cluster has changed meanwhile
-        await press(pilot, "y")
-        await pilot.pause(0.1)
-    await until(pilot, lambda: type(pilot.app.screen).__name__ == "AftermathDialog")
+
+    def agreed():
+        """It asks again if the cluster has changed meanwhile."""
+        if pilot.app.screen is dialog:
+            dialog.action_commit()
+        return isinstance(pilot.app.screen, AftermathDialog)
+
+    await until(pilot, agreed)
     await press(pilot, "escape")
     await until(pilot, lambda: hasattr(pilot.app.screen, "table"))
 
@@ -66,6 +70,8 @@ async def test_scale_stop_start_and_purge(lab):
         await until(pilot, "2/2")
         await pick(pilot, "cycle running")
         await until(pilot, lambda: len(running_allocations(lab, "cycle")) == 2)
+        await press(pilot, "v")
+        await commit(pilot, "evaluate cycle again")
         await press(pilot, "x")
         await commit(pilot, "stop cycle")
         await pick(pilot, "cycle stopped")
@@ -77,7 +83,7 @@ async def test_scale_stop_start_and_purge(lab):
         await commit(pilot, "purge cycle")
         assert job_of(lab, "cycle") is None
         await go(pilot, "history")
-        await until(pilot, "4 rows")
+        await until(pilot, "5 rows")
 
 
 async def test_revert_to_a_version(lab):
@@ -214,21 +220,22 @@ async def test_a_crash_loop_needs_attention_and_is_in_the_event_stream(lab):
         assert "Exit Code: 3; 1 restart" in screen_text(pilot.app)
 
 
-async def test_eligibility_and_a_drain(lab):
+async def test_eligibility_a_drain_and_its_cancelling(lab):
     def node():
         return lab.api("GET", f"/v1/node/{lab.client_id}")
 
-    async with console(lab, shell_job("moved")) as pilot:
+    async with console(lab, shell_job("moved", count=2)) as pilot:
         await go(pilot, "nodes", CLIENT)
         await press(pilot, "E")
         await commit(pilot, f"make {CLIENT} ineligible")
         assert node()["SchedulingEligibility"] == "ineligible"
         await pick(pilot, "ineligible")
-        await press(pilot, "D", *"now", "enter")
-        await commit(pilot, f"drain {CLIENT} at once", "DOES NOT FIT")
-        await until(pilot, lambda: not running_allocations(lab, "moved"))
-        await until(pilot, lambda: not node()["Drain"])
-        await pick(pilot, "ineligible")
-        await press(pilot, "E")
-        await commit(pilot, f"make {CLIENT} eligible")
-        await until(pilot, lambda: running_allocations(lab, "moved"))
+        await press(pilot, "D", *"never", "enter")
+        await commit(pilot, f"drain {CLIENT} with no deadline", "DOES NOT FIT")
+        # The second waits for a replacement of the first, which has nowhere to go.
+        await until(pilot, lambda: len(running_allocations(lab, "moved")) == 1)
+        await pick(pilot, "draining")
+        await press(pilot, "C")
+        await commit(pilot, f"cancel the drain of {CLIENT}")
+        await until(pilot, lambda: len(running_allocations(lab, "moved")) == 2)
+        assert (node()["Drain"], node()["SchedulingEligibility"]) == (False, "eligible")

@@ -15,6 +15,7 @@ from console.screens.views.terminal import RESET, attach
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobKey
 from tests.support.lab import Lab, find_nomad, make_job, make_node, wait_for
+from tests.support.proxy import Proxy
 from tests.support.tasks import cluster_of, lab_with_client, shell_job, wait_until_running
 
 TALKER = JobKey("default", "talker")
@@ -172,6 +173,15 @@ def test_exec_has_a_terminal_that_resizes_and_an_exit_code(operations, talker):
 def test_exec_in_a_task_that_is_not_there_says_so(operations, talker):
     with pytest.raises(NomadtuiError, match="task not found"):
         list(operations.execute(talker, "other", ["/bin/sh"]).output())
+
+
+def test_exec_follows_no_redirect(lab, talker):
+    with Proxy(lab.address) as elsewhere, Proxy(lab.address) as proxy:
+        moved = 307, b"", {"Location": elsewhere.address.replace("http", "ws", 1)}
+        proxy.fault = lambda request: moved
+        with pytest.raises(NomadtuiError, match="would not open a websocket"):
+            cluster_of(lab, address=proxy.address).operations().execute(talker, "main", ["true"])
+        assert (len(proxy.received), len(elsewhere.received)) == (1, 0)
 
 
 @pytest.mark.parametrize(("last_keys", "code"), [(b"exit 5\r", 5), (b"\r~.", None)])
