@@ -23,8 +23,8 @@ class Site:
             cluster.close()
         for job in self.lab.api("GET", "/v1/jobs", namespace="*"):
             self.lab.api("DELETE", f"/v1/job/{job['ID']}", namespace=job["Namespace"], purge=True)
-        for node_id in self._nodes:
-            self.lab.api("POST", f"/v1/node/{node_id}/purge")
+        for node in self.lab.api("GET", "/v1/nodes"):
+            self.lab.api("POST", f"/v1/node/{node['ID']}/purge")
 
     def connect(self, via=None, pace=BRISK, **settings):
         """Not yet loaded. `via` is a proxy."""

@@ -25,6 +25,7 @@ class EvaluationRecord(Record, frozen=True):
     status: str
     create_index: int
     job_id: str = ""
+    node_id: str = ""
     triggered_by: str = ""
     status_description: str = ""
     wait_until: str | None = None

@@ -5,10 +5,10 @@ import msgspec
 from console.clusters.nomad.allocations import AllocationRecord, DeploymentRecord
 from console.clusters.nomad.evaluations import EvaluationRecord
 from console.clusters.nomad.failures import NoAnswer
-from console.clusters.nomad.reads import Table
+from console.clusters.nomad.reads import Stub, Table
 from console.clusters.nomad.wire import Record
 
-# An evaluation is the only sign that an old server gives of a purged job.
+# An evaluation is the only sign of a purged node, and on an old server of a purged job.
 TOPICS: dict[str, Table] = {
     "Node": "nodes",
     "Job": "jobs",
@@ -19,6 +19,7 @@ TOPICS: dict[str, Table] = {
 
 
 class _Payload(Record, frozen=True):
+    node: Stub | None = None
     allocation: AllocationRecord | None = None
     deployment: DeploymentRecord | None = None
     evaluation: EvaluationRecord | None = None

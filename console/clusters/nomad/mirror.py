@@ -27,6 +27,8 @@ V = TypeVar("V")
 
 # From a near server, more threads would only fight over the interpreter.
 NEAR_READS, FAR_READS = 3, 10
+# Each change to these has an event of its own topic, so one without was a removal or was missed.
+_ANNOUNCED: tuple[Table, ...] = ("nodes", "allocations")
 
 
 @dataclass
@@ -83,11 +85,8 @@ class Mirror:
         return max(self._heard.values(), default=0)
 
     def has_heard(self, indexes: dict[Table, int]) -> bool:
-        """Other lists change as a side effect too, but each change of an allocation is an event."""
-        return (
-            max(indexes.values()) <= self.index
-            and indexes["allocations"] <= self._heard["allocations"]
-        )
+        own = all(indexes[table] <= self._heard[table] for table in _ANNOUNCED)
+        return own and max(indexes.values()) <= self.index
 
     def indexes(self) -> dict[Table, int]:
         """Where the server's lists stand now."""
@@ -141,7 +140,7 @@ class Mirror:
         """Allocations and deployments are taken as they come. Nodes and jobs are read again."""
         with self._updating() as update:
             fresh = [each for each in events if each.index > self.listed[TOPICS[each.topic]]]
-            nodes = update.start(reads.node, {each.key for each in fresh if each.topic == "Node"})
+            nodes = update.start(reads.node, set(_nodes_in(fresh, self.state)))
             jobs = update.start(reads.job, set(_jobs_in(fresh)))
             self._take_allocation_events(update, fresh)
             if records := [record for each in fresh if (record := each.payload.deployment)]:
@@ -277,6 +276,18 @@ def _with_running_versions(update: _Update, state: ClusterState, keys: set[JobKe
     ]
     older = [job for job in _results(update.start(reads.job_of, samples)).values() if job]
     return state.derive(older_jobs=older) if older else state
+
+
+def _nodes_in(events: list[Event], state: ClusterState) -> Iterator[str]:
+    """A node also has an event whenever it reports on an allocation, which leaves it as it was."""
+    for event in events:
+        if event.topic == "Node":
+            sent, known = event.payload.node, state.nodes.get(event.key)
+            is_same = sent and known and sent.modify_index == known.modify_index
+            if not is_same or event.type == "NodeDeregistration":
+                yield event.key
+        elif (evaluation := event.payload.evaluation) and evaluation.triggered_by == "node-update":
+            yield from filter(None, [evaluation.node_id])
 
 
 def _jobs_in(events: list[Event]) -> Iterator[JobKey]:

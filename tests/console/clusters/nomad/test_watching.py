@@ -42,12 +42,20 @@ def full_lists(proxy):
 def test_changes_arrive_and_no_list_is_read_again(site, proxy):
     cluster, announced = watching(site, proxy, greeting_s=NEVER, lag_s=NEVER)
     proxy.received.clear()
-    site.add_node()
+    node_id = site.add_node()
     site.deploy(site.job(2))
     site.deploy(site.job(3))  # in place, which changes only the version
     converged(site, cluster)
     assert {each.job_version for each in cluster.state.allocations_of(site.key)} == {1}
     assert {each.status for each in announced} == {"live"}
+    assert not full_lists(proxy)
+
+    proxy.received.clear()
+    site.lab.report(site.get("/allocations")[0], "pending")
+    converged(site, cluster)
+    assert not [each for each in proxy.received if node_id in each.path]
+    site.lab.api("POST", f"/v1/node/{node_id}/purge")
+    wait_for(lambda: not cluster.state.nodes, "purge")
     assert not full_lists(proxy)
 
 
@@ -112,6 +120,14 @@ def test_what_is_collected_as_garbage_goes_although_no_event_says_so(site, proxy
     wait_for(lambda: site.get()["Status"] == "dead", "end of the job")
     site.lab.api("PUT", "/v1/system/gc")
     wait_for(lambda: not cluster.state.jobs and not cluster.state.allocations_of(site.key), "gc")
+
+
+def test_a_purged_node_goes_although_only_other_events_follow(site, proxy):
+    node_id = site.add_node()
+    cluster, _ = watching(site, proxy)
+    site.lab.api("POST", f"/v1/node/{node_id}/purge")
+    site.lab.run(site.job())
+    wait_for(lambda: not cluster.state.nodes, "purge")
 
 
 @pytest.mark.parametrize("fault", [each for each in FAULTS if each != "delay"])
