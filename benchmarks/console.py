@@ -1,10 +1,8 @@
 """The console: its first frame on a real terminal, and from a key to the repainted plan."""
 
 import asyncio
-import gc
 import os
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -18,7 +16,7 @@ from benchmarks.harness import Row, percentile
 from console.app import ConsoleApp
 from console.clusters.choice import ClusterChoice
 from console.clusters.demo import DemoCluster
-from console.launch import SWITCH_INTERVAL_S, Launch
+from console.launch import Launch, tune_interpreter
 from embedded_agent.jobspec.reading import load_source
 from tests.support.terminal import NOMADTUI, Terminal
 
@@ -74,8 +72,7 @@ class TimedApp(ConsoleApp):
 
 def key_timings(nodes: int, job: Path, downs: int) -> list[float]:
     """Milliseconds for each press of + or -, on the field that many rows below the count."""
-    gc.set_threshold(50_000, 10, 20)  # this and the next line are as in the program itself
-    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    tune_interpreter()
     return asyncio.run(_press_keys(nodes, job, downs))
 
 

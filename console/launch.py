@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from typing import TYPE_CHECKING
@@ -33,7 +34,7 @@ class Launch(Struct, frozen=True):
 
 def run_console(launch: Launch) -> int:
     """A failure is raised once the terminal is restored, for the command line to put in words."""
-    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    tune_interpreter()
     cluster = launch.choice.open()
     _need_terminal()
 
@@ -44,6 +45,19 @@ def run_console(launch: Launch) -> int:
     if app.failure:
         raise app.failure
     return code or 0
+
+
+def tune_interpreter() -> None:
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    gc.disable()  # until `finish_tuning`: nearly all that is made before then stays alive
+
+
+def finish_tuning() -> None:
+    """Once the cluster is loaded. No later collection has to walk it, or the modules."""
+    if not gc.isenabled():
+        gc.freeze()
+        gc.set_threshold(2_000, 10, 100)  # many short pauses, as a long one would be felt
+        gc.enable()
 
 
 def _need_terminal() -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cache
 from typing import TYPE_CHECKING
 
 from msgspec import structs
@@ -25,7 +26,7 @@ from embedded_agent.model.text import clean
 if TYPE_CHECKING:
     from console.plan_file import SavedPlan
 
-FIRST_PLAN_AFTER_S = 0.03  # importing the scheduler would hold up the first frame
+FIRST_PLAN_WITHIN_S = 0.5
 STATE_INTERVAL_S = 0.25  # however fast the cluster changes, screens hear of it this often
 
 
@@ -88,13 +89,12 @@ class Workspace:
         self.planning, self.advice = True, Advice()
         self._replanner.stop()
         self.draft_changed.publish(None)
-        self._app.set_timer(FIRST_PLAN_AFTER_S, self._plan_first)
+        # Importing the scheduler would hold up the first frame. A dialog can keep that from coming.
+        plan_once = cache(lambda: self._replanner.plan(self.state, self.draft))
+        self._app.call_after_refresh(plan_once)
+        self._app.set_timer(FIRST_PLAN_WITHIN_S, plan_once)
         self.state_changed.publish(None)
         cluster.watch(self._cluster_changed)
-
-    def _plan_first(self) -> None:
-        if self.planning:
-            self._replanner.plan(self.state, self.draft)
 
     def close(self) -> None:
         self._replanner.stop()
@@ -195,6 +195,7 @@ class Workspace:
             on_ui(self._app, self._app.set_timer, STATE_INTERVAL_S, self.take_state)
 
     def _draft_moved(self) -> None:
+        self._replanner.stop()  # first, as it competes with what follows
         self.history.current = self.rebase(self.draft)
         self.planning, self.advice = True, Advice(usage=self.advice.usage)
         self.draft_changed.publish(None)

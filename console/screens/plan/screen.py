@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 # The old plan stays up for this long, so that a quick one replaces it without a flicker.
 BLANK_AFTER_S = 0.12
+HOLD_FRAME_S = 0.03
 NEED_A_JOB = {"source", "external_editor", "write", "diff", "unmask"}
 
 
@@ -67,6 +69,7 @@ class PlanScreen(Frame):
     ]  # fmt: skip
 
     crumb = "Plan"
+    _hold: ExitStack | None = None
 
     def compose_body(self) -> ComposeResult:
         workspace, sources = self.workspace, self.console_app.sources
@@ -94,9 +97,23 @@ class PlanScreen(Frame):
         elif self.source:
             self.close_source()
         if self.workspace.planning and self.workspace.plan:
+            self._hold_frame()
             self.set_timer(BLANK_AFTER_S, partial(self._blank, self.workspace.plan))
         else:
             self.plan_changed()
+
+    def _hold_frame(self) -> None:
+        """An edit and its plan are painted together. A second frame would have to wait its turn."""
+        if self.is_active and not self._hold:
+            self._hold = ExitStack()
+            self._hold.enter_context(self.app.batch_update())
+            self.set_timer(HOLD_FRAME_S, partial(self._release_frame, self._hold))
+
+    def _release_frame(self, hold: ExitStack | None) -> None:
+        if hold and hold is self._hold:
+            self._hold = None
+            hold.close()
+            self.app.screen.check_idle()
 
     def _blank(self, outdated: Plan) -> None:
         if self.workspace.planning and self.workspace.plan is outdated:
@@ -128,6 +145,7 @@ class PlanScreen(Frame):
         self.plan_pane.show_plan()
         self._show_map()
         self._show_keys()
+        self._release_frame(self._hold)
 
     def _show_keys(self) -> None:
         varying = "wave", "write", "open_job", "nearest_fit"
