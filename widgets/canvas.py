@@ -3,6 +3,7 @@
 import textwrap
 from typing import Self
 
+from rich.style import Style
 from textual.geometry import Region
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -24,6 +25,7 @@ class Canvas(ScrollView, can_focus=True, inherit_bindings=False):
         self._painted: dict[int, Strip] = {}
         self._ahead: dict[int, Strip] = {}  # what `repaint` drew, so that it is not drawn twice
         self._ahead_for: object = None
+        self._ground = Style()
 
     def draw_line(self, y: int, width: int) -> Strip:
         """`y` counts from the top of what is visible."""
@@ -33,14 +35,20 @@ class Canvas(ScrollView, can_focus=True, inherit_bindings=False):
         """A line of a message in the middle of a canvas that has nothing else to show."""
         lines = textwrap.wrap(notice.text, max(1, min(72, width - 4)))
         y -= max(0, (self.size.height - len(lines)) // 2)
-        text = lines[y].center(width) if 0 <= y < len(lines) else ""
+        if not 0 <= y < len(lines):
+            return Strip([])
+        text = lines[y].center(width)
         return Strip(segments(fit(notice._replace(text=text), width), palette_of(self)))
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._ground = self.rich_style  # too slow to work out for every line
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         width = self.scrollable_content_region.width
         strip = self._ahead.pop(y, None) if self._ahead_for == self._viewpoint(width) else None
         self._painted[y] = strip = self.draw_line(y, width) if strip is None else strip
-        return strip.adjust_cell_length(width).apply_style(self.rich_style)
+        return strip.adjust_cell_length(width).apply_style(self._ground)
 
     def repaint(self) -> None:
         """Unlike `refresh`, this costs a slow link nothing when nothing looks different."""

@@ -37,6 +37,8 @@ def _without_blanks(spans: list[Span]) -> list[Span]:
 
 
 class Table(Canvas, Generic[T], inherit_bindings=False):
+    # Or every row would be laid out twice whenever a filter takes the scroll bar away.
+    DEFAULT_CSS = "Table { scrollbar-gutter: stable; }"
     BINDINGS = [
         Binding("enter", "choose", "open", id="table.open", show=False, tooltip="open the row"),
         Binding("j,down", "move(1)", "next row", id="table.down", show=False),
@@ -219,7 +221,7 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
         palette = palette_of(self)
         if self._layout_for != (layout_for := (width, palette, self._needs, self.sheet.spares)):
             self._layout_for = layout_for
-            self._widths, self._gap = share_out(self.sheet.spares, self._needs, width - GUTTER - 1)
+            self._widths, self._gap = share_out(self.sheet.spares, self._needs, width - GUTTER)
             self._cells.clear()
         if not self.order:
             return self.draw_notice(NO_MATCH if self.sheet.items else self.notice, y, width)

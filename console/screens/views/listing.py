@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical
 
 from console.screens.frame import Frame
 from console.screens.views import habits
@@ -56,7 +55,7 @@ def _table_with(bindings: tuple[Binding, ...]) -> type[Table[Any]]:
 
 class Listing(Frame):
     DEFAULT_CSS = """
-    Listing #tables { height: 1fr; min-height: 5; }
+    Listing .tab { height: 1fr; min-height: 5; }
     Listing .panel { height: auto; max-height: 45%; }
     Listing #detail { height: 25%; min-height: 6; padding: 0 0 0 1; }
     """
@@ -80,7 +79,7 @@ class Listing(Frame):
         self.tab = next((n for n, view in enumerate(page.views) if view.title == page.start), 0)
         self._tables = [self._table_for(view) for view in page.views]
         self._panels = [panel.widget().add_class("pane", "panel") for panel in page.panels]
-        self._box, self._detail = Vertical(id="tables", classes="pane"), TextRows(classes="pane")
+        self._detail = TextRows(classes="pane")
         self._detail.id, self._detail.can_focus = "detail", False
         self._figures = {
             tab: view.figure().add_class("pane")
@@ -96,7 +95,7 @@ class Listing(Frame):
         actions = {action.key: action for action in (*view.actions, *self.page.actions)}
         actions |= {action.key: action for action in view.actions}
         kind = _table_with(tuple(action.binding for action in actions.values()))
-        table = kind(Sheet(view.columns, (), view.key), view.order)
+        table = kind(Sheet(view.columns, (), view.key), view.order, classes="pane tab")
         table.notice = muted("Loading…")
         return table
 
@@ -114,8 +113,7 @@ class Listing(Frame):
 
     def compose_body(self) -> ComposeResult:
         yield from self._panels
-        with self._box:
-            yield from self._tables
+        yield from self._tables
         yield self._detail
         yield from self._figures.values()
 
@@ -214,7 +212,7 @@ class Listing(Frame):
             self.table.show(reading.sheet, stay_on_top=reading.view.order.descending)
 
     def on_table_changed(self) -> None:
-        set_titles(self._box, self._tabs(), self._status())
+        set_titles(self.table, self._tabs(), self._status())
         row, detail = self.table.current, self.view.detail
         lines = detail(row) if detail and row is not None else ()
         self._detail.display = bool(lines)
@@ -225,6 +223,9 @@ class Listing(Frame):
             if figure.display:
                 figure.show((self.workspace.state, self.view.key(row)))  # type: ignore[attr-defined]
 
+    def on_descendant_focus(self) -> None:
+        self.on_table_changed()
+
     def _tabs(self) -> Line:
         titles = [
             view.title if view is self.view else muted(view.title) for view in self.page.views
@@ -234,7 +235,8 @@ class Listing(Frame):
     def _status(self) -> Line:
         table = self.table
         parts: list[Piece] = []
-        if search := table.arrangement.search:
+        search = table.arrangement.search
+        if search and self.focused is table:  # while it is typed, a new title would redraw all
             parts.append(Span(f"/{search}", "accent", bold=True))
         if table.marks:
             parts.append(Span(f"{UNICODE.marked} {len(table.marks):,} marked", "accent"))
@@ -257,8 +259,8 @@ class Listing(Frame):
         self.state_changed()
 
     def on_click(self, event: events.Click) -> None:
-        if event.screen_y == self._box.region.y:
-            edge = self._box.region.x + TITLE_INDENT
+        if event.screen_y == self.table.region.y:
+            edge = self.table.region.x + TITLE_INDENT
             for number, view in enumerate(self.page.views):
                 edge += len(view.title) + 3
                 if event.screen_x < edge - 1:
@@ -270,6 +272,7 @@ class Listing(Frame):
 
     def _filter(self, search: str) -> None:
         self.table.show_as(self.table.arrangement._replace(search=search))
+        self.on_table_changed()  # now, so that rows and title are drawn in one frame
 
     def action_unwind(self) -> None:
         if self.table.marks:
