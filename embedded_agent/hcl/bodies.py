@@ -56,7 +56,7 @@ def _expanded(dynamic: Block, parent: Instance) -> Iterator[Instance]:
         scope = parent.scope.having({iterator: {"key": key, "value": value}})
         labels = []
         if "labels" in body.attributes:
-            labels = scope.evaluate_as(_labels, body.attributes["labels"].value, "labels")
+            labels = scope.evaluate_as(values.to_strings, body.attributes["labels"].value, "labels")
         block = Block(dynamic.start, dynamic.end, name, labels, body.blocks[0].body)
         yield Instance(block, scope, parent.dynamic or dynamic, parent.repeated or len(entries) > 1)
 
@@ -65,10 +65,6 @@ def _iterator(node: Node) -> str:
     if isinstance(node, Reference) and not node.steps:
         return node.name
     raise Mistake("iterator takes a name, with no quotes", node.start)
-
-
-def _labels(value: values.Value) -> list[str]:
-    return [values.to_string(each) for each in values.to_sequence(value)]
 
 
 def required(block: Block, name: str) -> Node:

@@ -1,14 +1,21 @@
 """The work that one file may ask for, so that a short one cannot take minutes or gigabytes."""
 
+from collections.abc import Callable
 from fractions import Fraction
 
 from embedded_agent.hcl.source import Refusal
 from embedded_agent.hcl.values import Value
 
-MAX_STEPS = 1_000_000  # an expression or an element is one
+# Costs are set so that a step of any kind takes about as long as any other.
+MAX_STEPS = 1_000_000  # an element of a value is one
+EXPRESSION_STEPS = 4
+ITERATION_STEPS = 4
+FAILURE_STEPS = 10  # of one that is caught
 CHARACTERS_PER_STEP = 32
 _FRACTION_STEPS = 100  # rounding and printing one is slow
 TOO_MUCH = f"the file expands past the limit of {MAX_STEPS:,} values and steps"
+
+Spend = Callable[[int], None]  # takes steps from the budget, on behalf of one call
 
 
 class Budget:
@@ -21,7 +28,8 @@ class Budget:
             raise Refusal(TOO_MUCH, at)
 
     def counted(self, value: Value, at: int) -> Value:
-        self.spend(size_of(value), at)
+        if type(value) not in (int, bool):  # most are, and they have no size
+            self.spend(size_of(value), at)
         return value
 
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any, TypeVar
 
 from embedded_agent.hcl import syntax, types, values
-from embedded_agent.hcl.budget import Budget
+from embedded_agent.hcl.budget import EXPRESSION_STEPS, FAILURE_STEPS, ITERATION_STEPS, Budget
 from embedded_agent.hcl.numbers import Number, rounded
 from embedded_agent.hcl.source import Misspelling, Mistake, Refusal
 from embedded_agent.hcl.syntax import Node
@@ -40,7 +40,7 @@ class Scope:
         return Scope(self.budget, {**self.names, **names}, self.folders, self._unknown)
 
     def evaluate(self, node: Node) -> Value:
-        self.budget.spend(1, node.start)
+        self.budget.spend(EXPRESSION_STEPS, node.start)
         return _EVALUATORS[type(node)](self, node)
 
     def evaluate_as(self, conversion: Callable[[Value], T], node: Node, what: str = "") -> T:
@@ -132,12 +132,13 @@ class Scope:
         try:
             alternative = self.evaluate(other)  # only for its type: `true ? 1 : "a"` is "1"
         except Mistake:
-            self.budget.spend(1, other.start)
+            self.budget.spend(FAILURE_STEPS, other.start)
             return result
         return checked(types.unified, [result, alternative], node.if_true.start, "the results")[0]
 
     def _iterations(self, node: syntax.For) -> Iterator[Scope]:
         for key, value in self.evaluate_as(values.entries, node.collection):
+            self.budget.spend(ITERATION_STEPS, node.start)
             scope = self.having({node.key_name: key, node.value_name: value})
             if not node.condition or scope.evaluate_as(values.to_bool, node.condition):
                 yield scope
@@ -184,15 +185,11 @@ def _remainder(left: Number, right: Number) -> Number:
     return rounded(left - right * int(Fraction(left) / right)) if right else left
 
 
-def _itself(value: Value) -> Value:
-    return value
-
-
 _OPERATORS: dict[str, tuple[Callable[[Value], Value], Callable[[Value, Value], Value]]] = {
     "||": (values.to_bool, operator.or_),
     "&&": (values.to_bool, operator.and_),
-    "==": (_itself, values.equal),
-    "!=": (_itself, lambda left, right: not values.equal(left, right)),
+    "==": (values.anything, values.equal),
+    "!=": (values.anything, lambda left, right: not values.equal(left, right)),
     "<": (values.to_number, operator.lt),
     "<=": (values.to_number, operator.le),
     ">": (values.to_number, operator.gt),

@@ -10,6 +10,7 @@ from embedded_agent.model.errors import InputError, near_miss
 from embedded_agent.model.text import clean
 
 MAX_FILE_BYTES = 4 << 20
+TOO_LARGE = f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MiB"
 BYTE_ORDER_MARK = "\ufeff"
 STANDARD_INPUT = "-"
 _EXCERPT_WIDTH = 100
@@ -51,8 +52,7 @@ class Source(NamedTuple):
         before = self.text[start:at].removeprefix(BYTE_ORDER_MARK)
         after = self.text[at : at + _EXCERPT_WIDTH].partition("\n")[0].rstrip()
         excerpt = "" if self.secret else _excerpt(number, before[-_EXCERPT_WIDTH:], after)
-        path = "<stdin>" if self.path == STANDARD_INPUT else self.path
-        return kind(clean(message), path, number, len(before) + 1, excerpt)
+        return kind(clean(message), shown_path(self.path), number, len(before) + 1, excerpt)
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -61,7 +61,7 @@ class Source(NamedTuple):
         except Mistake as mistake:
             raise self.error(str(mistake), mistake.at) from None
         except RecursionError:
-            raise InputError("its values are nested too deeply", self.path) from None
+            raise InputError("its values are nested too deeply", shown_path(self.path)) from None
 
 
 def _excerpt(number: int, before: str, after: str) -> str:
@@ -72,6 +72,10 @@ def _excerpt(number: int, before: str, after: str) -> str:
         return ""
     width = sum(2 if east_asian_width(each) in "WF" else 1 for each in before)
     return f"{number:>5} | {before}{after}\n      | {' ' * width}^"
+
+
+def shown_path(path: str) -> str:
+    return "<stdin>" if path == STANDARD_INPUT else path or '""'
 
 
 def is_pipe(path: str) -> bool:
@@ -87,9 +91,9 @@ def read_bytes(path: str) -> bytes:
             with open(path, "rb") as file:
                 data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise InputError(f"cannot read it: {error.strerror}", path) from None
+        raise InputError(f"cannot read it: {error.strerror}", shown_path(path)) from None
     if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MiB", path)
+        raise InputError(TOO_LARGE, shown_path(path))
     return data
 
 
@@ -100,4 +104,5 @@ def read_text(path: str) -> str:
         return data.decode()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InputError("this is not UTF-8 text; save the file as UTF-8", path, line) from None
+        message = "this is not UTF-8 text; save the file as UTF-8"
+        raise InputError(message, shown_path(path), line) from None

@@ -81,6 +81,8 @@ def _unify(given: Iterable[Type]) -> Type:
 
 def unified(elements: Sequence[Value]) -> List:
     """The values in the one type that they all convert to. Raises ValueError."""
+    if set(map(type, elements)) in ({str}, {int}, {bool}):  # most are, so this is for speed
+        return List(elements)
     common = _unify(map(type_of, elements))
     return List(convert(each, common) for each in elements)
 

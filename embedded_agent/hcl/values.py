@@ -92,6 +92,10 @@ def entries(collection: Value) -> Iterable[tuple[Value, Value]]:
     raise ValueError(f"expected a list or a map, not {describe(collection)}")
 
 
+def anything(value: Value) -> Value:
+    return value
+
+
 def to_string(value: Value) -> str:
     if isinstance(value, str):
         return value
@@ -129,6 +133,10 @@ def to_sequence(value: Value) -> list[Value]:
     if not isinstance(value, list):
         raise ValueError(f"expected a list, not {describe(value)}")
     return value
+
+
+def to_strings(value: Value) -> list[str]:
+    return [to_string(each) for each in to_sequence(value)]
 
 
 def to_mapping(value: Value) -> dict[str, Value]:

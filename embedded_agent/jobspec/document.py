@@ -7,7 +7,7 @@ from embedded_agent.hcl import bodies
 from embedded_agent.hcl.bodies import Instance
 from embedded_agent.hcl.json_syntax import is_json, members, parse_json
 from embedded_agent.hcl.parser import parse_file
-from embedded_agent.hcl.source import MAX_FILE_BYTES, Mistake, Source
+from embedded_agent.hcl.source import MAX_FILE_BYTES, TOO_LARGE, Mistake, Source, shown_path
 from embedded_agent.hcl.syntax import Attribute, Block, Body, Object
 from embedded_agent.jobspec.decoding import hcl_json
 from embedded_agent.jobspec.decoding.api_json import ApiReader
@@ -82,7 +82,7 @@ def read_document(source: JobSource, lenient: bool = False) -> Document:
     """With `lenient`, what we do not know is passed over in HCL, and kept in the API's JSON."""
     file = Source(source.path, source.text)
     if len(source.text) > MAX_FILE_BYTES:
-        raise file.error(f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MiB", 0)
+        raise file.error(TOO_LARGE, 0)
     with file.blamed():
         tree = parse_json(file.text) if is_json(file.text) else parse_file(file.text)
         if isinstance(tree, Object) and not hcl_json.is_hcl_json(tree):
@@ -97,7 +97,7 @@ def read_document(source: JobSource, lenient: bool = False) -> Document:
 
 def _api_document(top: Object, file: Source, source: JobSource, lenient: bool) -> Document:
     if source.variables or source.variable_files:
-        raise InputError("a job in the API's JSON has no variables to set", source.path)
+        raise InputError("a job in the API's JSON has no variables to set", shown_path(source.path))
     reader = ApiReader(keep_unknown=lenient)
     return Document(file, reader.job(top), reader.node_of, {}, reader.unknown)
 
@@ -110,7 +110,7 @@ def _hcl_document(top: Body, file: Source, source: JobSource, lenient: bool) -> 
     if not jobs and "\r" in file.text and "\n" not in file.text:
         raise Mistake("lines end in a lone carriage return; save the file with LF or CRLF", 0)
     if not jobs:
-        raise InputError('there is no job "NAME" { ... } block in it', source.path)
+        raise InputError('there is no job "NAME" { ... } block in it', shown_path(source.path))
     if jobs[1:]:
         raise Mistake("a file can hold only one job", jobs[1].start)
     bodies.check_labels(jobs[0], 1)

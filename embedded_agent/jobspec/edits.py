@@ -9,7 +9,7 @@ from embedded_agent.jobspec import notation, units
 from embedded_agent.jobspec.admission import DEFAULT_RULES, admit
 from embedded_agent.jobspec.merging import RIVALS, merged, part_at, path_of
 from embedded_agent.jobspec.typed import typed
-from embedded_agent.jobspec.validation.jobs import NO_MEMORY_LIMIT, NUMA_AFFINITIES
+from embedded_agent.jobspec.validation.jobs import MINIMUM_DISK_MB, NO_MEMORY_LIMIT, NUMA_AFFINITIES
 from embedded_agent.model.draft import Edit, FieldName, FieldValue, JobField, RunJob
 from embedded_agent.model.errors import NomadtuiError, near_miss
 from embedded_agent.model.job import Job, Update
@@ -20,7 +20,7 @@ _OF_GROUPS: tuple[FieldName, ...] = ("count", "disk", "networks")
 _OF_UPDATES: tuple[FieldName, ...] = ("max_parallel", "canary")
 _OF_TASKS: tuple[FieldName, ...] = ("cpu", "cores", "memory", "memory_max", "numa", "devices")
 _UNITS = {"cpu": units.MHZ, "memory": units.MIB, "memory_max": units.MIB, "disk": units.MIB}
-_LEAST = {"priority": 1, "cpu": 1, "memory": MINIMUM_MEMORY_MB, "disk": MINIMUM_MEMORY_MB}
+_LEAST = {"priority": 1, "cpu": 1, "memory": MINIMUM_MEMORY_MB, "disk": MINIMUM_DISK_MB}
 _HINTS = {
     "numa": "none, prefer or require",
     "networks": notation.NETWORKS_HINT,

@@ -4,9 +4,9 @@ import math
 import string
 from fractions import Fraction
 
-from embedded_agent.hcl.functions.registry import anything, function
+from embedded_agent.hcl.functions.registry import function
 from embedded_agent.hcl.numbers import Number, rounded
-from embedded_agent.hcl.values import List, Value, to_integer, to_number
+from embedded_agent.hcl.values import List, Value, anything, to_integer, to_number
 
 MAX_RANGE = 1024  # Nomad's own limit
 _DIGITS = string.digits + string.ascii_lowercase + string.ascii_uppercase

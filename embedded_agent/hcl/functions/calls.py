@@ -1,10 +1,11 @@
 """Calling a function: its arguments, its cost, and its failures."""
 
 import importlib
+from functools import partial
 
 from embedded_agent.hcl import types, values
 from embedded_agent.hcl.bodies import UnknownName
-from embedded_agent.hcl.budget import Excess
+from embedded_agent.hcl.budget import FAILURE_STEPS, Excess
 from embedded_agent.hcl.evaluator import Scope, checked
 from embedded_agent.hcl.functions.registry import FUNCTIONS
 from embedded_agent.hcl.source import Mistake, Refusal
@@ -12,6 +13,7 @@ from embedded_agent.hcl.syntax import Call, Node
 from embedded_agent.hcl.values import Value
 from embedded_agent.model.text import plural
 
+_CALL_STEPS = 8
 _FAMILIES = "arithmetic collections crypto dates encoding files formatting networks text yaml_text"
 for _family in _FAMILIES.split():
     importlib.import_module(f"{__package__}.{_family}")
@@ -23,7 +25,7 @@ def call(scope: Scope, node: Call) -> Value:
     if node.name not in FUNCTIONS:
         known = (*FUNCTIONS, *_FORMS)
         raise UnknownName(f'unknown function "{node.name}"', node.start, node.name, known)
-    apply, parameters, rest, cost, reads_files = FUNCTIONS[node.name]
+    apply, parameters, rest, cost, wants = FUNCTIONS[node.name]
     given = [(scope.evaluate(each), each.start) for each in node.arguments]
     if node.expands:
         last, at = given.pop()
@@ -33,9 +35,12 @@ def call(scope: Scope, node: Call) -> Value:
         raise Mistake(f"{node.name} takes {count}", node.start)
     conversions = (*parameters, *([rest] * (len(given) - len(parameters)) if rest else ()))
     arguments = [checked(to, *each, node.name) for to, each in zip(conversions, given, strict=True)]
-    scope.budget.spend(cost, node.start)
+    spend = partial(scope.budget.spend, at=node.start)
+    spend(_CALL_STEPS + cost)
+    if wants:
+        arguments.insert(0, spend if wants == "spend" else scope.folders)
     try:
-        result = apply(scope.folders, *arguments) if reads_files else apply(*arguments)
+        result = apply(*arguments)
     except (ValueError, ArithmeticError) as error:
         kind = Refusal if isinstance(error, Excess) else Mistake
         raise kind(f"{node.name}: {error}", node.start) from None
@@ -48,7 +53,7 @@ def _attempt(scope: Scope, node: Node) -> Value | Mistake:
     except (Refusal, UnknownName):  # here we cannot tell what Nomad would make of it
         raise
     except Mistake as mistake:
-        scope.budget.spend(_FAILURE_STEPS, node.start)
+        scope.budget.spend(FAILURE_STEPS, node.start)
         return mistake
 
 
@@ -74,5 +79,4 @@ def _convert(scope: Scope, node: Call) -> Value:
     return scope.evaluate_as(lambda value: types.convert(value, to), node.arguments[0], "convert")
 
 
-_FAILURE_STEPS = 5
 _FORMS = {"try": _try, "can": _can, "convert": _convert}  # these take expressions, not values

@@ -6,10 +6,22 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from embedded_agent.hcl import types, values
-from embedded_agent.hcl.budget import check_size, size_of
+from embedded_agent.hcl.budget import Spend, size_of
 from embedded_agent.hcl.evaluator import element_of
-from embedded_agent.hcl.functions.registry import anything, function
-from embedded_agent.hcl.values import List, Map, Set, Value, to_integer, to_mapping, to_sequence
+from embedded_agent.hcl.functions.registry import function
+from embedded_agent.hcl.values import (
+    List,
+    Map,
+    Set,
+    Value,
+    anything,
+    to_integer,
+    to_mapping,
+    to_sequence,
+    to_strings,
+)
+
+_COMPARING_STEPS = 3  # for each element
 
 
 def _as_list(value: Value) -> List:
@@ -22,10 +34,6 @@ def _ordered(value: Value) -> list[Value]:
     return to_sequence(value)
 
 
-def to_strings(value: Value) -> list[str]:
-    return [values.to_string(each) for each in to_sequence(value)]
-
-
 def _collection(value: Value) -> Value:
     if type(value) is dict:
         raise ValueError("Nomad takes only a list here, or a map declared with type = map(...)")
@@ -36,7 +44,12 @@ def _collection(value: Value) -> Value:
 function("length", _collection)(len)
 function("keys", to_mapping)(lambda m: (List if isinstance(m, Map) else list)(sorted(m)))
 function("sort", to_strings)(lambda strings: List(sorted(strings)))
-function("distinct", _as_list)(lambda xs: List({values.signature(x): x for x in xs}.values()))
+
+
+@function("distinct", _as_list, given="spend")
+def _distinct(spend: Spend, elements: List) -> List:
+    spend(_COMPARING_STEPS * size_of(elements))
+    return List({values.signature(each): each for each in elements}.values())
 
 
 @function("values", to_mapping)
@@ -131,26 +144,27 @@ def _merge(*mappings: dict[str, Value]) -> Value:
     return Map(merged) if alike and all(isinstance(each, Map) for each in mappings) else merged
 
 
-def _sets(*given: list[Value]) -> list[Set]:
+def _sets(spend: Spend, *given: list[Value]) -> list[Set]:
+    spend(3 * _COMPARING_STEPS * size_of(list(given)))
     return types.unified([values.set_of(each) for each in given])
 
 
-@function("setunion", _as_list, rest=_as_list)
-def _setunion(*sets: List) -> Set:
-    return values.set_of(itertools.chain(*_sets(*sets)))
+@function("setunion", _as_list, rest=_as_list, given="spend")
+def _setunion(spend: Spend, *sets: List) -> Set:
+    return values.set_of(itertools.chain(*_sets(spend, *sets)))
 
 
-@function("setintersection", _as_list, rest=_as_list)
-def _setintersection(*given: List) -> Set:
-    sets = _sets(*given)
+@function("setintersection", _as_list, rest=_as_list, given="spend")
+def _setintersection(spend: Spend, *given: List) -> Set:
+    sets = _sets(spend, *given)
     common = set.intersection(*(set(map(values.signature, each)) for each in sets))
     return Set(each for each in sets[0] if values.signature(each) in common)
 
 
-@function("setproduct", to_sequence, to_sequence, rest=to_sequence)
-def _setproduct(*factors: list[Value]) -> Value:
+@function("setproduct", to_sequence, to_sequence, rest=to_sequence, given="spend")
+def _setproduct(spend: Spend, *factors: list[Value]) -> Value:
     count = math.prod(map(len, factors))
-    check_size(count and sum(size_of(each) * count // len(each) for each in factors))
+    spend(count and _COMPARING_STEPS * sum(size_of(x) * count // len(x) for x in factors))
     rows = map(list, itertools.product(*map(types.unified, factors)))
     return values.set_of(rows) if any(isinstance(each, Set) for each in factors) else List(rows)
 

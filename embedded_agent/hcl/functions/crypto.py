@@ -4,7 +4,7 @@ import hashlib
 import uuid
 from functools import partial
 
-from embedded_agent.hcl.budget import Excess
+from embedded_agent.hcl.budget import Excess, Spend
 from embedded_agent.hcl.functions.encoding import from_base64, from_utf8
 from embedded_agent.hcl.functions.registry import function
 from embedded_agent.hcl.values import to_integer, to_string
@@ -36,8 +36,8 @@ def _uuidv5(namespace: str, name: str) -> str:
         raise ValueError("the namespace must be dns, url, oid, x500 or a UUID") from None
 
 
-@function("bcrypt", to_string, rest=to_integer, cost=50_000)
-def _bcrypt(password: str, *costs: int) -> str:
+@function("bcrypt", to_string, rest=to_integer, given="spend")
+def _bcrypt(spend: Spend, password: str, *costs: int) -> str:
     import bcrypt
 
     if len(costs) > 1:
@@ -45,6 +45,7 @@ def _bcrypt(password: str, *costs: int) -> str:
     cost = costs[0] if costs and costs[0] >= 4 else 10
     if cost > MAX_BCRYPT_COST:
         raise Excess(f"the cost is past the limit of {MAX_BCRYPT_COST}")
+    spend(50 << cost)
     return bcrypt.hashpw(password.encode(), bcrypt.gensalt(cost, b"2a")).decode()
 
 

@@ -6,11 +6,11 @@ import io
 import json
 import urllib.parse
 
-from embedded_agent.hcl.budget import Excess, check_size
-from embedded_agent.hcl.functions.registry import anything, function
+from embedded_agent.hcl.budget import Excess, Spend, size_of
+from embedded_agent.hcl.functions.registry import function
 from embedded_agent.hcl.json_syntax import parse_json, plain
 from embedded_agent.hcl.source import Mistake, Refusal
-from embedded_agent.hcl.values import List, Value, to_string
+from embedded_agent.hcl.values import List, Value, anything, to_string
 
 _SAFE_IN_HTML = {ord(each): f"\\u{ord(each):04x}" for each in "<>&\u2028\u2029"}
 
@@ -35,7 +35,12 @@ def from_utf8(data: bytes) -> str:
 function("base64decode", to_string)(lambda text: from_utf8(from_base64(text)))
 
 
-@function("jsonencode", anything)
+@function("jsonencode", anything, given="spend")
+def _jsonencode(spend: Spend, value: Value) -> str:
+    spend(4 * size_of(value))
+    return to_json(value)
+
+
 def to_json(value: Value) -> str:
     if isinstance(value, dict):
         return "{" + ",".join(f"{to_json(k)}:{to_json(value[k])}" for k in sorted(value)) + "}"
@@ -46,9 +51,9 @@ def to_json(value: Value) -> str:
     return "null" if value is None else to_string(value)
 
 
-@function("jsondecode", to_string)
-def _jsondecode(text: str) -> Value:
-    check_size(text.count(","))
+@function("jsondecode", to_string, given="spend")
+def _jsondecode(spend: Spend, text: str) -> Value:
+    spend(8 * sum(map(text.count, ",:[")))
     try:
         return plain(parse_json(text))
     except Refusal as refusal:
@@ -58,9 +63,9 @@ def _jsondecode(text: str) -> Value:
         raise ValueError(f"line {line} is not JSON") from None  # the text may be a secret
 
 
-@function("csvdecode", to_string)
-def _csvdecode(text: str) -> List:
-    check_size(text.count(",") + text.count("\n"))
+@function("csvdecode", to_string, given="spend")
+def _csvdecode(spend: Spend, text: str) -> List:
+    spend(sum(map(text.count, ",\n")))
     try:
         rows = [row for row in csv.reader(io.StringIO(text, newline=None), strict=True) if row]
     except csv.Error as error:

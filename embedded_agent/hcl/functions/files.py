@@ -45,7 +45,7 @@ def _allowed(folders: Sequence[str], path: str) -> Path:
     return real
 
 
-@function("fileexists", to_string, cost=100, reads_files=True)
+@function("fileexists", to_string, cost=100, given="folders")
 def _fileexists(folders: Sequence[str], path: str) -> bool:
     real = _allowed(folders, path)
     if os.path.exists(real) and not os.path.isfile(real):
@@ -62,17 +62,17 @@ def _read(folders: Sequence[str], path: str) -> bytes:
         raise Excess(f"{path}: {error.message}") from None
 
 
-@function("file", to_string, cost=200, reads_files=True)
+@function("file", to_string, cost=200, given="folders")
 def _file(folders: Sequence[str], path: str) -> str:
     return from_utf8(_read(folders, path))
 
 
-@function("filebase64", to_string, cost=200, reads_files=True)
+@function("filebase64", to_string, cost=200, given="folders")
 def _filebase64(folders: Sequence[str], path: str) -> str:
     return base64.b64encode(_read(folders, path)).decode()
 
 
-@function("fileset", to_string, to_string, cost=10_000, reads_files=True)
+@function("fileset", to_string, to_string, cost=10_000, given="folders")
 def _fileset(folders: Sequence[str], path: str, glob: str) -> Set:
     from embedded_agent.hcl.patterns import compile_pattern
 

@@ -5,12 +5,12 @@ from decimal import Context, Decimal
 from fractions import Fraction
 
 from embedded_agent.hcl import values
-from embedded_agent.hcl.budget import check_size, size_of
+from embedded_agent.hcl.budget import Spend, check_size, size_of
 from embedded_agent.hcl.functions.encoding import to_json
-from embedded_agent.hcl.functions.registry import anything, function
+from embedded_agent.hcl.functions.registry import function
 from embedded_agent.hcl.functions.text import characters
 from embedded_agent.hcl.numbers import Number, as_decimal
-from embedded_agent.hcl.values import List, Value, to_string
+from embedded_agent.hcl.values import List, Value, anything, to_string
 
 _VERB = re.compile(
     r"%(?:%|(?P<flags>[-+ #0]*+)(?P<width>[0-9]{0,9})(?:\.(?P<precision>[0-9]{0,3}))?"
@@ -43,17 +43,18 @@ def _format(layout: str, *arguments: Value) -> str:
     return text
 
 
-@function("formatlist", to_string, rest=anything)
-def _formatlist(layout: str, *arguments: Value) -> List:
+@function("formatlist", to_string, rest=anything, given="spend")
+def _formatlist(spend: Spend, layout: str, *arguments: Value) -> List:
     lengths = {len(each) for each in arguments if isinstance(each, list)} or {1}
     if len(lengths) > 1:
         raise ValueError("the lists must be of one length")
     count, rows, size = lengths.pop(), List(), 0
     check_size(count * size_of([layout, *(x for x in arguments if not isinstance(x, list))]))
+    spend(count * 10 * (1 + layout.count("%")))
     for n in range(count):
         rows.append(_format(layout, *(x[n] if isinstance(x, list) else x for x in arguments)))
         size += len(rows[-1])
-        check_size(n * 3 * layout.count("%"), size)
+        check_size(characters=size)
     return rows
 
 

@@ -1,11 +1,13 @@
 """How a function is declared."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from embedded_agent.hcl.values import Value
 
 Conversion = Callable[[Value], Any]
+# What it gets ahead of its arguments: the folders that it may read, or a `Spend` for slow work.
+Given = Literal["", "folders", "spend"]
 Implementation = TypeVar("Implementation", bound=Callable[..., Value])
 
 
@@ -14,7 +16,7 @@ class Function(NamedTuple):
     parameters: tuple[Conversion, ...]
     rest: Conversion | None  # for any further arguments
     cost: int  # in steps of the budget, beyond the size of its arguments and its result
-    reads_files: bool  # then it gets the folders that it may read as its first argument
+    given: Given
 
 
 FUNCTIONS: dict[str, Function] = {}
@@ -25,14 +27,10 @@ def function(
     *parameters: Conversion,
     rest: Conversion | None = None,
     cost: int = 1,
-    reads_files: bool = False,
+    given: Given = "",
 ) -> Callable[[Implementation], Implementation]:
     def declare(apply: Implementation) -> Implementation:
-        FUNCTIONS[name] = Function(apply, parameters, rest, cost, reads_files)
+        FUNCTIONS[name] = Function(apply, parameters, rest, cost, given)
         return apply
 
     return declare
-
-
-def anything(value: Value) -> Value:
-    return value

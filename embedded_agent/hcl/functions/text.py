@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from embedded_agent.hcl.budget import check_size
-from embedded_agent.hcl.functions.collections import to_strings
+from embedded_agent.hcl.budget import CHARACTERS_PER_STEP, Spend, check_size
 from embedded_agent.hcl.functions.registry import function
-from embedded_agent.hcl.values import List, to_integer, to_string
+from embedded_agent.hcl.values import List, to_integer, to_string, to_strings
 
+_MATCH_STEPS = 30
 _GROUP = re.compile(r"\$(?:\$|(\w+)|\{(\w+)\})")
 _WORD_START = re.compile(r"(?:^|(?<=[\s\x00-/:-@\[-^`{-\x7f])).", re.DOTALL)
 _ASCII_SPACE = " \t\n\v\f\r"
@@ -88,19 +88,20 @@ def _substr(text: str, offset: int, length: int) -> str:
     return "".join(rest if length < 0 or (offset < 0 and not length) else rest[:length])
 
 
-@function("regex_replace", to_string, to_string, to_string, cost=200)
-def _regex_replace(text: str, pattern: str, replacement: str) -> str:
+@function("regex_replace", to_string, to_string, to_string, cost=200, given="spend")
+def _regex_replace(spend: Spend, text: str, pattern: str, replacement: str) -> str:
     from embedded_agent.hcl.patterns import compile_pattern
 
     compiled = compile_pattern(pattern)
-    check_size(characters=len(text) * compiled.programsize // 8)
+    spend(len(text) * compiled.programsize // (8 * CHARACTERS_PER_STEP))
     parts: list[str] = []
     end = size = 0
     for count, match in enumerate(compiled.finditer(text)):
         if count and match.end() == end:
             continue  # Go takes no empty match right after another
         size += len(replacement) + replacement.count("$") * (match.end() - match.start())
-        check_size(count * 20, size)
+        spend(_MATCH_STEPS)
+        check_size(characters=size)
         parts += text[end : match.start()], _expanded(replacement, match)
         end = match.end()
     return "".join(parts) + text[end:]

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from embedded_agent.hcl.budget import Excess, check_size, size_of
-from embedded_agent.hcl.functions.registry import anything, function
+from embedded_agent.hcl.budget import Excess, Spend, check_size, size_of
+from embedded_agent.hcl.functions.registry import function
 from embedded_agent.hcl.numbers import parse_number
-from embedded_agent.hcl.values import MAX_NESTING, Value, to_string
+from embedded_agent.hcl.values import MAX_NESTING, Value, anything, to_string
 
+_EVENT_STEPS = 10
 _CONSTANTS: dict[str, Value] = {
     spelling: value
     for words, value in (("y yes on true", True), ("n no off false", False), ("null ~", None))
@@ -21,8 +22,8 @@ _PREFIXED = re.compile(r"0o[0-7]{1,99}|0x[0-9a-fA-F]{1,99}")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[Tt ][0-9:.]+(?:Z|[-+][0-9:]+)?)?")
 
 
-@function("yamlencode", anything, cost=50)
-def _yamlencode(value: Value) -> str:
+@function("yamlencode", anything, cost=50, given="spend")
+def _yamlencode(spend: Spend, value: Value) -> str:
     import yaml
 
     def events(each: Value) -> Iterator[Any]:
@@ -40,7 +41,7 @@ def _yamlencode(value: Value) -> str:
             text = "null" if each is None else to_string(each)
             yield yaml.ScalarEvent(None, None, (True, True), text, style=style)
 
-    check_size(size_of(value) * 5)
+    spend(_EVENT_STEPS * size_of(value))
     stream = [yaml.StreamStartEvent(), yaml.DocumentStartEvent(), *events(value)]
     stream += [yaml.DocumentEndEvent(), yaml.StreamEndEvent()]
     # libyaml folds long lines where Nomad's port of it does.
@@ -48,11 +49,11 @@ def _yamlencode(value: Value) -> str:
     return text if isinstance(value, str | list | dict) else f"{text}...\n"
 
 
-@function("yamldecode", to_string, cost=50)
-def _yamldecode(text: str) -> Value:
+@function("yamldecode", to_string, cost=50, given="spend")
+def _yamldecode(spend: Spend, text: str) -> Value:
     import yaml
 
-    check_size(sum(map(text.count, ",\n")) * 5)
+    spend(_EVENT_STEPS * sum(map(text.count, ",\n")))
     try:
         events = yaml.parse(text, Loader=yaml.CBaseLoader)
         documents = _Reader(events).documents()

@@ -13,7 +13,7 @@ from embedded_agent.hcl.evaluator import Scope, checked
 from embedded_agent.hcl.json_syntax import is_json, members, parse_json
 from embedded_agent.hcl.parser import parse_expression, parse_file
 from embedded_agent.hcl.scanner import is_name
-from embedded_agent.hcl.source import STANDARD_INPUT, Misspelling, Mistake, Source
+from embedded_agent.hcl.source import STANDARD_INPUT, Misspelling, Mistake, Source, shown_path
 from embedded_agent.hcl.syntax import Attribute, Block, Body, Node, Object, Reference, references
 from embedded_agent.jobspec.errors import MissingVariable
 from embedded_agent.model.draft import JobSource
@@ -124,7 +124,8 @@ class _Variables:
         for name, text in source.variables.items():
             if name not in self._declared:
                 hint = near_miss(name, self._declared)
-                raise InputError(f'--var sets "{name}", which is not declared{hint}', source.path)
+                message = f'--var sets "{name}", which is not declared{hint}'
+                raise InputError(message, shown_path(source.path))
             self._assign_text(name, text, f"--var {name}")
         for name, variable in self._declared.items():
             if variable.block:

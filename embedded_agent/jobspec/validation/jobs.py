@@ -25,7 +25,7 @@ _TYPES = ("service", "batch", "system", "sysbatch")
 _HOOKS = ("prestart", "poststart", "poststop")
 
 
-def job_problems(job: Spec, version: Version, highest_priority: int = MAX_PRIORITY) -> Problems:
+def job_problems(job: Spec, version: Version, highest_priority: int) -> Problems:
     kind = job["Type"]
     if not job["ID"] or " " in job["ID"] or "\0" in job["ID"]:
         yield Problem(("ID",), "a job needs an ID with no spaces in it")

@@ -23,6 +23,11 @@ def test_a_mistake_is_one_message_that_starts_with_its_place():
     assert result.out == ""
 
 
+def test_standard_input_has_one_name_in_every_message():
+    result = nomadtui("inspect", "-", stdin="\n")
+    assert result.error.startswith("nomadtui: <stdin>: there is no job")
+
+
 def test_a_json_key_that_nomad_ignores_is_pointed_out():
     result = nomadtui("inspect", "-", stdin=json.dumps({"ID": "j", "Priorty": 70}))
     assert (result.code, result.json["Job"]["Priority"]) == (0, None)

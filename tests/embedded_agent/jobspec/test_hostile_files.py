@@ -109,6 +109,24 @@ def test_a_bomb_is_refused(expression, top):
         value(expression, top)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "jsondecode(local.text)",
+        "yamldecode(local.text)",
+        'regex_replace(local.text, "1", "")',
+        "yamlencode(local.list)",
+        "setunion(local.list, [])",
+        'formatlist("%d", local.list)',
+    ],
+)
+def test_slow_functions_count_their_work_over_all_their_calls(call):
+    top = "locals {\nlist = range(1000)\ntext = jsonencode(local.list)\n}"
+    assert len(value(f"[for n in range(5) : {call}]", top)) == 5
+    with pytest.raises(InputError, match="expands past the limit"):
+        value(f"[for n in range(150) : {call}]", top)
+
+
 def test_dynamic_blocks_cannot_multiply_without_end():
     opening = 'dynamic "%s" {\nfor_each = range(999)\ncontent {\n'
     with pytest.raises(InputError, match="expands past the limit"):
