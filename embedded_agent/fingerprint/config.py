@@ -165,7 +165,7 @@ class _Merged:
 
         agent = read_plain(read_text(path), path)
         _limit(agent, len(agent.values), "")
-        for key in sorted(agent.values.keys() & _CLIENT_KEYS):
+        if key := min(agent.values.keys() & _CLIENT_KEYS, default=""):
             raise agent.error(f"`{key}` belongs inside the `client` block", key)
         self._take(agent, _AGENT)
         self._warn_of_typos(agent, {*_AGENT, "client"})

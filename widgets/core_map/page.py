@@ -29,16 +29,22 @@ class Page:
         self.painter, self._width = painter, width
         occupancy, self._rows = painter.occupancy, painter.layout.rows
         self.top, room, below = Margins.within(height)
+        self.hidden = max(0, len(self._rows) - room)
         spare = max(0, room - len(self._rows))
+        said = self._captions(notice)
+        # Under a cursor the captions keep all their lines, or the table would jump as it moves.
+        unsaid = max(0, below - len(said)) if painter.cursor is None else 0
         lettered = painter.layout.form.zoom in ("numbers", "marks")
         tabled = spare > lettered * len(occupancy.tenants)
-        self.room = room if tabled else room - spare
-        self.hidden = max(0, len(self._rows) - room)
-        self._roster = roster(occupancy, width, spare) if tabled else []
-        keyed = lettered and not tabled and painter.layer == "owners"
-        self._footer = self._captions(below + room - self.room, notice, keyed=keyed)
+        self.room = room + unsaid if tabled else room - spare
+        self._roster = roster(occupancy, width, spare + unsaid) if tabled else []
+        count = below + room - self.room
+        if lettered and not tabled and painter.layer == "owners":
+            keys = captions.flowed(captions.tenant_keys(occupancy), width, count - len(said))
+            said += (list(line) for line in keys)
+        self._footer: list[Line] = [*[""] * (count - len(said)), *said[:count]]
 
-    def _captions(self, count: int, notice: str, *, keyed: bool) -> list[Line]:
+    def _captions(self, notice: str) -> list[Line]:
         """What matters most comes first, as there may be room for only one line."""
         painter, occupancy = self.painter, self.painter.occupancy
         lines: list[Line] = [muted(notice)] if notice else []
@@ -49,10 +55,7 @@ class Page:
             lines.append(captions.tenant_line(occupancy, painter.lit))
         if conflict := captions.conflicts(occupancy):
             lines.append(conflict)
-        if keyed:
-            keys = captions.tenant_keys(occupancy)
-            lines += (list(line) for line in captions.flowed(keys, self._width, count - len(lines)))
-        return [*[""] * (count - len(lines)), *lines[:count]]
+        return lines
 
     def line(self, y: int, scrolled: int) -> Line:
         if y < self.top:

@@ -14,6 +14,7 @@ from embedded_agent.model.state import ClusterState
 from embedded_agent.model.text import plural
 from themes.look import palette_of
 from widgets.canvas import Canvas
+from widgets.filtering import passes
 from widgets.fleet_map import cells
 from widgets.fleet_map.cells import Traffic
 from widgets.fleet_map.shelves import GROUPINGS, SIZES, Group, Row, Shelf, grouped, shelve
@@ -54,7 +55,7 @@ class FleetMap(Canvas, inherit_bindings=False):
         super().__init__(classes=classes)
         self.styles.scrollbar_size_vertical = 0  # its coming would change the layout
         self.grouping = next(iter(GROUPINGS))
-        self.wanted = ""  # a piece of a node's name, place or state; `!` in front inverts
+        self.wanted = ""  # the filter, on a node's name, place and state
         self.cursor = ""  # a node's ID
         self._state = ClusterState()
         self._flows: dict[str, Traffic] = {}
@@ -77,12 +78,9 @@ class FleetMap(Canvas, inherit_bindings=False):
         self.on_resize()
 
     def _matches(self, node: Node) -> bool:
-        piece = self.wanted.removeprefix("!").strip().casefold()
-        if not piece:
-            return True
         state = cells.condition(node)
         words = node.name, node.datacenter, node.pool, node.node_class, state.word if state else ""
-        return (piece in " ".join(words).casefold()) != self.wanted.startswith("!")
+        return passes(" ".join(words), self.wanted)
 
     @property
     def _room(self) -> int:

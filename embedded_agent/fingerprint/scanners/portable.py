@@ -6,6 +6,7 @@ import psutil
 
 from embedded_agent.fingerprint.processor import FASTEST_MHZ, probe_processor
 from embedded_agent.fingerprint.protocol import Request
+from embedded_agent.fingerprint.scanners.numa import LOCAL
 from embedded_agent.fingerprint.scanners.survey import Survey
 from embedded_agent.model.topology import Core, Topology
 
@@ -30,7 +31,7 @@ def _count_cores(survey: Survey, request: Request) -> None:
     counted = range(psutil.cpu_count() or 1) if request.root.live else ()
     core_ids = request.processor.core_ids or counted
     survey.cores = {core_id: Core(core_id) for core_id in core_ids}
-    survey.rest = Topology(distances={0: {0: 10}})
+    survey.rest = Topology(distances={0: {0: LOCAL}})
     if not core_ids:
         survey.problems.append(
             f"{request.root.folder} has neither sys/devices/system/cpu nor proc/cpuinfo with a CPU"

@@ -16,7 +16,7 @@ async def test_nodes_are_grouped_filtered_and_opened():
         await until(pilot, "by pool")
         await pilot.press("b")
         await until(pilot, "by class")
-        await pilot.press("slash", *"node-12", "enter")
+        await pilot.press("slash", *"node-11|node-12 !11", "enter")
         await until(pilot, "1 of 12 nodes")
         await pilot.press("enter")
         await until(pilot, "node-12 cores")

@@ -19,7 +19,7 @@ from widgets.core_map.layout import ZOOMS, lay_out
 from widgets.core_map.occupancy import Occupancy
 from widgets.core_map.page import Page
 from widgets.core_map.tiles import Painter
-from widgets.lines import text_width
+from widgets.lines import fit, text_width
 
 MACHINES = {
     "laptop": hybrid_laptop(),
@@ -111,6 +111,18 @@ def test_at_any_size_every_core_has_a_place_of_its_own(nodes, name, width, heigh
     assert width < 36 or all(text_width(painter.paint(row)) <= width for row in layout.rows[:20])
     page = Page(painter, width, height)
     assert all(page.line(y, page.hidden) is not None for y in range(height))
+
+
+def test_the_roster_takes_the_lines_that_no_caption_needs(nodes):
+    node, crowd = nodes["laptop"], [held(f"web.app[{number}]") for number in range(30)]
+    layout = lay_out(node.topology, 100, 20, "names")
+
+    def last_line(cursor):
+        page = Page(Painter(Occupancy(node, crowd), layout, cursor=cursor), 100, 30)
+        return "".join(span.text for span in fit(page.line(29, 0), 100))
+
+    assert "more allocations" in last_line(None)
+    assert last_line(1).startswith("core 1 ")
 
 
 async def test_512_cores_fit_a_small_terminal_and_zoom_to_their_owners(nodes):
