@@ -1,6 +1,7 @@
 """What snapshots and saved plans share: JSON that names its format, read within limits."""
 
 import codecs
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,6 +28,17 @@ def read_bounded(file: BufferedIOBase) -> bytearray:
     while len(data) <= MAX_BYTES and (chunk := file.read(1 << 20)):
         data += chunk
     return data
+
+
+def start_of(path: str) -> bytes:
+    """Enough of a file to tell its kind, or nothing."""
+    if not os.path.isfile(path):  # a pipe can be read only once
+        return b""
+    try:
+        with open(path, "rb") as file:
+            return file.read(1 << 20)
+    except OSError:
+        return b""  # whoever reads it says what is wrong
 
 
 class _Header(Struct):

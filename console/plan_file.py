@@ -3,7 +3,6 @@
 The format is in docs/formats.md.
 """
 
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +13,7 @@ from msgspec import Struct
 from console.change_records import ChangeRecord, from_records, to_records
 from console.clusters.protocol import Cluster, Identity
 from console.expectation import Expectation
-from console.formats import GZIP_MAGIC, Format, read_bounded
+from console.formats import GZIP_MAGIC, Format, read_bounded, start_of
 from embedded_agent.files import write_atomically
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.errors import InputError, NomadtuiError
@@ -90,7 +89,7 @@ def save_plan(path: str, identity: Identity, draft: Draft, plan: Plan) -> None:
 def plan_file_among(paths: Sequence[str]) -> str | None:
     """The saved plan among files that may as well be jobs, told by its contents."""
     for path in paths:
-        start = _start_of(path)
+        start = start_of(path)
         if start.startswith(GZIP_MAGIC):
             raise InputError("this is a gzip file; a snapshot is opened with --snapshot", path)
         if _MARK.match(start):
@@ -98,13 +97,3 @@ def plan_file_among(paths: Sequence[str]) -> str | None:
                 raise NomadtuiError(f"{path} is a saved plan, which goes with no other file")
             return path
     return None
-
-
-def _start_of(path: str) -> bytes:
-    if not os.path.isfile(path):  # a pipe can be read only once
-        return b""
-    try:
-        with open(path, "rb") as file:
-            return file.read(1 << 20)
-    except OSError:
-        return b""  # the job reader says what is wrong

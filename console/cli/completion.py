@@ -80,5 +80,7 @@ def _state(context: click.Context) -> ClusterState:
 
     fields = ClusterChoice.__struct_fields__
     given = {key: value for key, value in context.params.items() if value and key in fields}
+    if context.command_path.endswith(" doctor"):  # there they describe the host to compare with
+        given |= {"config": (), "sysroot": None}
     with closing(ClusterChoice(**given).open()) as cluster:
         return cluster.load()

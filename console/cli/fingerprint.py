@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import os
-import shutil
 import sys
 import textwrap
 from pathlib import Path
@@ -40,13 +37,14 @@ def command(
 
     host = fingerprint(read_config(config), sysroot, slow=True)
     if svg is not None:
+        from console.cli.overwriting import refuse_to_replace_a_job
         from embedded_agent.files import write_atomically
         from widgets.core_map.picture import as_svg
 
-        output.refuse_to_replace_a_job(svg, config)
+        refuse_to_replace_a_job(svg, config)
         write_atomically(Path(svg), as_svg(host.node, PAGE_WIDTH).encode(), private=False)
     if output_format == "json":
-        print(json.dumps(fingerprint_fields(host), indent=2))
+        output.show_json(fingerprint_fields(host))
     else:
         _show(host, output_format)
     if host.node.topology.total_mhz:
@@ -60,10 +58,10 @@ def _show(host: Fingerprint, output_format: str) -> None:
     from console.reports.host import attribute_blocks, problem_blocks
     from widgets.core_map import picture
 
-    terminal = output_format == "text" and sys.stdout.isatty()
-    width = max(NARROWEST, shutil.get_terminal_size().columns) if terminal else PAGE_WIDTH
-    colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    drawing = picture.as_text(host.node, width, colour=colour)
-    # Markdown takes indented lines for code, and no name in them can end that.
-    print(textwrap.indent(drawing, "    " * (output_format == "markdown")), end="\n\n")
+    if output_format == "markdown":  # it takes indented lines for code, and no name can end that
+        drawing = textwrap.indent(picture.as_text(host.node, PAGE_WIDTH, colour=False), "    ")
+    else:
+        width = max(NARROWEST, output.columns(sys.stdout) or PAGE_WIDTH)
+        drawing = picture.as_text(host.node, width, colour=output.is_coloured(sys.stdout))
+    output.write(f"{drawing}\n", sys.stdout)
     output.show([*attribute_blocks(host.node), *problem_blocks(host.problems)], output_format)

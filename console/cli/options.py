@@ -51,13 +51,12 @@ def _many(name: str, argument: str, metavar: str, text: str, **more: Any) -> Dec
 
 def seconds(text: str) -> float:
     """The `type` of an option that takes a duration."""
-    import re
+    from embedded_agent.hcl.durations import SECOND, parse_duration
 
-    units = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-    part = r"([0-9]{1,9}(?:\.[0-9]+)?)(ms|s|m|h)"
-    if text != "0" and not re.fullmatch(f"(?:{part})+", text):
-        raise ValueError(f"{text!r} is not a duration such as 90s, 10m or 1h30m")
-    return sum(float(amount) * units[unit] for amount, unit in re.findall(part, text))
+    nanoseconds = parse_duration(text)
+    if nanoseconds < 0:
+        raise ValueError("a duration cannot be negative")
+    return nanoseconds / SECOND
 
 
 _FILE = click.Path()  # whoever reads it says what is wrong with it; this completes its name

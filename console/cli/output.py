@@ -13,7 +13,6 @@ from console.clusters.protocol import Cluster
 from console.reports.cluster import Json, cluster_line, json_head
 from console.reports.document import Block
 from console.reports.job_diff import Values
-from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.text import clean_lines
 from themes.glyphs import TO_ASCII
 
@@ -26,10 +25,14 @@ def report(
 ) -> None:
     """A whole report, which starts by naming the cluster. Only the form asked for is built."""
     if output_format == "json":
-        # Escaped to ASCII, so that no control character of a job's reaches a terminal.
-        print(msgspec.json.format(json.dumps(json_head(cluster) | fields())), flush=True)
+        show_json(json_head(cluster) | fields())
     else:
         show([cluster_line(cluster), *blocks()], output_format)
+
+
+def show_json(fields: Json) -> None:
+    """Escaped to ASCII, so that no control character of a job's reaches a terminal."""
+    print(msgspec.json.format(json.dumps(fields)), flush=True)
 
 
 def show(
@@ -43,24 +46,27 @@ def show(
     else:
         from console.reports.text import as_text
 
-        terminal = stream.isatty()
-        colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        width = shutil.get_terminal_size().columns if terminal else 0
-        text = as_text(blocks, colour=colour, width=width)
+        text = as_text(blocks, colour=is_coloured(stream), width=columns(stream))
+    write(text, stream)
+
+
+def write(text: str, stream: TextIO) -> None:
     if not (stream.encoding or "utf").lower().startswith("utf"):
         text = text.translate(TO_ASCII)
     print(text, file=stream, flush=True)
 
 
+def is_coloured(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def columns(stream: TextIO) -> int:
+    """0 unless it is a terminal."""
+    return shutil.get_terminal_size().columns if stream.isatty() else 0
+
+
 def values_for(output_format: str, show_values: bool) -> Values:
     return "all" if show_values else "masked" if output_format == "text" else "names"
-
-
-def refuse_to_replace_a_job(path: str, inputs: Iterable[str] = ()) -> None:
-    """A forgotten file name makes the next word the file to write."""
-    is_input = os.path.realpath(path) in map(os.path.realpath, inputs)
-    if os.path.isfile(path) and (is_input or path.endswith((".hcl", ".nomad"))):
-        raise NomadtuiError(f"{path} would be overwritten; name another file to write")
 
 
 def remark(text: str) -> None:

@@ -9,11 +9,10 @@ import click
 from console.cli import options
 
 if TYPE_CHECKING:
-    from embedded_agent.jobspec.writeback import Choice
-
     from console.cli.request import DraftRequest
     from console.cli.variables import Variables
     from console.clusters.choice import ClusterChoice
+    from embedded_agent.jobspec.writeback import Choice
 
 CHANGES_ALLOCATIONS = 1
 DOES_NOT_FIT = 2
@@ -55,6 +54,7 @@ def command(
       255  an error
     """
     from console.cli import output, write_back
+    from console.cli.overwriting import refuse_to_replace_a_job
     from console.cli.proposal import Proposal
     from console.cli.session import loaded
     from console.plan_file import save_plan
@@ -66,7 +66,7 @@ def command(
     if write_to and not write:
         raise click.UsageError("--write-to needs --write")
     if out is not None:
-        output.refuse_to_replace_a_job(out, (*files, *variables.var_files, choice.snapshot or ""))
+        refuse_to_replace_a_job(out, (*files, *variables.var_files, choice.snapshot or ""))
     proposal = Proposal(files, request, variables)
     values = output.values_for(output_format, show_values)
     with loaded(choice, warn_of_fallback=True) as cluster:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from console.cli import output
+from console.cli.working import working
 from console.clusters.choice import ClusterChoice
 from console.clusters.protocol import Cluster
 
@@ -19,8 +20,6 @@ def loaded(choice: ClusterChoice, *, warn_of_fallback: bool = False) -> Iterator
         chosen = choice.embedded or cluster.identity.kind != "embedded"
         if warn_of_fallback and not chosen:
             output.remark(FALLBACK)
-        try:
-            cluster.load(output.progress)
-        finally:
-            output.progress("", 0, 0)
+        with working() as progress:
+            cluster.load(progress)
         yield cluster

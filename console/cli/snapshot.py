@@ -22,12 +22,13 @@ def command(file: str, output_format: str, choice: ClusterChoice) -> int:
     It holds salted digests in the place of env, meta, templates and driver config.
     """
     from console.cli import output
+    from console.cli.overwriting import refuse_to_replace_a_job
     from console.cli.session import loaded
     from console.clusters.snapshot import write_snapshot
     from console.reports.document import Paragraph
     from console.reports.plan import warning_blocks
 
-    output.refuse_to_replace_a_job(file)
+    refuse_to_replace_a_job(file)
     with loaded(choice, warn_of_fallback=True) as cluster:
         write_snapshot(file, cluster)
         warnings = cluster.state.caveats

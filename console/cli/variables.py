@@ -19,7 +19,7 @@ class Variables(Struct, frozen=True):
     def load(self, path: str) -> JobSource:
         from embedded_agent.jobspec.reading import load_source
 
-        if not all("=" in each for each in self.assignments):
+        if not all(each.find("=") > 0 for each in self.assignments):
             raise NomadtuiError("--var takes NAME=VALUE")
         values = dict(each.split("=", 1) for each in self.assignments)
         return load_source(path, values, self.var_files, self.readable)

@@ -1,4 +1,4 @@
-"""A line of progress for as long as an answer is being worked out."""
+"""A line of progress for as long as a cluster loads, or an answer is worked out."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

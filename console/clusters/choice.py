@@ -2,58 +2,40 @@
 
 import os
 
-from msgspec import Struct
-
+from console.clusters.contact import Contact
 from console.clusters.protocol import Cluster
 from embedded_agent.model.errors import NomadtuiError
 
-_NOMAD_ONLY = (
-    "token", "region", "http_auth", "ca_cert", "ca_path", "client_cert", "client_key",
-    "tls_server_name", "tls_skip_verify",
-)  # fmt: skip
+_FOR_ANY_CLUSTER = ("namespace", "read_only")
 
 
-class ClusterChoice(Struct, frozen=True):
-    """The fields are named as the flags are."""
-
+class ClusterChoice(Contact, frozen=True):
+    address: str | None = None  # type: ignore[assignment]  # an empty one is a mistake
+    context: str | None = None
+    snapshot: str | None = None
     embedded: bool = False
     demo: bool = False
     demo_nodes: int = 0
-    snapshot: str | None = None
-    context: str | None = None
-    address: str | None = None
-    token: str = ""
-    namespace: str = ""
-    region: str = ""
-    http_auth: str = ""
-    ca_cert: str = ""
-    ca_path: str = ""
-    client_cert: str = ""
-    client_key: str = ""
-    tls_server_name: str = ""
-    tls_skip_verify: bool = False
-    read_only: bool = False
     config: tuple[str, ...] = ()
     sysroot: str | None = None
-
-    def __repr__(self) -> str:
-        return "ClusterChoice(...)"  # it may hold credentials
-
-    __rich_repr__ = None  # type: ignore[assignment]
 
     def open(self, *, thorough: bool = False) -> Cluster:
         """The cluster, not yet loaded. `thorough` is for callers that will not `watch` it."""
         flag = self._flag()
         context = self.context if flag else os.environ.get("NOMADTUI_CONTEXT")
-        if context or self.address or (not flag and os.environ.get("NOMAD_ADDR")):
+        is_nomad = context or self.address or (not flag and os.environ.get("NOMAD_ADDR"))
+        if (self.config or self.sysroot) and (is_nomad or flag in ("--demo", "--snapshot")):
+            raise NomadtuiError(
+                f"--config and --sysroot describe this host, and not {flag or 'a Nomad cluster'}; "
+                "they go with --embedded"
+            )
+        if is_nomad:
             return self._nomad(context)
-        if stray := next((name for name in _NOMAD_ONLY if getattr(self, name)), ""):
+        if stray := next((name for name in self._contact() if name not in _FOR_ANY_CLUSTER), ""):
             raise NomadtuiError(
                 f"--{stray.replace('_', '-')} is for a Nomad cluster: "
                 "choose one with --address, NOMAD_ADDR or --context"
             )
-        if flag in ("--demo", "--snapshot") and (self.config or self.sysroot):
-            raise NomadtuiError(f"--config and --sysroot describe this host, and not {flag}")
         namespace = self.namespace or os.environ.get("NOMAD_NAMESPACE") or "default"
         if self.snapshot:
             from console.clusters.snapshot import SnapshotCluster
@@ -95,5 +77,8 @@ class ClusterChoice(Struct, frozen=True):
             connection = Connection.from_context(context, load_settings())
         else:
             connection = Connection.from_environment()
-        flags = ("address", "namespace", "read_only", *_NOMAD_ONLY)
-        return NomadCluster(connection.overridden(**{name: getattr(self, name) for name in flags}))
+        return NomadCluster(connection.overridden(**self._contact()))
+
+    def _contact(self) -> dict[str, str | bool]:
+        """Those of its fields that were given."""
+        return {name: value for name in Contact.__struct_fields__ if (value := getattr(self, name))}

@@ -1,6 +1,9 @@
-"""A staged change, in a few words."""
+"""What reports call jobs, allocations, nodes and staged changes."""
+
+from collections.abc import Iterable
 
 from embedded_agent.model import cpuset
+from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.draft import (
     AddNode,
     CancelDrain,
@@ -25,6 +28,15 @@ from embedded_agent.model.text import clean, plural
 
 def job_name(key: JobKey) -> str:
     return key.id if key.namespace == "default" else f"{key.namespace}/{key.id}"
+
+
+def allocation_name(allocation: Allocation) -> str:
+    return job_name(allocation.job._replace(id=allocation.name))
+
+
+def by_name(allocations: Iterable[Allocation]) -> list[Allocation]:
+    """With `web[2]` before `web[10]`."""
+    return sorted(allocations, key=lambda each: (each.job, each.group, len(each.name), each.name))
 
 
 def node_name(state: ClusterState, node_id: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from console.clusters.protocol import Aftermath, Receipt, Review
-from console.reports.changes import describe, node_name
+from console.reports.changes import allocation_name, by_name, describe, node_name
 from console.reports.cluster import Json
 from console.reports.document import (
     Block,
@@ -50,10 +50,11 @@ def aftermath_blocks(aftermath: Aftermath, plan: Plan, state: ClusterState) -> I
         cores = f" cores {cpuset.show(allocation.cores)}" if allocation.cores else ""
         return node_name(state, allocation.node_id) + cores
 
-    rows: list[Sequence[Cell]] = [
-        (real.name, place(real), place(guess) if place(guess) != place(real) else "the same")
-        for real, guess in _beside_preview(aftermath, plan)
-    ]
+    def row(real: Allocation, guess: Allocation | None) -> Sequence[Cell]:
+        landed, previewed = place(real), place(guess)
+        return allocation_name(real), landed, "the same" if previewed == landed else previewed
+
+    rows = [row(*pair) for pair in _beside_preview(aftermath, plan)]
     if rows:
         shown = capped(rows, ROWS, lambda more: (more, "", ""))
         yield from (Heading("Landed"), Table(("allocation", "on", "previewed"), shown))
@@ -95,9 +96,9 @@ def commit_fields(
 def _beside_preview(aftermath: Aftermath, plan: Plan) -> list[tuple[Allocation, Allocation | None]]:
     """A system job's allocations share one name, so a match on the same node comes first."""
     previewed = [action.new for action in plan.actions if action.new]
-    by_name = {(each.job, each.name): each for each in previewed}
-    by_node = {(each.job, each.name, each.node_id): each for each in previewed}
+    named = {(each.job, each.name): each for each in previewed}
+    placed = {(each.job, each.name, each.node_id): each for each in previewed}
     return [
-        (real, by_node.get((real.job, real.name, real.node_id), by_name.get((real.job, real.name))))
-        for real in sorted(aftermath.landed, key=lambda a: (a.job, a.group, len(a.name), a.name))
+        (real, placed.get((real.job, real.name, real.node_id), named.get((real.job, real.name))))
+        for real in by_name(aftermath.landed)
     ]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import get_args
 
-from console.reports.changes import describe, job_name
+from console.reports.changes import allocation_name, describe, job_name
 from console.reports.document import (
     Alarm,
     Block,
@@ -140,10 +140,9 @@ def _cells(action: Action) -> Sequence[Cell]:
     def change(sides: Iterable[str]) -> str:
         return " → ".join(dict.fromkeys(filter(None, sides)))
 
-    allocation = action.allocation
     return (
         Toned(f"{getattr(UNICODE, action.kind)} {action.kind}", _TONES[action.kind]),
-        job_name(allocation.job._replace(id=allocation.name)),
+        allocation_name(action.allocation),
         change(node.name for node in (action.from_node, action.node) if node),
         change(cpuset.show(each.cores) for each in (action.old, action.new) if each),
         "certain" if action.certain else Toned("likely", "dim"),

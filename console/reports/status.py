@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from console.reports.changes import job_name, node_name
+from console.reports.changes import allocation_name, by_name, job_name, node_name
 from console.reports.cluster import Json
 from console.reports.document import Block, Cell, Heading, Paragraph, Table, Toned
 from console.reports.plan import warning_blocks
@@ -59,8 +59,7 @@ def status_fields(state: ClusterState) -> Json:
 
 
 def _current(state: ClusterState) -> list[Allocation]:
-    holders = (each for each in state.allocations() if each.holds_resources)
-    return sorted(holders, key=lambda each: (each.job, each.group, len(each.name), each.name))
+    return by_name(each for each in state.allocations() if each.holds_resources)
 
 
 def _node(usage: Usage) -> Json:
@@ -131,7 +130,7 @@ def _job_row(job: Job, state: ClusterState) -> Sequence[Cell]:
 def _allocation_row(allocation: Allocation, state: ClusterState) -> Sequence[Cell]:
     status = allocation.status if allocation.desired == "run" else "stopping"
     return (
-        job_name(allocation.job._replace(id=allocation.name)),
+        allocation_name(allocation),
         Toned(allocation.id[:8], "dim"),
         node_name(state, allocation.node_id),
         f"{status} canary" if allocation.canary else status,

@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from uuid import UUID
 
 from console.clusters.demo.machines import COMPUTE, EDGE, GENERAL, GPU, LARGE, Machine
 from console.clusters.demo.workloads import registered, workloads
@@ -106,8 +107,7 @@ class _Fleet:
         )
 
     def _uuid(self) -> str:
-        digits = f"{self._random.getrandbits(128):032x}"
-        return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+        return str(UUID(int=self._random.getrandbits(128)))
 
 
 def _whole_cores(usage: Usage, numa_node: int, count: int) -> cpuset.CoreSet:

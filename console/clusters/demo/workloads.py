@@ -4,11 +4,10 @@ from typing import Any
 
 from msgspec import structs
 
+from console.clusters.demo.machines import GIB
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.model.job import Job, Spec
 from embedded_agent.model.rules import EMBEDDED_RULES
-
-GIB = 1024
 
 
 def _job(

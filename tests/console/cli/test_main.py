@@ -40,7 +40,7 @@ def test_version():
         (["plan", "--demo", "--drain", "nod-12"], 'did you mean "node-12"'),
         (["plan", "--demo", "--job", "db", "--stop", "db"], "keep one of them"),
         (["plan", "--demo", "--set", "priority=3"], "--set needs a job"),
-        (["plan", "--demo", "--drain", "node-1", "--deadline", "soon"], "not a duration"),
+        (["plan", "--demo", "--drain", "node-1", "--deadline", "soon"], "expected a duration"),
         (["plan", "--demo", "--stop", "db", "--ignore-system"], "need a node to --drain"),
         (["plan", "--demo", "--job", "db", "--write"], "--write needs"),
         (["plan", "--demo", EXAMPLES / "shop.nomad.hcl", "--var", "replicas"], "NAME=VALUE"),

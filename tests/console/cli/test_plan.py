@@ -194,3 +194,12 @@ def test_write_refuses_two_edits_of_one_variable_file(tmp_path):
     edits = "--set", "a:g.count=2", "--set", "b:g.count=3", "--write", "--write-to", "variable"
     result = nomadtui("plan", *jobs, "--var-file", shared, *edits, "--demo")
     assert ("one job at a time" in result.error, shared.read_text()) == (True, "n = 1\n")
+
+
+@pytest.mark.parametrize("command", [("snapshot",), ("plan", "--job", "auth", "--out")])
+def test_a_json_job_is_not_overwritten_and_an_earlier_result_is(tmp_path, command):
+    job, result = tmp_path / "web.json", tmp_path / "result.json"
+    job.write_text(text := nomadtui("inspect", EXAMPLES / "web.nomad.hcl").out)
+    assert "would be overwritten" in nomadtui(*command, job, "--demo").error
+    assert job.read_text() == text
+    assert [nomadtui(*command, result, "--demo").code for _ in range(2)] == [0, 0]

@@ -51,6 +51,7 @@ def test_a_flag_beats_the_environment(monkeypatch, environment, flags, expected)
         ({"address": ""}, "--address is empty"),
         ({"token": "t"}, "--token is for a Nomad cluster"),
         ({"demo": True, "config": ("client.hcl",)}, "describe this host"),
+        ({"address": ONE, "sysroot": "capture"}, "describe this host, and not --address"),
         ({"context": "stagin"}, 'did you mean "staging"'),
     ],
 )
