@@ -37,6 +37,7 @@ class Demand:
         self.cores = sum(each.cores for each in asked)
         self.needs_one_numa_node = any(each.numa.affinity == "require" for each in asked)
         self.ports: tuple[Port, ...] = ports.requested(group)
+        self._any_port_will_do = not any(port.value for port in self.ports)
         self.devices: tuple[RequestedDevice, ...] = sum((each.devices for each in asked), ())
         self.memory_mb = memory = rules.peak(
             TaskUse(task.resources.memory_mb + task.resources.secrets_mb, task.lifecycle)
@@ -111,6 +112,8 @@ class Demand:
         return Grant(mhz, chosen, numbers, assigned.instance_ids)
 
     def _measure_ports(self, usage: Usage) -> tuple[int, int]:
+        if self._any_port_will_do and ports.has_spare(self.ports, usage):
+            return 1, 1
         return 1, isinstance(self.assign_ports(usage), tuple)
 
     def _measure_devices(self, usage: Usage) -> tuple[int, int]:

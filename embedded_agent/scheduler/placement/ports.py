@@ -50,6 +50,12 @@ def assign(ports: Iterable[Port], usage: Usage, rules: Rules) -> tuple[HeldPort,
     return tuple(given)
 
 
+def has_spare(dynamic: tuple[Port, ...], usage: Usage) -> bool:
+    """Whether `assign` is sure to succeed. Far quicker, as it only counts."""
+    on_networks = all(addresses(usage.node, port.host_network) for port in dynamic)
+    return on_networks and spare_dynamic(usage) >= len(dynamic)
+
+
 def spare_dynamic(usage: Usage) -> int:
     """How many dynamic ports are free on every address, at the least."""
     first, last = usage.node.dynamic_ports

@@ -58,6 +58,10 @@ def has_ample_room(run: Run, others: Sequence[Allocation] = ()) -> bool:
         )
         for each in others
     ]
+    # All of them as one rival of the largest size: crude, but it spares pairing them up.
+    everyone = strangers + [load for each in queues for load in _loads(each, False)]
+    crowd = _Load(*map(max, zip(*everyone, strict=True))) if everyone else _Load(0, 0, 0, 0, 0, 0)
+    crowd = crowd._replace(number=sum(each.number for each in everyone))
     for queue in queues:
         if queue.key not in run.stage.jobs and not queue.displaced:
             continue  # it waited for room before, and loses nothing if it still does
@@ -67,9 +71,11 @@ def has_ample_room(run: Run, others: Sequence[Allocation] = ()) -> bool:
         if placer.own_volumes or placer.limits_by_property:
             return False
         everywhere = queue.job.on_every_node
+        (own,) = _loads(queue, everywhere)
+        if not everywhere and _fits_somewhere(placer, own, [crowd], usages):
+            continue
         rivals = [each for each in queues if are_rivals(queue, each)]
         loads = strangers + [load for each in rivals for load in _loads(each, everywhere)]
-        (own,) = _loads(queue, everywhere)
         if not (_fits_everywhere if everywhere else _fits_somewhere)(placer, own, loads, usages):
             return False
     return True
