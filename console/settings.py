@@ -9,6 +9,7 @@ from typing import Any, get_type_hints
 
 from msgspec import Struct
 
+from console.clusters.contact import Contact
 from console.paths import config_dir
 from embedded_agent.model.errors import InputError, near_miss
 
@@ -21,27 +22,12 @@ _STATEMENT = re.compile(r"""\s*(\[[^,]*\]\s*(#.*)?$|[^=#]+=)""")
 _SYNTAX_ERROR = re.compile(r"(.*) \(at (?:line (\d+), column (\d+)|end of document)\)", re.DOTALL)
 
 
-class Context(Struct, frozen=True):
+class Context(Contact, frozen=True):
     """A named cluster. Paths start at the settings file's folder."""
 
-    address: str
-    token: str = ""
     token_env: str = ""  # the variable that holds the token
     token_file: str = ""
-    namespace: str = ""
-    region: str = ""
-    http_auth: str = ""
-    ca_cert: str = ""
-    ca_path: str = ""
-    client_cert: str = ""
-    client_key: str = ""
-    tls_server_name: str = ""
-    tls_skip_verify: bool = False
-    read_only: bool = False
     colour: str = ""
-
-    def __repr__(self) -> str:
-        return "Context()"  # it may hold credentials
 
 
 class Settings(Struct, frozen=True):

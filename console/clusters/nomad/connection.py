@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from msgspec import Struct, structs
+from msgspec import structs
 
+from console.clusters.contact import Contact
 from console.settings import Settings
 from embedded_agent.model.errors import NomadtuiError, near_miss
 
@@ -29,28 +30,9 @@ _PATHS = ("token_file", "ca_cert", "ca_path", "client_cert", "client_key")
 _ADDRESSES = "http://HOST:4646, https://HOST:4646 or unix:///PATH"
 
 
-class Connection(Struct, frozen=True):
-    """The fields are named as the flags are."""
-
-    address: str = ""
-    token: str = ""
-    namespace: str = ""
-    region: str = ""
-    http_auth: str = ""
-    ca_cert: str = ""
-    ca_path: str = ""
-    client_cert: str = ""
-    client_key: str = ""
-    tls_server_name: str = ""
-    tls_skip_verify: bool = False
-    read_only: bool = False
+class Connection(Contact, frozen=True):
     name: str = ""  # of the context
     colour: str = ""
-
-    def __repr__(self) -> str:
-        return f"Connection({self.name!r})"  # the rest may hold credentials
-
-    __rich_repr__ = None  # type: ignore[assignment]
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> "Connection":
