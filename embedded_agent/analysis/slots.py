@@ -82,7 +82,7 @@ class Slots:
             wanted[tuple([each.ip for each in addresses])] += 1
             for address in addresses:
                 taken = {port.number for port in held if port.ip == address.ip}
-                taken |= ports.reserved_on(node, address)
+                taken |= node.reserved_on(address)
                 spare[address.ip] = last - first + 1 - sum([first <= n <= last for n in taken])
         return min([sum([spare[ip] for ip in ips]) // count for ips, count in wanted.items()])
 

@@ -1,9 +1,11 @@
 """A client node, as the scheduler sees it."""
 
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
 
+from embedded_agent.model import cpuset
 from embedded_agent.model.topology import Topology
 
 NodeStatus = Literal["initializing", "ready", "disconnected", "down"]
@@ -88,3 +90,11 @@ class Node(Struct, frozen=True, omit_defaults=True):
     @property
     def accepts_work(self) -> bool:
         return self.status == "ready" and self.eligible and self.drain is None
+
+    def reserved_on(self, address: Address) -> frozenset[int]:
+        return _port_numbers(self.reserved_ports, address.reserved_ports)
+
+
+@lru_cache(maxsize=256)
+def _port_numbers(*lists: str) -> frozenset[int]:
+    return frozenset(cpuset.ids(cpuset.parse(",".join(lists))))

@@ -15,7 +15,7 @@ from embedded_agent.model.usage import Usage
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 Filed = Mapping[K, Mapping[str, Allocation]]
-_ANSWERS_KEPT = 512
+_ANSWERS_KEPT = 2048
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -21,6 +21,7 @@ class Usage(Struct, frozen=True, gc=False):
     free_memory_mb: int
     free_disk_mb: int
     free_cores: CoreSet
+    spare_ports: int  # dynamic ones that are free on every address, at the least
 
     @classmethod
     def of(cls, node: Node, allocations: Iterable[Allocation], rules: Rules) -> "Usage":
@@ -28,12 +29,16 @@ class Usage(Struct, frozen=True, gc=False):
         mhz = capacity_mhz = rules.capacity_mhz(node.topology)
         memory = capacity_memory = node.memory_mb - node.reserved_memory_mb
         disk, cores = node.disk_mb - node.reserved_disk_mb, node.topology.usable
+        ports = node.dynamic_ports[1] - node.dynamic_ports[0] + 1
+        for address in node.addresses:
+            ports -= len(node.reserved_on(address))
         for each in holders:
+            ports -= len(each.ports)
             mhz -= each.cpu_mhz
             memory -= each.memory_mb
             disk -= each.disk_mb
             cores &= ~each.cores
-        return cls(node, holders, capacity_mhz, capacity_memory, mhz, memory, disk, cores)
+        return cls(node, holders, capacity_mhz, capacity_memory, mhz, memory, disk, cores, ports)
 
     def plus(self, added: Allocation) -> "Usage":
         return Usage(
@@ -45,6 +50,7 @@ class Usage(Struct, frozen=True, gc=False):
             self.free_memory_mb - added.memory_mb,
             self.free_disk_mb - added.disk_mb,
             self.free_cores & ~added.cores,
+            self.spare_ports - len(added.ports),
         )
 
     def minus(self, gone: Allocation) -> "Usage":
@@ -60,6 +66,7 @@ class Usage(Struct, frozen=True, gc=False):
             self.free_memory_mb + gone.memory_mb,
             self.free_disk_mb + gone.disk_mb,
             self.free_cores | gone.cores & self.node.topology.usable,
+            self.spare_ports + len(gone.ports),
         )
 
     @property

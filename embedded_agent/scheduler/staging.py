@@ -52,9 +52,15 @@ class Stage:
         return self.jobs.get(key) or self.state.find_job(key.id, key.namespace)
 
     def asks(self, job: Job, group: TaskGroup) -> tuple[Needs, Demand]:
-        key, rules = (id(job), group.name), self.state.rules
-        if key not in self._asks:  # it holds the job, so that no other can have its identity
-            self._asks[key] = job, Needs(job, group, rules), Demand(group, rules)
+        key, state = (id(job), group.name), self.state
+
+        def work_out() -> tuple[Job, Needs, Demand]:
+            """It holds the job, so that no other can have its identity."""
+            return job, Needs(job, group, state.rules), Demand(group, state.rules)
+
+        if key not in self._asks:
+            lasting = job is state.jobs.get(job.key)
+            self._asks[key] = state.from_nodes(key, work_out) if lasting else work_out()
         return self._asks[key][1:]
 
     def why_replaced(self, allocation: Allocation) -> str | None:

@@ -8,6 +8,7 @@ from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.job import TaskGroup
 from embedded_agent.model.resources import Port, RequestedDevice
 from embedded_agent.model.rules import Rules, TaskUse
+from embedded_agent.model.topology import Topology
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement import cores, devices, ports
 
@@ -48,6 +49,7 @@ class Demand:
             TaskUse(task.resources.cpu_mhz, task.lifecycle) for task in group.tasks
         )
         self._pinned: dict[tuple[int, CoreSet], tuple[CoreSet, int]] = {}
+        self._topologies: dict[int, Topology] = {}  # held, so that no other gets their identity
 
         # The cheapest first, as `fits` runs for every node that is looked at.
         self.measures: dict[Dimension, Measure] = {
@@ -88,6 +90,7 @@ class Demand:
         topology = usage.node.topology
         key = id(topology), usage.free_cores
         if key not in self._pinned:
+            self._topologies[id(topology)] = topology
             chosen, uses = 0, []
             for task in self._tasks:
                 asked = task.resources
@@ -112,7 +115,7 @@ class Demand:
         return Grant(mhz, chosen, numbers, assigned.instance_ids)
 
     def _measure_ports(self, usage: Usage) -> tuple[int, int]:
-        if self._any_port_will_do and ports.has_spare(self.ports, usage):
+        if self._any_port_will_do and usage.spare_ports >= len(self.ports):
             return 1, 1
         return 1, isinstance(self.assign_ports(usage), tuple)
 

@@ -1,10 +1,8 @@
 """Static and dynamic ports, which are unique on each address of a host network."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 from itertools import chain
 
-from embedded_agent.model import cpuset
 from embedded_agent.model.allocation import HeldPort
 from embedded_agent.model.job import TaskGroup
 from embedded_agent.model.node import Address, Node
@@ -50,29 +48,6 @@ def assign(ports: Iterable[Port], usage: Usage, rules: Rules) -> tuple[HeldPort,
     return tuple(given)
 
 
-def has_spare(dynamic: tuple[Port, ...], usage: Usage) -> bool:
-    """Whether `assign` is sure to succeed. Far quicker, as it only counts."""
-    on_networks = all(addresses(usage.node, port.host_network) for port in dynamic)
-    return on_networks and spare_dynamic(usage) >= len(dynamic)
-
-
-def spare_dynamic(usage: Usage) -> int:
-    """How many dynamic ports are free on every address, at the least."""
-    first, last = usage.node.dynamic_ports
-    reserved = [reserved_on(usage.node, address) for address in usage.node.addresses]
-    held = sum([len(holder.ports) for holder in usage.allocations])
-    return max(0, last - first + 1 - held - max(map(len, reserved), default=0))
-
-
-def reserved_on(node: Node, address: Address) -> frozenset[int]:
-    return _numbers(node.reserved_ports, address.reserved_ports)
-
-
-@lru_cache(maxsize=256)
-def _numbers(*lists: str) -> frozenset[int]:
-    return frozenset(cpuset.ids(cpuset.parse(",".join(lists))))
-
-
 def _free_number(port: Port, node: Node, address: Address, taken: set[tuple[str, int]]) -> int:
     if port.value and port.ignore_collision:
         return port.value
@@ -82,7 +57,7 @@ def _free_number(port: Port, node: Node, address: Address, taken: set[tuple[str,
         first, last = node.dynamic_ports
         middle = first + (last - first) * 3 // 7
         numbers = chain(range(middle, last + 1), range(first, middle))
-    reserved = reserved_on(node, address)
+    reserved = node.reserved_on(address)
     for number in numbers:
         if number not in reserved and (address.ip, number) not in taken:
             return number

@@ -15,6 +15,8 @@ def mark_certain(run: Run, ample: bool) -> None:
     queues = competitors(run)
     _doubt_what_may_be_overtaken(run, [] if ample else queues)
     for queue in queues:
+        if not any(each.choice.forced for each in queue.landings):
+            continue
         evidence = _Evidence(run, queue, [each for each in queues if are_rivals(queue, each)])
         certain = evidence.on_every_node() if queue.job.on_every_node else evidence.in_sequence()
         if ample and len(queue.placer.candidates.ids) == 1 and not evidence.may_differ:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.usage import Usage
-from embedded_agent.scheduler.placement import ports
 from embedded_agent.scheduler.placement.placer import Placer
 from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.simulation import Run
@@ -38,7 +37,7 @@ class _Load(NamedTuple):
             usage.free_memory_mb,
             usage.free_disk_mb,
             usage.free_cores.bit_count(),
-            ports.spare_dynamic(usage) if self.ports else 0,
+            usage.spare_ports,
             usage.node.max_allocs - len(usage.allocations),
         )
         pairs = zip(room, self.size_on(usage), strict=True)
