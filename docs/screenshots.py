@@ -31,7 +31,6 @@ PICTURES = {
     "stall": Picture("jj\n16\n", "It fits with", (110, 26)),
     "commit": Picture("jj\n6\nc", "y  Commit", (120, 34)),
     "source": Picture("jj\n6\ne", "Source", (144, 44), "light"),
-    "nodes": Picture("2", "node-1", (132, 20), files=()),
 }
 
 

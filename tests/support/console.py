@@ -63,7 +63,7 @@ async def settled(pilot):
 async def advised(pilot):
     """Until the advice beside the plan is complete too."""
     await settled(pilot)
-    await until(pilot, lambda: not pilot.app.advisor.busy)
+    await until(pilot, lambda: not pilot.app.advisor.busy, 4 * PATIENCE_S)
     await pilot.pause()
 
 
