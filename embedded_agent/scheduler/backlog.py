@@ -37,6 +37,7 @@ def _short_groups(job: Job, allocations: list[Allocation]) -> tuple[str, ...]:
             job.runs_to_completion and each.desired != "evict" and each.status != "lost"
         )
         awaits_restart = each.desired == "run" and each.status == "failed" and not each.replaced
-        if each.job_version == job.version and (each.live or ended_for_good or awaits_restart):
+        current = each.job_version == job.version
+        if (current and (each.live or ended_for_good)) or (awaits_restart and job.type != "batch"):
             served.setdefault(each.group, set()).add(each.name)
     return tuple(each.name for each in job.groups if len(served.get(each.name, ())) < each.count)

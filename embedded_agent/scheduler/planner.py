@@ -93,7 +93,7 @@ def _report(run: Run) -> Plan:
         failures,
         tuple(each.text for each in warnings),
         groups,
-        checking=not (alone or ample or proof.order_cannot_matter(run)),
+        checking=run.races_a_drain or not (alone or ample or proof.order_cannot_matter(run)),
         failed_runs=int(bool(failures)),
         settle=lambda: _settle(run),
     )

@@ -27,10 +27,16 @@ class Run:
         # Servers evaluate several jobs at once, so now and then the expected order does not hold.
         self._jumbled = seed % _ONE_IN_SO_MANY_JUMBLED == _ONE_IN_SO_MANY_JUMBLED - 1
         self._bystanders = Bystanders(self.world)
-        self._should_stop = should_stop
+        self._should_stop, self._actions_seen = should_stop, 0
         for job in stage.jobs.values():
             self._rollout(job)
-        self.drainer = Drainer(self.world, self._begin(), self._drain)
+        draining = self._begin()
+        self.drainer = Drainer(self.world, draining, self._drain)
+        # Either a job's change or the drain of its nodes may be the first to act.
+        self.races_a_drain = any(each.job in stage.jobs for each in draining)
+        if self.races_a_drain and self._jumbled:
+            self._play_wave([self.rollouts[key] for key in stage.jobs])
+        self.drainer.begin()
         self._play()
 
     @property
@@ -64,7 +70,6 @@ class Run:
         return (each for each in found.values() if each.live and each.node_id in state.nodes)
 
     def _play(self) -> None:
-        world, actions_seen = self.world, 0
         while True:
             if self._should_stop and self._should_stop():
                 raise Stopped
@@ -72,14 +77,18 @@ class Run:
             due = [each for each in self.rollouts.values() if each.is_due]
             if not due and not self.drainer.pass_deadline():
                 return
-            for position, rollout in enumerate(self._in_order(due)):
-                if position:
-                    world.let_stop_slowly()
-                rollout.evaluate()
-            world.end_wave()
-            ended = [each for each in world.actions[actions_seen:] if each.kind != "update"]
-            self._wake(list({each.old.node_id: None for each in ended if each.old}))
-            actions_seen = len(world.actions)
+            self._play_wave(due)
+
+    def _play_wave(self, due: list[Rollout]) -> None:
+        world = self.world
+        for position, rollout in enumerate(self._in_order(due)):
+            if position:
+                world.let_stop_slowly()
+            rollout.evaluate()
+        world.end_wave()
+        ended = [each for each in world.actions[self._actions_seen :] if each.kind != "update"]
+        self._wake(list({each.old.node_id: None for each in ended if each.old}))
+        self._actions_seen = len(world.actions)
 
     def _in_order(self, due: list[Rollout]) -> list[Rollout]:
         """The draft's order at first. Then those that wait for room get it before a next wave."""

@@ -39,8 +39,11 @@ class Census:
         self._tallies: dict[tuple[str, str | None], Tally] = {}
         self._doubles: list[Allocation] = []
         self.groups: defaultdict[str, dict[str, Allocation]] = defaultdict(dict)
+        self.canaries: defaultdict[str, dict[str, Allocation]] = defaultdict(dict)  # among those
         for each in allocations:
             self.groups[each.group][each.id] = each
+            if each.canary:
+                self.canaries[each.group][each.id] = each
         self.at_first = {name: len(live) for name, live in self.groups.items()}
 
     def of(self, group: str) -> dict[str, Allocation]:
@@ -59,10 +62,14 @@ class Census:
 
     def add(self, allocation: Allocation) -> None:
         self.of(allocation.group)[allocation.id] = allocation
+        if allocation.canary:
+            self.canaries[allocation.group][allocation.id] = allocation
         self._count(allocation, 1)
 
     def remove(self, allocation: Allocation) -> None:
         if self.of(allocation.group).pop(allocation.id, None):
+            if allocation.canary:
+                del self.canaries[allocation.group][allocation.id]
             self._count(allocation, -1)
 
     def count_twice(self, updated: list[Allocation]) -> None:

@@ -62,9 +62,10 @@ class Preemptor:
                     usage = usage.minus(each)
                 victims += chosen
         grant = demand.grant(usage)  # so cores are chosen before their holders go for their MHz
-        if shortages := demand.shortages(usage):
+        if not demand.fits(usage):
             rest = self._for_amounts(usage, (grant.cpu_mhz, demand.memory_mb, demand.disk_mb))
-            if not rest or any(each.dimension == "allocations" for each in shortages):
+            limit = usage.node.max_allocs
+            if not rest or 0 < limit <= len(usage.allocations) - len(rest):
                 return None
             victims += rest
         priorities = tuple(self._priorities[each] for each in victims)

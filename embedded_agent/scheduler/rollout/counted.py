@@ -2,10 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain, count, islice
+from itertools import chain, count, filterfalse, islice
 
 from embedded_agent.model.allocation import Allocation
-from embedded_agent.model.job import Job, TaskGroup
+from embedded_agent.model.job import Job, Reschedule, TaskGroup
 from embedded_agent.scheduler.placement.placer import Choice, Placer
 from embedded_agent.scheduler.rollout.queue import Cause, Order, Queue
 from embedded_agent.scheduler.rollout.reconcile import Outdated, classify, update_in_place
@@ -17,6 +17,7 @@ class CountedQueue(Queue):
         super().__init__(world, job, group)
         self._moving: deque[Order] = deque()  # stopped by this evaluation, placed or not
         self._vacancies: deque[Order] = deque()
+        self._reschedules: deque[Order] = deque()  # of failed ones; no deployment holds them back
         self._canary_orders: deque[Order] = deque()
         self._absent: list[Allocation] = []  # they keep their place in the count without running
         self._abandoned = 0  # of the absent, those that this run has cut short
@@ -44,21 +45,51 @@ class CountedQueue(Queue):
         self.unordered |= len({each.index for each in old}) < len(old)
 
     def _note_history(self) -> None:
-        job, policy, disconnect = self.job, self.group.reschedule, self.group.disconnect
+        job, ended = self.job, []
         for each in self.history():
-            current = each.job_version == job.version
-            if each.replaced or each.desired != "run" or each.status == "lost":
+            if (each.desired, each.status) == ("run", "unknown"):
+                self._note_unknown(each)
+            elif each.desired == "run" and not (each.replaced or each.canary):
+                ended.append(each)
+        # Where names repeat, the older are left from a job of the same ID that was purged.
+        taken = {a.index for a in self.live.values() if not a.canary} if ended else set()
+        for each in sorted(ended, key=lambda each: -each.created_at):
+            if each.index in taken or (job.runs_to_completion and each.job_version != job.version):
                 continue
-            if each.status == "unknown":
-                self._absent += [each] if disconnect and not disconnect.replace else []
+            taken.add(each.index)
+            if each.status == "failed":
+                self._note_failed(each)
             elif each.status == "complete" and job.runs_to_completion:
-                self._absent += [each] if current else []
-            elif current and each.status == "failed" and not (policy and policy.unlimited):
                 self._absent.append(each)
-            else:
-                reason = f"its predecessor is {each.status}"
-                self._vacancies.append(Order(each.index, reason, previous=each))
-        self.unordered |= len(self._vacancies) > 1
+        self.unordered |= len(self._vacancies) + len(self._reschedules) > 1
+
+    def _note_unknown(self, unknown: Allocation) -> None:
+        """Even with a successor it counts as there, though never as one too many."""
+        self.disconnected += 1
+        self.given_up = "a disconnected allocation keeps its place"
+        disconnect, outdated = self.group.disconnect, self._needs_replacing(unknown)
+        order = Order(unknown.index, "its predecessor is disconnected", previous=unknown)
+        if not outdated:
+            self._absent.append(unknown)
+        if not unknown.replaced and (outdated or not disconnect or disconnect.replace):
+            self._reschedules.append(order)
+
+    def _needs_replacing(self, ended: Allocation) -> bool:
+        return ended.job_version != self.job.version and self.world.stage.why_replaced(ended) != ""
+
+    def _note_failed(self, failed: Allocation) -> None:
+        """The policy is that of its own version, as nothing updates it in place."""
+        current = failed.job_version == self.job.version
+        group = (self.world.job_of(failed) or self.job).group(failed.group) or self.group
+        order = Order(failed.index, "its predecessor is failed", previous=failed)
+        if group.reschedule and group.reschedule.unlimited:
+            (self._vacancies if current and self.halted else self._reschedules).append(order)
+        elif self._needs_replacing(failed):
+            self._vacancies.append(order)
+        else:
+            self._absent.append(failed)
+            self.failed_for_good += 1
+            self.given_up = "a failed allocation that is not rescheduled keeps its place"
 
     def displace(self, allocation: Allocation, cause: Cause, reason: str) -> None:
         self.unordered |= self.displaced or bool(self._vacancies)
@@ -76,8 +107,12 @@ class CountedQueue(Queue):
 
     def _why_not_replaced(self, cause: Cause) -> str:
         rules, disconnect = self.world.rules, self.group.disconnect
-        if cause == "drain" and self.job.type == "batch" and rules.quirks and rules.since(1, 11):
-            return "batch work that a drain stops is not replaced until the job is run again"
+        if self.job.type == "batch" and rules.quirks and rules.since(1, 11):
+            policy = self.group.reschedule or Reschedule()
+            if cause == "drain":
+                return "batch work that a drain stops is not replaced until the job is run again"
+            if cause == "request" and not (policy.attempts or policy.unlimited):
+                return "its reschedule block allows no attempts"
         if cause == "loss" and disconnect and not disconnect.replace:
             return "its disconnect block says not to replace it"
         return ""
@@ -97,11 +132,11 @@ class CountedQueue(Queue):
             return 0
         if not self.update.max_parallel:
             return len(self.outdated)
-        return self.update.max_parallel - len(self._vacancies)
+        return self.update.max_parallel - len(self._vacancies) - len(self._reschedules)
 
     def _surplus(self) -> int:
         extra = len(self.canaries) if self.canaries_wanted else 0
-        coming = len(self._moving) + len(self._vacancies)
+        coming = len(self._moving) + len(self._vacancies) + len(self._reschedules)
         return len(self.live) - extra + len(self._absent) + coming - self.group.count
 
     def _stop_surplus(self) -> None:
@@ -109,6 +144,8 @@ class CountedQueue(Queue):
         while surplus > 0 and self._vacancies:
             self._vacancies.pop()
             surplus -= 1
+        if surplus > 0:
+            surplus -= sum(each.status == "unknown" for each in self._absent)
         if surplus <= 0:
             return
         settled = [
@@ -122,14 +159,22 @@ class CountedQueue(Queue):
         while surplus > 0 and self._moving:
             self._strand(self._moving.pop())
             surplus -= 1
-        rest = [each for each in chain(settled, self._absent) if not self._is_shadowed(each)]
-        rest.sort(key=lambda each: each.index)
-        distinct = len({each.index for each in rest}) == len(rest)
-        for each in rest[::-1][: max(0, surplus)]:
-            if each.id in self.live:
-                self.world.stop(each, f"the count is now {self.group.count}", sure and distinct)
-            else:
-                self._absent.remove(each)
+        self._stop_highest([each for each in settled if not self._is_shadowed(each)], surplus, sure)
+
+    def _stop_highest(self, running: list[Allocation], surplus: int, sure: bool) -> None:
+        """A failed one keeps its place even so: if its name is due, any that runs goes instead."""
+        spared = [each for each in self._absent if each.live][: max(0, surplus)]
+        if spared:
+            self._absent = list(filterfalse(set(spared).__contains__, self._absent))
+            surplus -= len(spared)
+        ended = chain(self._absent, filter(None, (each.previous for each in self._reschedules)))
+        failed = {each.index for each in ended if not each.live}
+        names = {each.index for each in running}
+        sure = sure and len(names) == len(running)
+        due = set(sorted(names | failed, reverse=True)[:surplus] if sure else ())
+        for each in sorted(running, key=lambda each: -each.index)[: max(0, surplus)]:
+            self.world.stop(each, f"the count is now {self.group.count}", each.index in due)
+            self.unordered |= bool(failed) and each.index not in due
 
     def _is_shadowed(self, allocation: Allocation) -> bool:
         """Whether a promoted canary has taken its name."""
@@ -138,7 +183,7 @@ class CountedQueue(Queue):
 
     def _free_indexes(self, wanted: int) -> list[int]:
         taken = {each.index for each in chain(self.live.values(), self._absent)}
-        taken |= {order.index for order in chain(self._moving, self._vacancies)}
+        taken |= {order.index for order in chain(self._moving, self._vacancies, self._reschedules)}
         return list(islice((index for index in count() if index not in taken), wanted))
 
     def _order_canaries(self) -> None:
@@ -162,6 +207,7 @@ class CountedQueue(Queue):
         held_back = self.canaries_wanted or self.halted
         for orders in (
             self._canary_orders,
+            self._reschedules,
             deque() if held_back else self._vacancies,
             self._moving,
         ):
@@ -173,8 +219,8 @@ class CountedQueue(Queue):
         return placer, placer.choose(order.index, order.previous)
 
     def _placer_for(self, order: Order) -> Placer:
-        """Until the canaries are promoted, what moves stays the version that it was."""
-        if not (self.canaries_wanted and order.kind == "migrate" and order.previous):
+        """Until the canaries are promoted, what moves or has failed keeps its version."""
+        if not (self.canaries_wanted and order.previous):
             return self.placer
         job = self.world.job_of(order.previous)
         group = job and job.group(self.group.name)
@@ -198,6 +244,8 @@ class CountedQueue(Queue):
             self._budget += 1
         elif order.kind == "migrate":
             self._moving.appendleft(order)
+        elif order.previous and not order.previous.live:
+            self._reschedules.appendleft(order)
         else:
             (self._canary_orders if order.canary else self._vacancies).appendleft(order)
 
@@ -208,9 +256,9 @@ class CountedQueue(Queue):
             order.kind, order.reason = "place", "waited for room"
             self._vacancies.append(order)
         if self._old_placers:
-            queued = {each.allocation.id for each in self.outdated}
-            old = [a for a in self.live.values() if a.job_version != self.job.version]
-            self.outdated += classify(self.placer, [a for a in old if a.id not in queued])
+            landed = [each.allocation for each in self.landings[self._landed_before :]]
+            old = [each for each in landed if each.job_version != self.job.version]
+            self.outdated += classify(self.placer, old)
 
     def _strand(self, order: Order) -> None:
         self.world.record("stop", order.previous, None, f"{order.reason}, and it has nowhere to go")
@@ -231,12 +279,20 @@ class CountedQueue(Queue):
 
     @property
     def unplaced(self) -> int:
+        missing = len(self._reschedules) + self._abandoned
         if self.canaries_wanted and not self.halted:
-            return len(self._canary_orders) + self._abandoned
+            return missing + len(self._canary_orders)
         old = sum(each.id in self.live for each, _ in self.outdated)
-        return len(self._vacancies) + self._abandoned + old
+        return missing + len(self._vacancies) + old
 
     @property
     def lost(self) -> int:
         before = self.world.census(self.key).at_first.get(self.group.name, 0)
-        return max(0, min(before, self.wanted) - len(self.live))
+        if not self.canaries_wanted:
+            return max(0, min(before, self.wanted) - len(self.live))
+        # Canaries are extra, so one that runs makes up for no other allocation.
+        at_first = self.world.state.allocations_of(self.key)
+        earlier = [a for a in at_first if a.canary and a.live and a.group == self.group.name]
+        current, now = sum(a.job_version == self.job.version for a in earlier), len(self.canaries)
+        others = min(before - len(earlier), self.wanted) - (len(self.live) - now)
+        return max(0, others) + max(0, current - now)

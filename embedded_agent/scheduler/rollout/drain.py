@@ -1,10 +1,17 @@
 """Nomad's drainer: services leave a few at a time, batch work at the deadline, system jobs last."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from embedded_agent.model.allocation import Allocation
-from embedded_agent.model.job import JobKey, Migrate
+from embedded_agent.model.job import Job, JobKey, Migrate
 from embedded_agent.scheduler.world import World
+
+
+def _leaves_last(job: Job) -> bool:
+    """A storage plugin has to outlast what uses its volumes."""
+    tasks = (task for group in job.stored.get("TaskGroups") or () for task in group["Tasks"])
+    return job.type == "system" or any(task.get("CSIPluginConfig") for task in tasks)
 
 
 class Drainer:
@@ -16,13 +23,18 @@ class Drainer:
     ) -> None:
         self._world, self._evacuate = world, evacuate
         self._groups: dict[tuple[JobKey, str], list[Allocation]] = {}
-        self._system: list[Allocation] = []
+        # By node:
+        self._first: defaultdict[str, list[Allocation]] = defaultdict(list)
+        self._last: defaultdict[str, list[Allocation]] = defaultdict(list)
         for each in sorted(allocations, key=lambda each: (each.job, each.group, -each.index)):
             job, drain = world.job(each.job), world.node(each.node_id).drain
-            if job and job.type != "system":
+            if job and not _leaves_last(job):
                 self._groups.setdefault((each.job, each.group), []).append(each)
-            elif drain and not drain.ignore_system:
-                self._system.append(each)
+                self._first[each.node_id].append(each)
+            elif drain and not (drain.ignore_system and (not job or job.type == "system")):
+                self._last[each.node_id].append(each)
+
+    def begin(self) -> None:
         self._force(lambda seconds: seconds < 0, "is drained by force")
 
     def step(self) -> None:
@@ -58,12 +70,14 @@ class Drainer:
         return bool(late)
 
     def _stop_system_jobs(self) -> None:
-        if self._system:
-            busy = {each.node_id for each in self.remaining()}
-            for each in self._system:
-                if each.node_id not in busy:
+        for node_id, last in list(self._last.items()):
+            others = self._first[node_id]
+            while others and not self._current(others[-1]):
+                others.pop()
+            if not others:
+                del self._last[node_id]
+                for each in last:
                     self._move(each, "is drained")
-            self._system = [each for each in self._system if each.node_id in busy]
 
     def _current(self, allocation: Allocation) -> Allocation | None:
         """A rollout may have updated or stopped it in the meantime."""

@@ -26,7 +26,6 @@ class Rollout:
         self._opened = False
         self._nudged = True
         self._stops_seen = 0
-        self._prefix = f"{job.stored.get('Name', job.id) if job.on_every_node else job.id}."
 
     def displace(self, allocation: Allocation, cause: Cause, reason: str) -> None:
         self._nudged = True
@@ -141,7 +140,7 @@ class Rollout:
                 world.release(victim)
         allocation = Allocation(
             world.new_id(),
-            f"{self._prefix}{group}[{order.index}]",
+            queue.name_of(order.index),
             queue.key,
             group,
             choice.node.id,

@@ -44,6 +44,7 @@ class Queue(ABC):
 
     def __init__(self, world: World, job: Job, group: TaskGroup) -> None:
         self.world, self.job, self.group, self.key = world, job, group, job.key
+        self._prefix = job.stored.get("Name", job.id) if job.on_every_node else job.id
         self.update = group.update or Update()
         self.live = world.census(self.key).of(group.name)
         self.outdated: deque[Outdated] = deque()
@@ -54,6 +55,8 @@ class Queue(ABC):
         self.displaced = False  # whether the draft took an allocation from it
         self.unordered = False  # whether Nomad may take its orders in another order
         self.given_up = ""  # why Nomad does not even try to place what is missing
+        self.failed_for_good = 0  # allocations that keep their place in the count, and never run
+        self.disconnected = 0  # allocations whose node may or may not come back
         self.canaries_wanted = 0  # while they are not promoted
 
         deployment = world.state.deployments.get(self.key)
@@ -68,6 +71,9 @@ class Queue(ABC):
     @cached_property
     def placer(self) -> Placer:
         return Placer(self.world, self.job, self.group)
+
+    def name_of(self, index: int) -> str:
+        return f"{self._prefix}.{self.group.name}[{index}]"
 
     def ask(self, placer: Placer) -> Placer:
         """Note that this placer competes for room."""
@@ -87,7 +93,7 @@ class Queue(ABC):
 
     @property
     def canaries(self) -> list[Allocation]:
-        return [each for each in self.live.values() if each.canary]
+        return list(self.world.census(self.key).canaries[self.group.name].values())
 
     def history(self) -> Iterable[Allocation]:
         """The group's allocations that were not live to begin with."""

@@ -33,18 +33,22 @@ def update_in_place(world: World, placer: Placer, allocations: Iterable[Allocati
     keeps_cores = not world.rules.quirks or (
         world.rules.since(1, 10, 1) and not placer.job.on_every_node
     )
-    actions = []
+    actions, demand, version = [], placer.demand, placer.job.version
     for old in allocations:
         world.release(old)
-        new = structs.replace(old, job_version=placer.job.version)
-        if old.cores and not keeps_cores:
-            cores, mhz = placer.demand.pin(world.usage[old.node_id])
-            new = structs.replace(new, cores=cores, cpu_mhz=mhz)
+        cores, mhz = old.cores, old.cpu_mhz if old.cores else demand.shared_mhz
+        if old.cores and world.rules.quirks:  # even cores that are kept cost what fresh ones would
+            fresh, mhz = demand.pin(world.usage[old.node_id])
+            cores = old.cores if keeps_cores else fresh
+        # A change of lifecycle is made in place, and changes what the group holds.
+        new = structs.replace(
+            old, job_version=version, cpu_mhz=mhz, memory_mb=demand.memory_mb, cores=cores
+        )
         world.hold(new)
         actions.append(world.record("update", old, new, "in place, with no restart"))
     if world.rules.quirks:
         world.census(placer.job.key).count_twice([each.allocation for each in actions])
     # Nomad picks each one's cores as if the others had not moved, so they may even collide.
-    moved = [each.from_node for each in actions if each.old and each.old.cores != each.cores]
+    moved = {each.old.node_id for each in actions if each.old and each.old.cores != each.cores}
     for action in actions:
-        action.certain = placer.job.on_every_node or action.from_node not in moved
+        action.certain = placer.job.on_every_node or action.allocation.node_id not in moved

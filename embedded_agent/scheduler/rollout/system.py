@@ -29,7 +29,9 @@ class SystemQueue(Queue):
         old = []
         for each in [each for each in self.live.values() if each.job_version != self.job.version]:
             node = world.node(each.node_id)
-            if not node.accepts_work:
+            if each.name != self.name_of(0):
+                world.stop(each, "the job's name has changed")
+            elif not node.accepts_work:
                 if not node.drain and world.rules.quirks and world.rules.since(1, 11):
                     world.stop(each, f"{node.name} is ineligible, so it is not replaced")
             elif not placer.needs.in_scope(node):
@@ -51,6 +53,8 @@ class SystemQueue(Queue):
     def _why_it_may_halt(self) -> str:
         """Only a deployment that has placed something goes on to the next wave."""
         candidates, world = self.placer.candidates.ids, self.world
+        if self.halted:
+            return f"its deployment is {self.halted}, though each evaluation may replace a wave"
         if len(self.outdated) <= self._wave_size():
             return ""
         if sum(each.node_id not in candidates for each, _ in self.outdated) >= self._wave_size():
@@ -99,6 +103,11 @@ class SystemQueue(Queue):
             return
         if self.job.runs_to_completion and self.world.rules.quirks:
             self.given_up = "sysbatch work that is cut short does not run again on that node"
+            self._cut_short.add(allocation.node_id)
+        elif cause == "request" and self.world.rules.quirks:
+            self.given_up = (
+                "a stopped system allocation returns only when its job is next evaluated"
+            )
             self._cut_short.add(allocation.node_id)
         else:
             self._vacancies.append(Order(0, reason, node_id=allocation.node_id))
@@ -157,6 +166,7 @@ class SystemQueue(Queue):
         if order.kind == "replace" and order.previous:
             self.outdated.appendleft(Outdated(order.previous, order.reason))
             self._budget += 1
+            self.may_halt = "it evicts too little, and tries the same nodes again and again"
         else:
             self._vacancies.appendleft(order)
 

@@ -165,14 +165,18 @@ def _rollout(queue: Queue) -> Iterator[Caveat]:
 
 
 def _ended_allocations(queue: Queue) -> Iterator[Caveat]:
-    policy, version = queue.group.reschedule, queue.job.version
-    limited = policy is not None and policy.attempts > 0 and not policy.unlimited
-    if not (limited or queue.job.type == "batch"):
-        return
-    ended = [a for a in queue.history() if a.job_version == version and not a.replaced]
-    if limited and any((each.status, each.desired) == ("failed", "run") for each in ended):
-        yield Caveat("failed allocations are taken to have no reschedule attempts left.")
-    if queue.job.type == "batch" and any(each.desired == "stop" for each in ended):
+    if queue.disconnected:
+        what = plural(queue.disconnected, "disconnected allocation")
+        yield Caveat(f"Nomad counts {what} as running, and so may place too few.", True)
+    if queue.failed_for_good:
+        yield Caveat(
+            f"the count includes {plural(queue.failed_for_good, 'failed allocation')}, taken to"
+            " have no reschedule attempts left."
+        )
+    if queue.job.type == "batch" and any(
+        each.job_version == queue.job.version and each.desired == "stop" and not each.replaced
+        for each in queue.history()
+    ):
         yield Caveat("Nomad may count stopped allocations as complete, and not run them again.")
 
 

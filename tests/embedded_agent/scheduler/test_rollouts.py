@@ -3,14 +3,16 @@ from dataclasses import replace
 import pytest
 from msgspec import structs
 
+from embedded_agent.jobspec.admission import admit
 from embedded_agent.model import cpuset
 from embedded_agent.model import draft as changes
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.node import Drain
 from embedded_agent.model.rules import EMBEDDED_RULES, Rules
-from embedded_agent.scheduler.planner import preview
-from tests.differential.case import SYSTEM
+from embedded_agent.scheduler.planner import plan, preview
+from tests.differential.case import SYSTEM, task, task_of
 from tests.support.build import cluster, draft, job, node
+from tests.support.lab import make_job
 
 WEB = JobKey("default", "web")
 CANARY = {"Update": {"Canary": 1}}
@@ -165,3 +167,52 @@ def test_a_periodic_job_previews_one_launch_and_registers_none():
     assert WEB in found.after.jobs and not list(found.after.allocations())
     launched = preview(found.after, draft(changes.LaunchJob(WEB))).after
     assert {launched.jobs[each.job].parent_id for each in launched.allocations()} == {"web"}
+
+
+def test_a_lifecycle_that_changes_in_place_changes_the_room_that_is_held():
+    old, new = (
+        {"Tasks": [task("a", MemoryMB=1000), task("b", hook, MemoryMB=900)]}
+        for hook in ("prestart", "")
+    )
+    found = preview(cluster(fleet(1), job("web", 2, group=old)), draft(job("web", 9, group=new)))
+    assert standing(found) == {"web": (9, 4, 0)}
+
+
+def test_an_eviction_makes_room_under_a_nodes_limit_on_allocations():
+    state = cluster(fleet(1, max_allocs=1), job("web", job={"Priority": 20}))
+    found = preview(state, draft(job("agent", job=SYSTEM)))
+    assert standing(found) == {"agent": (1, 1, 0), "web": (1, 0, 0)}
+
+
+def test_a_system_job_with_another_name_starts_afresh():
+    state = cluster(fleet(1), job("agent", job=SYSTEM))
+    found = preview(state, draft(job("agent", job=SYSTEM | {"Name": "probe"})))
+    assert story(found) == [(1, "stop", "agent.app[0]"), (1, "place", "probe.app[0]")]
+
+
+def test_no_stop_is_certain_where_a_system_update_evicts_too_little():
+    def agent(memory_mb):
+        spec = make_job("agent", job=SYSTEM, MemoryMB=memory_mb)
+        spec["TaskGroups"] += make_job("", group={"Name": "other"})["TaskGroups"]
+        return admit(spec)
+
+    state = cluster(fleet(1), agent(300), job("web", job={"Priority": 20}, MemoryMB=3000))
+    found = preview(state, draft(agent(8000)))
+    assert found.verdict == "does-not-fit" and "evicts too little" in found.warnings[0]
+    assert not any(action.certain for action in found.actions)
+
+
+def test_a_storage_plugin_is_drained_last():
+    plugin = make_job("disks")
+    task_of(plugin)["CSIPluginConfig"] = {"ID": "disks", "Type": "controller"}
+    state = cluster(fleet(1), admit(plugin), job("web", 2)).derive(nodes=[node("spare")])
+    assert story(preview(state, draft(changes.DrainNode("n0"))))[-1][2] == "disks.app[0]"
+
+
+def test_either_a_change_or_a_drain_may_reach_a_job_first():
+    state = cluster(fleet(2), job("web", 2, MemoryMB=5000))
+    home = next(each.node_id for each in state.allocations() if each.index == 0)
+    both = draft(job("web", 1, MemoryMB=5000), changes.DrainNode(home))
+    plans = [plan(state, both, seed) for seed in range(8)]
+    assert {each.allocation.index for found in plans for each in found.actions[:1]} == {0, 1}
+    assert all(found.checking for found in plans) and preview(state, both).verdict == "fits"

@@ -1,0 +1,93 @@
+"""What ended allocations mean for a plan. Each value is what a real server does."""
+
+import pytest
+from msgspec import structs
+
+from embedded_agent.model import draft as changes
+from embedded_agent.model.node import Drain
+from embedded_agent.model.rules import EMBEDDED_RULES, Rules
+from embedded_agent.scheduler.planner import preview
+from tests.differential.case import SYSTEM
+from tests.differential.families.history import NEVER_AGAIN
+from tests.embedded_agent.scheduler.test_rollouts import CANARY, WEB, fleet, standing, story
+from tests.support.build import cluster, draft, job, node
+
+
+def first(state, index=0):
+    return next(each for each in state.allocations() if each.index == index and not each.canary)
+
+
+def ended(state, index, status, **rest):
+    return state.derive(allocations=[structs.replace(first(state, index), status=status, **rest)])
+
+
+@pytest.mark.parametrize(("count", "memory", "running"), [(4, 300, 3), (2, 300, 1), (3, 400, 3)])
+def test_one_that_failed_for_good_keeps_its_place_until_a_destructive_change(
+    count, memory, running
+):
+    state = ended(cluster(fleet(), job("web", 3, group=NEVER_AGAIN)), 0, "failed")
+    found = preview(state, draft(job("web", count, group=NEVER_AGAIN, MemoryMB=memory)))
+    assert standing(found) == {"web": (count, running, 0)}
+    assert any("1 failed allocation" in each for each in found.warnings) == (running < count)
+    assert not preview(found.after, draft(changes.AddNode("n0"))).actions
+
+
+@pytest.mark.parametrize(("failed", "certain"), [(0, True), (2, False)])
+def test_scaling_down_stops_one_that_runs_rather_than_one_that_failed(failed, certain):
+    state = ended(cluster(fleet(), job("web", 3)), failed, "failed")
+    found = preview(state, draft(job("web", 2)))
+    assert [each.certain for each in found.actions if each.kind == "stop"] == [certain]
+    assert standing(found) == {"web": (2, 2, 0)}
+
+
+def test_one_that_fails_while_canaries_wait_comes_back_as_its_own_version():
+    state = cluster(fleet(), job("web", 3, group=CANARY), job("web", 3, group=CANARY, CPU=200))
+    found = preview(ended(state, 0, "failed"), draft(changes.EvaluateJob(WEB)))
+    assert story(found) == [(1, "place", "web.app[0]")]
+    assert standing(found) == {"web": (3, 4, 3)}
+
+
+def test_a_canary_does_not_make_up_for_a_lost_allocation():
+    old, new = (job("web", 2, group=CANARY, MemoryMB=size) for size in (5000, 1000))
+    state = cluster(fleet(2), old, new)
+    canary = next(each for each in state.allocations() if each.canary)
+    found = preview(state, draft(changes.LoseNode(min(set(state.nodes) - {canary.node_id}))))
+    assert (found.verdict, found.lost) == ("does-not-fit", 1)
+
+
+def test_a_canary_with_nowhere_to_go_is_lost():
+    state = cluster(fleet(1), job("web", group=CANARY, MemoryMB=5000)).derive(nodes=[node("spare")])
+    state = preview(state, draft(job("web", group=CANARY, MemoryMB=5001))).after
+    found = preview(state, draft(changes.DrainNode("spare", Drain(-1))))
+    assert (found.verdict, found.lost) == ("does-not-fit", 1)
+
+
+def test_what_a_purged_job_completed_stops_nothing_of_its_successor():
+    batch = job("web", 2, job={"Type": "batch"})
+    state = cluster(fleet(), batch)
+    left = structs.replace(first(state), id="earlier", status="complete")
+    assert not preview(state.derive(allocations=[left]), draft(batch)).actions
+
+
+@pytest.mark.parametrize(("count", "running"), [(5, 4), (3, 3), (2, 2)])
+def test_a_disconnected_allocation_counts_beside_its_successor(count, running):
+    state = cluster(fleet(), job("web", 3))
+    away = structs.replace(first(state), id="away", status="unknown", replaced=True)
+    found = preview(state.derive(allocations=[away]), draft(job("web", count)))
+    assert standing(found) == {"web": (count, running, 0)}
+    assert (found.verdict == "fits") == (running == count)
+
+
+@pytest.mark.parametrize(
+    ("shape", "rules", "lost"),
+    [
+        ({"job": SYSTEM}, Rules(), 1),
+        ({"job": SYSTEM}, EMBEDDED_RULES, 0),
+        ({"job": {"Type": "batch"}, "group": NEVER_AGAIN}, Rules(), 1),
+        ({"job": {"Type": "batch"}, "group": NEVER_AGAIN}, Rules((1, 9, 7)), 0),
+        ({"job": {"Type": "batch"}}, Rules(), 0),
+    ],
+)
+def test_not_all_that_is_stopped_by_hand_comes_back(shape, rules, lost):
+    state = cluster(fleet(1), job("web", **shape), rules=rules)
+    assert preview(state, draft(changes.RescheduleAllocation(WEB, first(state).id))).lost == lost
