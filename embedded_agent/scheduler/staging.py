@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 from uuid import NAMESPACE_OID, uuid5
 
 from msgspec import structs
@@ -18,6 +19,7 @@ from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.backlog import backlog
 from embedded_agent.scheduler.placement.feasibility import Candidates, Needs
 from embedded_agent.scheduler.placement.fit import Demand
+from embedded_agent.scheduler.placement.jams import Jams, jams
 from embedded_agent.scheduler.replacement import replacement_reason
 
 MOST_ADDED_NODES = 10_000
@@ -34,6 +36,7 @@ class Stage:
     promoted: set[JobKey] = field(default_factory=set)
     purged: set[JobKey] = field(default_factory=set)
     repaired: list[str] = field(default_factory=list)  # nodes
+    cordoned_late: list[str] = field(default_factory=list)  # nodes, after a job has changed
     rescheduled: list[Allocation] = field(default_factory=list)
     stopping: list[Allocation] = field(default_factory=list)  # before the draft
     short: dict[JobKey, tuple[str, ...]] = field(default_factory=dict)  # groups, before the draft
@@ -41,6 +44,10 @@ class Stage:
     candidates: dict[Hashable, Candidates] = field(default_factory=dict)
     _asks: dict[tuple[int, str], tuple[Job, Needs, Demand]] = field(default_factory=dict)
     _reasons: dict[tuple[JobKey, str, int], str] = field(default_factory=dict)
+
+    @cached_property
+    def jams(self) -> Jams:
+        return jams(self.state, self.nodes.values())
 
     def node(self, node_id: str) -> Node:
         node = self.nodes.get(node_id) or self.state.nodes.get(node_id)
@@ -118,6 +125,8 @@ def _apply(staged: Stage, change: Change) -> None:
                 raise NomadtuiError(
                     f"{node.name} is draining; cancel the drain to make it eligible"
                 )
+            if staged.jobs and not eligible and staged.node(node_id).eligible:
+                staged.cordoned_late.append(node_id)
             amend(node_id, eligible=eligible)
         case changes.LoseNode(node_id):
             amend(node_id, status="down")

@@ -11,6 +11,7 @@ from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job, TaskGroup
 from embedded_agent.model.node import Node
 from embedded_agent.model.plan import Score
+from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement import census
 from embedded_agent.scheduler.placement.feasibility import has_volume
 from embedded_agent.scheduler.placement.fit import Grant
@@ -46,6 +47,7 @@ class Placer:
         self.own_volumes = [
             each for each in group.volumes.values() if each.per_alloc and each.type != "csi"
         ]
+        self.fits = self._fits_unless_jammed if world.stage.jams else self.demand.fits
         self._walks: dict[str, Walk] = {}
         self._index = 0  # of the allocation that is being placed
 
@@ -77,7 +79,7 @@ class Placer:
         usage = self.world.usage[node_id]
         if (self.limits or self.own_volumes) and not self.allows(node_id):
             return None
-        if self.demand.fits(usage):
+        if self.fits(usage):
             return Choice(usage.node, self.demand.grant(usage), (self._scorer.score(usage),), True)
         return self._by_evicting([node_id]) if self.preempts else None
 
@@ -88,8 +90,15 @@ class Placer:
             self.needs.suits(usage.node)
             and not self.missing_volume(usage.node, allocation.index)
             and all(limit.allows(usage.node, besides=1) for limit in self.limits)
-            and self.demand.fits(usage.minus(allocation))
+            and self.fits(usage.minus(allocation))
         )
+
+    def is_jammed(self, usage: Usage) -> bool:
+        holders = self.world.stage.jams.get(usage.node.id)
+        return holders is not None and any(each.id in holders for each in usage.allocations)
+
+    def _fits_unless_jammed(self, usage: Usage) -> bool:
+        return self.demand.fits(usage) and not self.is_jammed(usage)
 
     def shares_nodes_with(self, job: Job, group_name: str) -> bool:
         group = job.group(group_name)
@@ -125,7 +134,7 @@ class Placer:
         return node.id if node.accepts_work and suits else ""
 
     def _with_room(self, only: list[str] | None) -> Choice | None:
-        usages, fits, score = self.world.usage, self.demand.fits, self._scorer.score
+        usages, fits, score = self.world.usage, self.fits, self._scorer.score
 
         def judge(node_id: str) -> Score | None:
             usage = usages[node_id]
@@ -142,7 +151,7 @@ class Placer:
 
         def judge(node_id: str) -> Score | None:
             usage = self.world.usage[node_id]
-            if not (eviction := self._preemptor.clear(usage)):
+            if self.is_jammed(usage) or not (eviction := self._preemptor.clear(usage)):
                 return None
             evictions[node_id] = eviction
             return self._scorer.score(usage, eviction.priorities)

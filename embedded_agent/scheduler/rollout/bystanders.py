@@ -44,8 +44,15 @@ class _Sleeper:
             return False
         if not (usage.node.accepts_work and self._needs.suits(usage.node)):
             return False
+        if self.job.type == "sysbatch" and world.rules.quirks and not self._is_blocked_on(node_id):
+            return False  # unlike a system job, it is not told of nodes that join
         staying = [each for each in usage.allocations if not self._might_yield(each)]
         return self._demand.fits(Usage.of(usage.node, staying, world.rules))
+
+    def _is_blocked_on(self, node_id: str) -> bool:
+        state = self._world.state
+        node = state.nodes.get(node_id)
+        return bool(node and node.accepts_work) and not self._demand.fits(state.usage(node_id))
 
     def _is_own(self, allocation: Allocation) -> bool:
         return allocation.job == self.key and allocation.group == self._group.name

@@ -35,10 +35,12 @@ class CountedQueue(Queue):
         self._note_history()
         self.outdated += [each for each in judged if each.reason]
         self.begin_canaries(0)  # those of a deployment under way are no surplus
+        first_stop = len(self.world.actions)
         self._stop_surplus()
         kept = [each for each, reason in judged if not reason and each.id in self.live]
         if kept:
-            update_in_place(self.world, self.placer, kept)
+            spared = all(each.certain for each in self.world.actions[first_stop:])
+            update_in_place(self.world, self.placer, kept, spared)
         self.next_outdated()
         self.begin_canaries(self.update.canary if self.update.max_parallel else 0)
         self._canary_indexes = {each.index for each in self.canaries}

@@ -93,7 +93,8 @@ class Queue(ABC):
 
     @property
     def canaries(self) -> list[Allocation]:
-        return list(self.world.census(self.key).canaries[self.group.name].values())
+        found = self.world.census(self.key).canaries[self.group.name].values()
+        return [each for each in found if each.job_version == self.job.version]
 
     def history(self) -> Iterable[Allocation]:
         """The group's allocations that were not live to begin with."""

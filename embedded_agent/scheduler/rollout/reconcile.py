@@ -29,7 +29,10 @@ def classify(placer: Placer, allocations: Iterable[Allocation]) -> list[Outdated
     return found
 
 
-def update_in_place(world: World, placer: Placer, allocations: Iterable[Allocation]) -> None:
+def update_in_place(
+    world: World, placer: Placer, allocations: Iterable[Allocation], spared: bool = True
+) -> None:
+    """`spared`: Nomad cannot have stopped one of these in another's place."""
     keeps_cores = not world.rules.quirks or (
         world.rules.since(1, 10, 1) and not placer.job.on_every_node
     )
@@ -42,7 +45,12 @@ def update_in_place(world: World, placer: Placer, allocations: Iterable[Allocati
             cores = old.cores if keeps_cores else fresh
         # A change of lifecycle is made in place, and changes what the group holds.
         new = structs.replace(
-            old, job_version=version, cpu_mhz=mhz, memory_mb=demand.memory_mb, cores=cores
+            old,
+            job_version=version,
+            cpu_mhz=mhz,
+            memory_mb=demand.memory_mb,
+            cores=cores,
+            canary=False,
         )
         world.hold(new)
         actions.append(world.record("update", old, new, "in place, with no restart"))
@@ -51,4 +59,5 @@ def update_in_place(world: World, placer: Placer, allocations: Iterable[Allocati
     # Nomad picks each one's cores as if the others had not moved, so they may even collide.
     moved = {each.old.node_id for each in actions if each.old and each.old.cores != each.cores}
     for action in actions:
-        action.certain = placer.job.on_every_node or action.allocation.node_id not in moved
+        undisturbed = placer.job.on_every_node or action.allocation.node_id not in moved
+        action.certain = spared and undisturbed

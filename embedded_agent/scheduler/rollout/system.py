@@ -40,10 +40,12 @@ class SystemQueue(Queue):
                 old.append(each)
         judged = classify(placer, old)
         update_in_place(world, placer, [each for each, reason in judged if not reason])
+        judged.sort(key=lambda each: not each.allocation.canary)  # earlier canaries go first
         self.outdated += [each for each in judged if each.reason]
         self._order_vacancies()
         if self._has_deployments and self.outdated:
-            self.begin_canaries(self._canaries_among(len(self.outdated)))
+            earlier = sum(each.canary for each, _ in self.outdated) if self.update.canary else 0
+            self.begin_canaries(max(earlier, self._canaries_among(len(self.outdated))))
             self.may_halt = self._why_it_may_halt() if world.rules.quirks else ""
             self.unordered = bool(self.may_halt)
 

@@ -68,6 +68,22 @@ def _reserved_cores(run: Run) -> Iterator[Caveat]:
         yield Caveat("Nomad moves nothing off newly reserved cores: stop those allocations.")
 
 
+def _jammed_nodes(run: Run) -> Iterator[Caveat]:
+    queues = competitors(run)
+    for node_id in run.stage.jams:
+        usage = run.world.usage[node_id]
+        if any(node_id in q.placer.candidates.ids and q.placer.is_jammed(usage) for q in queues):
+            why = "an allocation holds a core or port that it reserves"
+            yield Caveat(f"{usage.node.name} takes no new work while {why}.")
+
+
+def _late_cordons(run: Run) -> Iterator[Caveat]:
+    for node in map(run.world.node, run.stage.cordoned_late if run.world.rules.quirks else ()):
+        if any(queue.placer.needs.suits(node) for queue in competitors(run)):
+            text = f"Work may land on {node.name} before it is ineligible: stage that change first."
+            yield Caveat(text, True)
+
+
 def _jobs(run: Run) -> Iterator[Caveat]:
     rules = run.world.rules
     for key, job in run.stage.jobs.items():
@@ -165,6 +181,12 @@ def _rollout(queue: Queue) -> Iterator[Caveat]:
 
 
 def _ended_allocations(queue: Queue) -> Iterator[Caveat]:
+    state = queue.world.state
+    if queue.job.type == "sysbatch" and queue.world.rules.quirks:
+        earlier = [a for a in state.allocations_of(queue.key) if a.group == queue.group.name]
+        if not all(each.live or state.job_of(each) for each in earlier):
+            text = "it does not run again where a forgotten or purged version ran the same tasks."
+            yield Caveat(text, True)
     if queue.disconnected:
         what = plural(queue.disconnected, "disconnected allocation")
         yield Caveat(f"Nomad counts {what} as running, and so may place too few.", True)
@@ -185,6 +207,8 @@ _OF_RUN: tuple[Callable[[Run], Iterator[Caveat]], ...] = (
     _other_drains,
     _endless_drains,
     _reserved_cores,
+    _jammed_nodes,
+    _late_cordons,
     _jobs,
 )
 _OF_GROUP: tuple[Callable[[Queue], Iterator[Caveat]], ...] = (

@@ -62,7 +62,7 @@ def why_no_room(placer: Placer, orders: list[Order]) -> str:
         usages[old.node_id] = usages[old.node_id].minus(old)
 
     barred: Counter[str] = Counter()
-    if placer.limits or placer.own_volumes:
+    if placer.limits or placer.own_volumes or world.stage.jams:
         for node_id, usage in list(usages.items()):
             if bar := _bar(placer, usage, order):
                 barred[bar] += 1
@@ -73,6 +73,8 @@ def why_no_room(placer: Placer, orders: list[Order]) -> str:
 
 
 def _bar(placer: Placer, usage: Usage, order: Order) -> str:
+    if placer.is_jammed(usage):
+        return "an allocation on a reserved core or port"
     old = placer.world.node(order.previous.node_id) if order.previous else None
     for limit in placer.limits:
         value = limit.tally.value_of

@@ -129,4 +129,4 @@ def _is_particular(placer: Placer) -> bool:
 
 def _slots(placer: Placer, own: _Load, usage: Usage) -> int:
     taken = placer.limits and any(each.job == placer.job.key for each in usage.allocations)
-    return own.slots_on(usage) if not taken and placer.demand.fits(usage) else 0
+    return own.slots_on(usage) if not taken and placer.fits(usage) else 0

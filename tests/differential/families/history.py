@@ -32,6 +32,8 @@ def revival(case):
     case.fleet(2, 3)
     kind = case.pick("service", "batch", "batch", "system", "sysbatch", "sysbatch")
     count, purge = 1 if kind.startswith("sys") else 3, case.pick("true", "false")
+    if kind == "sysbatch":  # what it does after a purge cannot be known
+        purge = "false"
     old = case.job("web", count, job={"Type": kind}, MemoryMB=500)
 
     def stop(lab):

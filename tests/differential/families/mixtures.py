@@ -2,11 +2,13 @@
 
 from copy import deepcopy
 
-from embedded_agent.model.draft import DrainNode, EvaluateJob, LoseNode
+from embedded_agent.model.draft import DrainNode, EvaluateJob, LoseNode, PromoteJob, SetEligibility
 from embedded_agent.model.node import Drain
 from tests.differential.case import SYSTEM, group_of, static_port, task
 from tests.differential.families.changes import ON_RACK_A, fail_deployment, key_of
 from tests.differential.families.disruptions import DEADLINE_S, priority
+from tests.differential.families.placement import ineligible
+from tests.support.lab import make_node
 
 
 def groups(case):
@@ -134,6 +136,41 @@ def retimed(case):
     case.before, case.changes = [case.job("web", 2, group=old)], [case.job("web", 9, group=new)]
 
 
+def system_canaries(case):
+    """A system job's canaries wait when the next change comes."""
+    case.fleet(4, 4)
+    update = {"MaxParallel": 2, "Stagger": 10**8}
+    if case.version >= (1, 11):
+        update["Canary"] = case.pick(25, 50)
+    first, second, third = (
+        case.job("agent", job=SYSTEM | {"Update": update}, MemoryMB=size) for size in (50, 60, 70)
+    )
+    case.before = [first, second]
+    promotion = [PromoteJob(key_of(first))] * ("Canary" in update)
+    case.changes = [case.pick(first, third, second | {"Priority": 55}, *promotion)]
+
+
+def taken_back(case):
+    """A node has come to reserve a core or a port that an allocation holds."""
+    node = case.node()
+    reserved = case.pick({"reserved_cores": (0,)}, {"reserved_ports": "80"})
+    later = make_node(node["Name"], cores=8, mhz=1000, memory_mb=8192, **reserved)
+    again = node | {key: later[key] for key in ("NodeResources", "ReservedResources")}
+    holder = case.job("holder", group=static_port(80), Cores=1)
+    case.before = [holder, lambda lab: lab.add_node(again)]
+    asks = case.pick({}, {"Cores": 1}, {"group": static_port(81)})
+    own = case.job("holder", group=static_port(81), Cores=1), holder | {"Priority": 55}
+    case.changes = [case.pick(case.job("web", **asks), case.pick(*own))]
+
+
+def newcomer(case):
+    """A node becomes eligible while sysbatch work runs elsewhere."""
+    case.fleet(2, 2)
+    case.before = [ineligible(case.nodes[0]), case.job("sweep", job={"Type": "sysbatch"})]
+    case.changes = [SetEligibility(case.nodes[0]["ID"], True)]
+
+
 FAMILIES = (
     groups, interrupted, failing, moving_house, system_groups, connect, crowded, sharing, retimed,
+    system_canaries, taken_back, newcomer,
 )  # fmt: skip

@@ -7,7 +7,7 @@ from embedded_agent.model import draft as changes
 from embedded_agent.model.node import Drain
 from embedded_agent.model.rules import EMBEDDED_RULES, Rules
 from embedded_agent.scheduler.planner import preview
-from tests.differential.case import SYSTEM
+from tests.differential.case import SYSTEM, static_port
 from tests.differential.families.history import NEVER_AGAIN
 from tests.embedded_agent.scheduler.test_rollouts import CANARY, WEB, fleet, standing, story
 from tests.support.build import cluster, draft, job, node
@@ -36,7 +36,7 @@ def test_one_that_failed_for_good_keeps_its_place_until_a_destructive_change(
 def test_scaling_down_stops_one_that_runs_rather_than_one_that_failed(failed, certain):
     state = ended(cluster(fleet(), job("web", 3)), failed, "failed")
     found = preview(state, draft(job("web", 2)))
-    assert [each.certain for each in found.actions if each.kind == "stop"] == [certain]
+    assert [each.certain for each in found.actions if each.kind != "place"] == [certain] * 2
     assert standing(found) == {"web": (2, 2, 0)}
 
 
@@ -91,3 +91,33 @@ def test_a_disconnected_allocation_counts_beside_its_successor(count, running):
 def test_not_all_that_is_stopped_by_hand_comes_back(shape, rules, lost):
     state = cluster(fleet(1), job("web", **shape), rules=rules)
     assert preview(state, draft(changes.RescheduleAllocation(WEB, first(state).id))).lost == lost
+
+
+@pytest.mark.parametrize("reserving", [{"reserved": (0,)}, {"reserved_ports": "80"}])
+def test_a_node_takes_nothing_while_what_it_reserves_is_held(reserving):
+    state = cluster(fleet(1), job("web", group=static_port(80), Cores=1))
+    state = state.derive(nodes=fleet(1, **reserving))
+    found = preview(state, draft(job("other")))
+    assert "reserved core or port rules out 1 node" in found.failures[0].reason
+    assert "n0 takes no new work" in found.warnings[0]
+    assert preview(state, draft(changes.StopJob(WEB), job("other"))).verdict == "fits"
+    assert preview(state.with_rules(EMBEDDED_RULES), draft(job("other"))).verdict == "fits"
+
+
+def test_sysbatch_work_takes_room_that_is_freed_but_no_node_that_joins():
+    sweep = job("sweep", job={"Type": "sysbatch"})
+    state = cluster(fleet(1), job("web", MemoryMB=8000), sweep)
+    assert not preview(state, draft(changes.AddNode("n0"))).actions
+    assert standing(preview(state, draft(changes.StopJob(WEB))))["sweep"] == (1, 1, 0)
+
+
+def test_sysbatch_work_may_not_run_again_after_a_purge():
+    sweep = job("web", job={"Type": "sysbatch"})
+    state = ended(cluster(fleet(1), sweep), 0, "complete").derive(without_jobs=[WEB])
+    assert preview(state, draft(sweep)).verdict == "may-not-fit"
+
+
+def test_every_canary_of_a_system_jobs_earlier_version_is_replaced():
+    kind = SYSTEM | {"Update": {"MaxParallel": 2, "Canary": 50}}
+    old, new = (job("web", job=kind, MemoryMB=size) for size in (50, 60))
+    assert standing(preview(cluster(fleet(4), old, new), draft(old))) == {"web": (4, 4, 0)}

@@ -216,3 +216,9 @@ def test_either_a_change_or_a_drain_may_reach_a_job_first():
     plans = [plan(state, both, seed) for seed in range(8)]
     assert {each.allocation.index for found in plans for each in found.actions[:1]} == {0, 1}
     assert all(found.checking for found in plans) and preview(state, both).verdict == "fits"
+
+
+def test_a_job_may_land_on_a_node_that_is_closed_after_it():
+    state, closing = cluster(fleet(2)), changes.SetEligibility("n0", False)
+    assert preview(state, draft(closing, job("web"))).actions[0].certain
+    assert not preview(state, draft(job("web"), closing)).actions[0].certain
