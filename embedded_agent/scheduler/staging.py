@@ -73,10 +73,16 @@ class Stage:
     def why_replaced(self, allocation: Allocation) -> str | None:
         """What in its job has changed too much for it to stay; None if its version is unknown."""
         key, state = (allocation.job, allocation.group, allocation.job_version), self.state
-        if key not in self._reasons and (old := state.job_of(allocation)):
+        if key not in self._reasons and (old := self._job_of(allocation)):
             new = self.job(allocation.job)
             self._reasons[key] = replacement_reason(old, new, key[1], state.rules, state.salt)
         return self._reasons.get(key)
+
+    def _job_of(self, allocation: Allocation) -> Job | None:
+        """Stopping a job makes a version that differs from the last in nothing else."""
+        job = self.state.jobs.get(allocation.job)
+        last_run = job and job.stopped and job.version == allocation.job_version + 1
+        return self.state.job_of(allocation) or (job if last_run else None)
 
 
 def stage(state: ClusterState, draft: Draft) -> Stage:

@@ -181,10 +181,10 @@ def _rollout(queue: Queue) -> Iterator[Caveat]:
 
 
 def _ended_allocations(queue: Queue) -> Iterator[Caveat]:
-    state = queue.world.state
+    stage, state = queue.world.stage, queue.world.state
     if queue.job.type == "sysbatch" and queue.world.rules.quirks:
         earlier = [a for a in state.allocations_of(queue.key) if a.group == queue.group.name]
-        if not all(each.live or state.job_of(each) for each in earlier):
+        if any(not each.live and stage.why_replaced(each) is None for each in earlier):
             text = "it does not run again where a forgotten or purged version ran the same tasks."
             yield Caveat(text, True)
     if queue.disconnected:

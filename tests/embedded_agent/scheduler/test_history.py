@@ -1,5 +1,7 @@
 """What ended allocations mean for a plan. Each value is what a real server does."""
 
+from dataclasses import replace
+
 import pytest
 from msgspec import structs
 
@@ -121,3 +123,11 @@ def test_every_canary_of_a_system_jobs_earlier_version_is_replaced():
     kind = SYSTEM | {"Update": {"MaxParallel": 2, "Canary": 50}}
     old, new = (job("web", job=kind, MemoryMB=size) for size in (50, 60))
     assert standing(preview(cluster(fleet(4), old, new), draft(old))) == {"web": (4, 4, 0)}
+
+
+@pytest.mark.parametrize(("memory", "placed"), [(300, 0), (400, 1)])
+def test_stopped_sysbatch_work_runs_again_only_if_its_tasks_differ(memory, placed):
+    state = ended(cluster(fleet(1), job("web", job={"Type": "sysbatch"})), 0, "complete")
+    stopped = replace(preview(state, draft(changes.StopJob(WEB))).after, older_jobs={})
+    found = preview(stopped, draft(job("web", job={"Type": "sysbatch"}, MemoryMB=memory)))
+    assert (found.verdict, len(found.actions)) == ("fits", placed)
