@@ -56,7 +56,7 @@ def finish_tuning() -> None:
     """Once the cluster is loaded. No later collection has to walk it, or the modules."""
     if not gc.isenabled():
         gc.freeze()
-        gc.set_threshold(2_000, 10, 100)  # many short pauses, as a long one would be felt
+        gc.set_threshold(2_000, 10, 5)  # many short pauses, as a long one would be felt
         gc.enable()
 
 
