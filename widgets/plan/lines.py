@@ -8,6 +8,7 @@ from embedded_agent.model import cpuset
 from embedded_agent.model.plan import Action, Failure, GroupOutcome, Plan
 from embedded_agent.model.text import size
 from themes.glyphs import UNICODE
+from widgets.filtering import passes
 from widgets.gauges import Meter, Part, Stack
 from widgets.lines import Line, Piece, Span, fit, muted, padded
 from widgets.rows import Stretched, apart, width_of
@@ -33,14 +34,8 @@ def cores_of(action: Action, *, brief: bool = False) -> str:
 
 
 def matches(action: Action, wanted: str) -> bool:
-    """As in the lists: all the words, where `a|b` is either and `!a` is not."""
     fields = action.kind, action.allocation.name, nodes_of(action), action.reason
-    text = " ".join(fields).casefold()
-    for word in wanted.casefold().split():
-        choices = [each for each in word.removeprefix("!").split("|") if each]
-        if choices and any(each in text for each in choices) == word.startswith("!"):
-            return False
-    return True
+    return passes(" ".join(fields), wanted)
 
 
 class ActionTable:

@@ -11,6 +11,7 @@ from console.screens.frame import Frame
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.state import ClusterState
 from themes.glyphs import UNICODE
+from widgets.filtering import passes
 from widgets.gauges import Part, Stack
 from widgets.lines import Line, Span, fit, muted
 
@@ -114,12 +115,7 @@ class AnswerScreen(Frame):
 
     def passes(self, *names: str) -> bool:
         """As in the lists: all the words, where `a|b` is either and `!a` is not."""
-        text = " ".join(names).casefold()
-        return all(
-            any(each in text for each in choices) != word.startswith("!")
-            for word in self.wanted.casefold().split()
-            if (choices := list(filter(None, word.removeprefix("!").split("|"))))
-        )
+        return passes(" ".join(names), self.wanted)
 
     def titled(self, title: str) -> Line:
         return [title, Span(f" /{self.wanted}" if self.wanted else "", "accent")]
