@@ -8,6 +8,7 @@ from embedded_agent.model.resources import MINIMUM_CPU_MHZ, MINIMUM_MEMORY_MB, R
 from embedded_agent.model.state import ClusterState
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement.fit import Demand
+from embedded_agent.scheduler.placement.jams import jams
 
 Resource = Literal["cpu", "cores", "memory", "disk"]
 _SMALLEST_DISK = EphemeralDisk(size_mb=MINIMUM_MEMORY_MB)
@@ -29,9 +30,12 @@ class Capacity(NamedTuple):
 
 def capacity(state: ClusterState) -> list[Capacity]:
     places: dict[tuple[str, str], list[Usage]] = {}
+    jammed = jams(state, ())
     for node in state.nodes.values():
-        if node.accepts_work:
-            places.setdefault((node.pool, node.datacenter), []).append(state.usage(node.id))
+        holders = jammed.get(node.id, ())
+        usage = state.usage(node.id)
+        if node.accepts_work and not (holders and any(a.id in holders for a in usage.allocations)):
+            places.setdefault((node.pool, node.datacenter), []).append(usage)
     demands = _Demands(state)
     return [
         Capacity(*place, len(usages), _supplies(usages, demands))

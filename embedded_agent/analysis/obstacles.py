@@ -61,6 +61,9 @@ class Inspector:
         found += [self._barred(each, usage) for each in placer.limits if not each.allows(node)]
         if source := placer.missing_volume(node, self._index):
             found.append(Obstacle(OWN_VOLUME, f"lacks the host volume {source}", _UNSUITED))
+        if placer.is_jammed(usage):
+            words = "takes no new work while an allocation holds a core or port that it reserves"
+            found.append(Obstacle(READY, words, _IDLE))
         for shortage in reversed(placer.demand.shortages(usage)):
             found += self._short(shortage, usage)
         return found

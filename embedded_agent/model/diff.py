@@ -50,12 +50,12 @@ def _owner(old: Spec, new: Spec, group: str, task: str) -> Iterator[FieldChange]
                 yield FieldChange(group, task, path, before, after, secret)
     was, now = ({each["Name"]: each for each in spec.get(children) or ()} for spec in (old, new))
     for name in was | now:
-        owner = (group, name) if group else (name, "")
+        in_group, in_task = (group, name) if group else (name, "")
         if name in was and name in now:
-            yield from _owner(was[name], now[name], *owner)
+            yield from _owner(was[name], now[name], in_group, in_task)
         else:
             before, after = (name if name in side else None for side in (was, now))
-            yield FieldChange(*owner, (), before, after)
+            yield FieldChange(in_group, in_task, (), before, after)
 
 
 def _fields(

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from embedded_agent.analysis.capacity import capacity
 from embedded_agent.analysis.headroom import headroom, survey
+from embedded_agent.analysis.why import explain
 from embedded_agent.model.draft import AddNode
 from embedded_agent.model.node import HostVolume
 from embedded_agent.scheduler.planner import plan
@@ -85,3 +86,11 @@ def test_free_capacity_is_set_against_the_largest_allocation():
     assert (first.datacenter, first.nodes, second.datacenter) == ("dc1", 2, "dc2")
     assert first.supplies["memory"][:3] == (16384, 14336, 7168)
     assert first.supplies["cores"][:3] == (16, 16, 2)  # shared work has the MHz of the others
+
+
+def test_a_node_whose_reserved_core_is_held_has_no_room():
+    state = cluster([node("n")], job("db", Cores=1)).derive(nodes=[node("n", reserved=(0,))])
+    [found] = headroom(state, job("web"))
+    assert (found.more, found.limit, capacity(state)) == (0, "reservation", [])
+    [why] = explain(plan(state, draft(job("web"))), draft(job("web")))
+    assert "takes no new work" in str(why.misses[0].obstacles[0])
