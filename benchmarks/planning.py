@@ -1,5 +1,6 @@
 """Planning a request on a loaded state, beside Nomad's plan API on the same cluster."""
 
+import gc
 from collections.abc import Iterator
 
 from benchmarks.fleet import big_lab
@@ -8,7 +9,7 @@ from console.clusters.nomad.cluster import NomadCluster
 from console.clusters.nomad.connection import Connection
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.model.draft import Draft, RunJob
-from embedded_agent.scheduler.planner import preview
+from embedded_agent.scheduler.planner import check, plan
 from tests.support.lab import Json, make_job
 
 REPEATS, TARGET = 15, 10
@@ -28,15 +29,20 @@ def run() -> Iterator[Row]:
     cluster = NomadCluster(Connection(lab.address))
     state = cluster.load()
     cluster.close()
+    gc.set_threshold(50_000, 10, 20)  # as in the program itself
     for name, request in REQUESTS.items():
         # Each repeat asks for other memory, as a key press does.
         specs = [make_job("bench", MemoryMB=256 + step, **request) for step in range(REPEATS)]
         drafts = [Draft((RunJob(admit(spec)),)) for spec in specs]
-        ours = median_ms(lambda step, drafts=drafts: preview(state, drafts[step]), REPEATS)
+        ours = median_ms(lambda step, drafts=drafts: plan(state, drafts[step]), REPEATS)
         theirs = median_ms(lambda step, specs=specs: lab.plan(specs[step]), REPEATS // 2)
+        first, checking = plan(state, drafts[0]), ""
+        if first.checking:
+            took = median_ms(lambda _, first=first, drafts=drafts: check(first, drafts[0]), 1)
+            checking = f"; then it is `checking` for {took / 1000:.1f} s"
         yield Row(
             f"re-plan: {name}",
-            f"{ours:.1f} ms, {theirs / ours:.0f}× faster",
+            f"{ours:.1f} ms, {theirs / ours:.1f}× faster{checking}",
             f"Nomad's plan API, {theirs:.0f} ms",
             f"at least {TARGET}× faster",
             theirs >= TARGET * ours,

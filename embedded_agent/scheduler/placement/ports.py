@@ -33,7 +33,7 @@ def addresses(node: Node, host_network: str) -> list[Address]:
 def assign(ports: Iterable[Port], usage: Usage, rules: Rules) -> tuple[HeldPort, ...] | Port:
     """A number on an address for each port, or the first port that cannot have one."""
     node, given = usage.node, []
-    taken = {held[:2] for holder in usage.allocations for held in holder.ports}
+    taken = {(ip, number) for holder in usage.allocations for ip, number, _ in holder.ports}
     for port in ports:
         choices = addresses(node, port.host_network)
         if port.value and not rules.since(1, 8, 3):

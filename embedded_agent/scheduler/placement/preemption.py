@@ -1,8 +1,10 @@
 """Who is evicted from a node to make room. Nomad's choice is not the smallest, so nor is ours."""
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Callable
+from itertools import groupby
 from random import Random
 from typing import NamedTuple
 
@@ -12,7 +14,7 @@ from embedded_agent.model.resources import Port, RequestedDevice
 from embedded_agent.model.rules import Rules
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement import devices, ports
-from embedded_agent.scheduler.placement.fit import Demand, Grant
+from embedded_agent.scheduler.placement.fit import Demand, Dimension, Grant
 
 PRIORITY_GAP = 10
 _CROWDING_PENALTY = 50  # for each eviction from a group beyond its migrate.max_parallel
@@ -39,22 +41,27 @@ class Preemptor:
         self._job, self._demand, self._job_of = job, demand, job_of
         self._rules, self._rng = rules, rng
         self.evicted: Counter[tuple[JobKey, str]] = Counter()  # in this evaluation
+        self._key = job.key
+        self._priorities: dict[tuple[JobKey, int], int] = {}
+        self._may_move_at_once: dict[tuple[JobKey, int, str], int] = {}
         # Of the node that is being cleared:
-        self._priorities: dict[Allocation, int] = {}
+        self._candidates: list[Allocation] = []
         self._by_lot = False
 
     def clear(self, usage: Usage) -> Eviction | None:
         """For a node that lacks room: whom to evict, or None if no eviction would do."""
-        self._priorities, self._by_lot = self._evictable(usage), False
-        if not self._priorities:
+        self._candidates, self._by_lot = self._evictable(usage), False
+        if not self._candidates:
             return None
         demand, victims = self._demand, []
-        for dimension, pick in (
-            ("ports", self._for_port),
-            ("devices", self._for_device),
-            ("cores", self._for_cores),
-        ):
-            while any(each.dimension == dimension for each in demand.shortages(usage)):
+        pickers: dict[Dimension, Callable[[Usage], list[Allocation]]] = {
+            "ports": self._for_port,
+            "devices": self._for_device,
+            "cores": self._for_cores,
+        }
+        for dimension, pick in pickers.items():
+            measure = demand.measures.get(dimension)
+            while measure and operator.gt(*measure(usage)):
                 chosen = pick(usage)
                 if not chosen:
                     return None
@@ -68,26 +75,29 @@ class Preemptor:
             if not rest or 0 < limit <= len(usage.allocations) - len(rest):
                 return None
             victims += rest
-        priorities = tuple(self._priorities[each] for each in victims)
+        priorities = tuple(map(self._priority, victims))
         return Eviction(tuple(victims), priorities, grant, self._by_lot)
 
-    def _evictable(self, usage: Usage) -> dict[Allocation, int]:
-        found = []
-        for each in usage.allocations:
-            job = self._job_of(each)
-            if (
-                job
-                and each.job != self._job.key
-                and self._job.priority - job.priority >= PRIORITY_GAP
-            ):
-                found.append((each, job.priority))
-        self._rng.shuffle(found)
-        return dict(sorted(found, key=lambda pair: pair[1]))
+    def _evictable(self, usage: Usage) -> list[Allocation]:
+        """From the lowest priority, and otherwise in any order."""
+        highest, priority = self._job.priority - PRIORITY_GAP, self._priority
+        found = [each for each in usage.allocations if priority(each) <= highest]
+        random = self._rng.random
+        return sorted(found, key=lambda each: priority(each) + random())
+
+    def _priority(self, allocation: Allocation) -> int:
+        """The job's own allocations, and those of no known job, count as its equals."""
+        version = allocation.job, allocation.job_version
+        priority = self._priorities.get(version)
+        if priority is None:
+            job = self._job_of(allocation) if allocation.job != self._key else None
+            priority = self._priorities[version] = (job or self._job).priority
+        return priority
 
     def _present(self, usage: Usage) -> list[Allocation]:
-        """Those that may still be evicted, from the lowest priority."""
+        """Those that may still be evicted."""
         here = {each.id for each in usage.allocations}
-        return [each for each in self._priorities if each.id in here]
+        return [each for each in self._candidates if each.id in here]
 
     def _for_port(self, usage: Usage) -> list[Allocation]:
         port = self._demand.assign_ports(usage)
@@ -113,9 +123,7 @@ class Preemptor:
                     options.append(holders[:needed])
                     self._by_lot |= len(holders) > 1
                     break
-        return min(
-            options, key=lambda chosen: sum({self._priorities[a] for a in chosen}), default=[]
-        )
+        return min(options, key=lambda chosen: sum(set(map(self._priority, chosen))), default=[])
 
     def _for_cores(self, usage: Usage) -> list[Allocation]:
         """Nomad never evicts for core IDs. Without its quirks, evict no more than it takes."""
@@ -139,16 +147,14 @@ class Preemptor:
         free = usage.free_mhz, usage.free_memory_mb, usage.free_disk_mb
         if self._rules.quirks:  # the job's own allocations count as room, so too few may go
             for each in usage.allocations:
-                free = _plus(free, _amounts(each)) if each.job == self._job.key else free
+                free = _plus(free, _amounts(each)) if each.job == self._key else free
         remaining, chosen = self._present(usage), list[Allocation]()
         room, needed = free, asked
         while remaining and not (chosen and _covers(room, asked)):
-            lowest = self._priorities[remaining[0]]
-            tier = [each for each in remaining if self._priorities[each] == lowest]
+            tier = list(next(groupby(remaining, self._priority))[1])
             costs = [_distance(needed, each) + self._crowding(each) for each in tier]
             self._by_lot |= costs.count(min(costs)) > 1
-            chosen.append(tier[costs.index(min(costs))])
-            remaining.remove(chosen[-1])
+            chosen.append(remaining.pop(costs.index(min(costs))))
             room, needed = (
                 _plus(room, _amounts(chosen[-1])),
                 _plus(needed, _amounts(chosen[-1]), -1),
@@ -161,10 +167,13 @@ class Preemptor:
         return []
 
     def _crowding(self, allocation: Allocation) -> int:
-        already = self.evicted[allocation.job, allocation.group]
-        job = self._job_of(allocation) if already else None
-        group = job and job.group(allocation.group)
-        allowed = group.migrate.max_parallel if group and group.migrate else 0
+        already = self.evicted.get((allocation.job, allocation.group), 0)
+        version = allocation.job, allocation.job_version, allocation.group
+        if (allowed := self._may_move_at_once.get(version)) is None:
+            job = self._job_of(allocation)
+            group = job and job.group(allocation.group)
+            allowed = group.migrate.max_parallel if group and group.migrate else 0
+            self._may_move_at_once[version] = allowed
         return _CROWDING_PENALTY * (already + 1 - allowed) if 0 < allowed <= already else 0
 
 
@@ -181,5 +190,9 @@ def _covers(room: Amounts, asked: Amounts) -> bool:
 
 
 def _distance(needed: Amounts, allocation: Allocation) -> float:
-    pairs = zip(needed, _amounts(allocation), strict=True)
-    return math.hypot(*[(need - held) / need for need, held in pairs if need > 0])
+    mhz, memory, disk = needed
+    return math.hypot(
+        (mhz - allocation.cpu_mhz) / mhz if mhz > 0 else 0,
+        (memory - allocation.memory_mb) / memory if memory > 0 else 0,
+        (disk - allocation.disk_mb) / disk if disk > 0 else 0,
+    )
