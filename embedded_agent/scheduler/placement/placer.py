@@ -48,6 +48,7 @@ class Placer:
             each for each in group.volumes.values() if each.per_alloc and each.type != "csi"
         ]
         self.fits = self._fits_unless_jammed if world.stage.jams else self.demand.fits
+        self._is_picky = bool(self.limits or self.own_volumes)
         self._walks: dict[str, Walk] = {}
         self._index = 0  # of the allocation that is being placed
 
@@ -67,21 +68,16 @@ class Placer:
         self._scorer.failed_on = (
             previous.node_id if previous and previous.status == "failed" else ""
         )
-        if (home := self._home(previous)) and (choice := self._with_room([home])):
-            return choice
-        choice = self._with_room(None)
+        home = self._home(previous)
+        choice = (home and self._with_room_on(home)) or self._with_room()
         if choice or not self.preempts:
             return choice
-        return (self._by_evicting([home]) if home else None) or self._by_evicting(None)
+        return (home and self._by_evicting_on(home)) or self._by_evicting()
 
     def choose_on(self, node_id: str) -> Choice | None:
         """For system jobs, which have no choice of node."""
-        usage = self.world.usage[node_id]
-        if (self.limits or self.own_volumes) and not self.allows(node_id):
-            return None
-        if self.fits(usage):
-            return Choice(usage.node, self.demand.grant(usage), (self._scorer.score(usage),), True)
-        return self._by_evicting([node_id]) if self.preempts else None
+        choice = self._with_room_on(node_id)
+        return choice if choice or not self.preempts else self._by_evicting_on(node_id)
 
     def could_stay(self, allocation: Allocation) -> bool:
         """Whether the allocation's node would take it as this version of the group."""
@@ -133,47 +129,65 @@ class Placer:
         suits = all(each.passes(node) for each in self.needs.filters)
         return node.id if node.accepts_work and suits else ""
 
-    def _with_room(self, only: list[str] | None) -> Choice | None:
+    def _with_room_on(self, node_id: str) -> Choice | None:
+        usage = self.world.usage[node_id]
+        if not self.fits(usage) or (self._is_picky and not self.allows(node_id)):
+            return None
+        return Choice(usage.node, self.demand.grant(usage), (self._scorer.score(usage),), True)
+
+    def _with_room(self) -> Choice | None:
         usages, fits, score = self.world.usage, self.fits, self._scorer.score
 
         def judge(node_id: str) -> Score | None:
             usage = usages[node_id]
             return score(usage) if fits(usage) else None
 
-        scores, met = self._sample("room", only, judge)
+        scores, met = self._sample("room", judge)
         if not scores:
             return None
         node = scores[0].node
         return Choice(node, self.demand.grant(usages[node.id]), scores, forced=met == 1)
 
-    def _by_evicting(self, only: list[str] | None) -> Choice | None:
-        evictions: dict[str, Eviction] = {}
+    def _by_evicting_on(self, node_id: str) -> Choice | None:
+        choice = self._eviction_on(node_id) if self.allows(node_id) else None
+        return choice and self._take(choice)
+
+    def _by_evicting(self) -> Choice | None:
+        choices: dict[str, Choice] = {}
 
         def judge(node_id: str) -> Score | None:
-            usage = self.world.usage[node_id]
-            if self.is_jammed(usage) or not (eviction := self._preemptor.clear(usage)):
+            if not (choice := self._eviction_on(node_id)):
                 return None
-            evictions[node_id] = eviction
-            return self._scorer.score(usage, eviction.priorities)
+            choices[node_id] = choice
+            return choice.scores[0]
 
-        scores, met = self._sample("eviction", only, judge)
+        scores, met = self._sample("eviction", judge)
         if not scores:
             return None
-        eviction = evictions[scores[0].node.id]
-        self._preemptor.evicted.update((each.job, each.group) for each in eviction.victims)
-        return Choice(scores[0].node, eviction.grant, scores, met == 1, eviction)
+        best = choices[scores[0].node.id]
+        best.scores, best.forced = scores, met == 1
+        return self._take(best)
+
+    def _eviction_on(self, node_id: str) -> Choice | None:
+        usage = self.world.usage[node_id]
+        if self.is_jammed(usage) or not (eviction := self._preemptor.clear(usage)):
+            return None
+        score = self._scorer.score(usage, eviction.priorities)
+        return Choice(usage.node, eviction.grant, (score,), True, eviction)
+
+    def _take(self, choice: Choice) -> Choice:
+        """Later evictions in this evaluation spare the groups that have already lost some."""
+        for each in choice.eviction.victims if choice.eviction else ():
+            self._preemptor.evicted[each.job, each.group] += 1
+        return choice
 
     def _sample(
-        self, purpose: str, only: list[str] | None, judge: Callable[[str], Score | None]
+        self, purpose: str, judge: Callable[[str], Score | None]
     ) -> tuple[tuple[Score, ...], int]:
-        world = self.world
-        walk = None if only else self._walks.get(purpose)
-        if walk is None:
-            walk = Walk(only or self.candidates.ordered, world.rng, world.freed)
-            if not only:
-                self._walks[purpose] = walk
-        allowed = self.allows if self.limits or self.own_volumes else None
-        scores, met = walk.sample(self._nodes_compared, judge, allowed)
+        if purpose not in self._walks:
+            self._walks[purpose] = Walk(self.candidates.ordered, self.world.rng, self.world.freed)
+        allowed = self.allows if self._is_picky else None
+        scores, met = self._walks[purpose].sample(self._nodes_compared, judge, allowed)
         scores.sort(key=_total, reverse=True)
         return tuple(scores[:_SCORES_KEPT]), met
 
