@@ -4,7 +4,8 @@ import textwrap
 from typing import Self
 
 from rich.style import Style
-from textual.geometry import Region
+from textual.geometry import Region, Size
+from textual.reactive import Reactive
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -19,6 +20,8 @@ class Canvas(ScrollView, can_focus=True, inherit_bindings=False):
         overflow: hidden auto;
     }
     """
+    # Textual would lay out the screen, and draw all of this twice, whenever the length changes.
+    virtual_size = Reactive(Size(0, 0), repaint=False)
 
     def __init__(self, *, classes: str = "") -> None:
         super().__init__(classes=classes)
@@ -26,6 +29,9 @@ class Canvas(ScrollView, can_focus=True, inherit_bindings=False):
         self._ahead: dict[int, Strip] = {}  # what `repaint` drew, so that it is not drawn twice
         self._ahead_for: object = None
         self._ground = Style()
+
+    def watch_virtual_size(self, size: Size) -> None:
+        self._scroll_update(size)
 
     def draw_line(self, y: int, width: int) -> Strip:
         """`y` counts from the top of what is visible."""

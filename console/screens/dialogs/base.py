@@ -104,7 +104,8 @@ class Dialog(Box[T]):
             look = f"badge {role}" if number == self._pointed else f"tint {role}"
             line: Line = [muted(f"  {keys.get(action, '')} "), Span(f" {label} ", look)]
             parts.append(Part(line, 0, right=True, action=f"screen.{action}"))
-        self.query_one("#answers", Bar).show(parts)
+        for bar in self.query("#answers").results(Bar):  # none if the app quits as it opens
+            bar.show(parts)
 
     def action_point(self, step: int) -> None:
         self._pointed = (self._pointed + step) % max(1, len(self.answers))

@@ -180,6 +180,13 @@ def _rollout(queue: Queue) -> Iterator[Caveat]:
         yield Caveat(f"Nomad may halt the rollout part way, as {queue.may_halt}.", True)
 
 
+def _batch_on_several_drains(queue: Queue) -> Iterator[Caveat]:
+    if queue.job.type == "batch" and queue.given_up:
+        ended = [each for each in queue.world.removed.values() if each.job == queue.key]
+        if len({each.node_id for each in ended if queue.world.node(each.node_id).drain}) > 1:
+            yield Caveat("a later node's deadline may bring back what an earlier one stopped.")
+
+
 def _ended_allocations(queue: Queue) -> Iterator[Caveat]:
     stage, state = queue.world.stage, queue.world.state
     if queue.job.type == "sysbatch" and queue.world.rules.quirks:
@@ -218,5 +225,6 @@ _OF_GROUP: tuple[Callable[[Queue], Iterator[Caveat]], ...] = (
     _device_models,
     _resources,
     _rollout,
+    _batch_on_several_drains,
     _ended_allocations,
 )

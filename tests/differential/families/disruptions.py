@@ -11,12 +11,15 @@ DEADLINE_S = 5
 def tenants(case, group):
     case.fleet(3, 4, memory_mb=4096)
     size = case.pick({"MemoryMB": 1000}, {"Cores": 1, "MemoryMB": 1000})
+    count, leaving = case.pick(3, 6, 9), case.nodes[: case.pick(1, 1, 2)]
+    # On several draining nodes, what becomes of batch work is a race between their deadlines.
+    batch = 1 if leaving[1:] else 2
     case.before = [
         case.job("agent", job=SYSTEM, MemoryMB=64),
-        case.job("web", case.pick(3, 6, 9), group=group, **size),
-        case.job("crunch", 2, job={"Type": "batch"}, group=ONE_PER_NODE, MemoryMB=10),
+        case.job("web", count, group=group, **size),
+        case.job("crunch", batch, job={"Type": "batch"}, group=ONE_PER_NODE, MemoryMB=10),
     ]
-    return [node["ID"] for node in case.nodes[: case.pick(1, 1, 2)]]
+    return [node["ID"] for node in leaving]
 
 
 def drain(case):

@@ -222,3 +222,9 @@ def test_a_job_may_land_on_a_node_that_is_closed_after_it():
     state, closing = cluster(fleet(2)), changes.SetEligibility("n0", False)
     assert preview(state, draft(closing, job("web"))).actions[0].certain
     assert not preview(state, draft(job("web"), closing)).actions[0].certain
+
+
+def test_batch_work_on_several_draining_nodes_is_lost_with_a_warning():
+    state = cluster(fleet(2), job("crunch", 2, job={"Type": "batch"}, MemoryMB=5000))
+    found = preview(state, draft(changes.DrainNode("n0"), changes.DrainNode("n1")))
+    assert found.lost == 2 and "may bring back" in found.warnings[0]
