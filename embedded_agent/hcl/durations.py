@@ -10,7 +10,7 @@ _UNITS = {
     "ns": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "ms": 10**6, "s": SECOND, "m": MINUTE, "h": HOUR
 }  # fmt: skip
 _PART = re.compile(rf"([0-9]{{1,30}}(?:\.[0-9]{{0,30}})?|\.[0-9]{{1,30}})({'|'.join(_UNITS)})")
-_WHOLE = re.compile(rf"[-+]?(?:0|(?:{_PART.pattern})++)")
+_WHOLE = re.compile(rf"[-+]?(?:0|(?>(?:{_PART.pattern})+))")
 
 
 def parse_duration(text: str) -> int:

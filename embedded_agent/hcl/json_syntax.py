@@ -11,7 +11,7 @@ from embedded_agent.hcl.values import Value
 
 _OPENING = re.compile(rf"{BYTE_ORDER_MARK}?\s*\{{")
 _SPACE = re.compile(r"[ \t\r\n]*")
-_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"')
+_STRING = re.compile(r'"(?>(?:[^"\\\n]++|\\.)*)"')
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 _KEYWORD = re.compile(r"true|false|null")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")

@@ -10,7 +10,7 @@ from embedded_agent.hcl.scanner import Scanner
 from embedded_agent.hcl.syntax import Attribute, Block, Body, Node
 
 _INDENT = re.compile(r"[ \t]*")
-_FIRST_INDENT = re.compile(r"\{[ \t]*\r?\n(?:[ \t]*\r?\n)*+([ \t]+)")
+_FIRST_INDENT = re.compile(r"\{[ \t]*\r?\n(?>(?:[ \t]*\r?\n)*)([ \t]+)")
 _BLANK_LINE = re.compile(r"\n[ \t]*\r?\n")
 _RUNTIME_NAME = re.compile(r"\$\{(?:attr|device|meta|node)(?:\.[A-Za-z_][\w-]*)+\}")
 _ASSIGNMENT = re.compile(r"[ \t]*[\w-]+[ \t]*=")

@@ -18,7 +18,7 @@ from embedded_agent.hcl.values import to_plain
 from embedded_agent.model.errors import InputError
 
 _KEY = re.compile(r"[^\W\d][\w.-]*")
-_STRING = re.compile(r'"(?:[^"\\\n$]++|\\.|\$\{[^{}\n]{0,999}\}|\$)*+"')
+_STRING = re.compile(r'"(?>(?:[^"\\\n$]++|\\.|\$\{[^{}\n]{0,999}\}|\$)*)"')
 _STRING_PART = re.compile(r'\$\{[^{}\n]{0,999}\}|\\(?:u[0-9a-fA-F]{4}|["\\nrtbf])')
 _NUMBER = re.compile(r"-?(?:0[xX][0-9a-fA-F]{1,16}|[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)")
 _HEREDOC = re.compile(r"<<(-?)(\w+)\r?\n(.*?)^[ \t]*\2(?=\r?$)", re.DOTALL | re.MULTILINE)

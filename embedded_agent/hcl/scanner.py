@@ -6,11 +6,12 @@ import unicodedata
 from embedded_agent.hcl.source import BYTE_ORDER_MARK, Mistake, Refusal
 from embedded_agent.hcl.values import MAX_NESTING
 
-_COMMENT = r"(?:\#|//)(?:[^\r\n]++|\r(?!\n))*+|/\*.*?\*/"
-_SPACE = re.compile(rf"(?:[ \t]++|{_COMMENT})*+", re.DOTALL)
-_SPACE_AND_LINES = re.compile(rf"(?:[ \t\n]++|\r\n|{_COMMENT})*+", re.DOTALL)
+# Repeated groups are atomic and not possessive: before Python 3.11.5, those can match wrongly.
+_COMMENT = r"(?:\#|//)(?>(?:[^\r\n]++|\r(?!\n))*)|/\*.*?\*/"
+_SPACE = re.compile(rf"(?>(?:[ \t]++|{_COMMENT})*)", re.DOTALL)
+_SPACE_AND_LINES = re.compile(rf"(?>(?:[ \t\n]++|\r\n|{_COMMENT})*)", re.DOTALL)
 # Beyond ASCII this is generous, and `name` then asks Unicode.
-_NAME = re.compile(r"[^\W\d](?:[\w-]|[^\x00-\x7f\s])*+")
+_NAME = re.compile(r"[^\W\d](?>(?:[\w-]|[^\x00-\x7f\s])*)")
 _HINTS = {
     '"': "a string",
     "'": "a single quote; strings take double quotes",

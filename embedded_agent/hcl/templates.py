@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 _MARKS = r"\$\$\{|%%\{|[$%](?!\{)"
 _PLAIN = re.compile(r'"[^"\\$%\r\n]*+"')
-_QUOTED_TEXT = re.compile(rf'(?:[^"\\$%\r\n]++|\\[^\r\n]|{_MARKS})++')
-_LINE_OF_TEXT = re.compile(rf"(?:[^$%\n]++|{_MARKS})*+\n?")
+_QUOTED_TEXT = re.compile(rf'(?>(?:[^"\\$%\r\n]++|\\[^\r\n]|{_MARKS})+)')
+_LINE_OF_TEXT = re.compile(rf"(?>(?:[^$%\n]++|{_MARKS})*)\n?")
 _ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)|\$\$\{|%%\{")
 _ESCAPES = {
     r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\"": '"', r"\\": "\\", "$${": "${", "%%{": "%{"

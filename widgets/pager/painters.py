@@ -13,7 +13,7 @@ from widgets.pager.scrollback import Entry
 Painter = Callable[[Entry, Palette], Text]
 
 NOTE = "note"  # the kind of a line that is ours, not a task's
-_STRING = r'"(?:[^"\\]|\\.)*+"?'
+_STRING = r'"(?>(?:[^"\\]|\\.)*)"?'
 _LITERAL = r"(?P<accent>\b(?:true|false|null|[0-9][0-9.]*)\b)"
 
 

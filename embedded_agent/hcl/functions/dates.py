@@ -8,7 +8,7 @@ from embedded_agent.hcl.functions.registry import function
 from embedded_agent.hcl.values import Value, to_string
 
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:\d\d)", re.ASCII)
-_TOKEN = re.compile(r"'(?:[^']|'')*+'?|([A-Za-z])\1*")
+_TOKEN = re.compile(r"'(?>(?:[^']|'')*)'?|([A-Za-z])\1*")
 # Not the calendar module's, which follow the locale.
 _MONTHS = "January February March April May June July August September October November December"
 _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"

@@ -16,7 +16,7 @@ _NODE_TARGETS = tuple(
 )
 _TARGET_PREFIXES = ("${attr.", "${meta.", "${device.")
 _VERSION_RANGE = re.compile(
-    r"\s*(?P<operator>[!<>]?=|[<>]|~>)?\s*v?[0-9]+(?:\.[0-9]+)*+[0-9A-Za-z.~+-]*\s*"
+    r"\s*(?P<operator>[!<>]?=|[<>]|~>)?\s*v?[0-9]+(?>(?:\.[0-9]+)*)[0-9A-Za-z.~+-]*\s*"
 )
 
 
