@@ -6,7 +6,7 @@ import unicodedata
 from embedded_agent.hcl.source import BYTE_ORDER_MARK, Mistake, Refusal
 from embedded_agent.hcl.values import MAX_NESTING
 
-# Repeated groups are atomic and not possessive: before Python 3.11.5, those can match wrongly.
+# Repeated groups are atomic and not possessive: those match wrongly in Python 3.11.2.
 _COMMENT = r"(?:\#|//)(?>(?:[^\r\n]++|\r(?!\n))*)|/\*.*?\*/"
 _SPACE = re.compile(rf"(?>(?:[ \t]++|{_COMMENT})*)", re.DOTALL)
 _SPACE_AND_LINES = re.compile(rf"(?>(?:[ \t\n]++|\r\n|{_COMMENT})*)", re.DOTALL)
