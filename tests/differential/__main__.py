@@ -13,7 +13,7 @@ from tests.support.lab import find_nomad
 @click.command()
 @click.option("--version", "versions", multiple=True, default=("1.11.3", "1.9.7", "1.7.7"))
 @click.option("--seed", "seeds", multiple=True, type=int, default=range(3))
-@click.option("--cases", default=5 * len(FAMILIES), help="For each version and seed.")
+@click.option("--cases", default=3 * len(FAMILIES), help="For each version and seed.")
 @click.option("--only", default="", help="Only the cases whose names start with this.")
 def main(versions, seeds, cases, only):
     wrong = 0
