@@ -33,6 +33,7 @@ NEED_A_CLUSTER = {"commit", "undo", "redo", "tab", "go", "go_to", "palette"}
 class ConsoleApp(Services, inherit_bindings=False):
     TITLE = "nomadtui"
     ENABLE_COMMAND_PALETTE = False  # ours lists the live bindings
+    ALLOW_SELECT = False  # Y copies; Textual's own selection crashes on a widget that has just gone
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
     BINDINGS = [

@@ -23,7 +23,6 @@ class Part(NamedTuple):
 
 class Bar(Widget):
     DEFAULT_CSS = "Bar { height: 1; width: 1fr; background: $surface; }"
-    ALLOW_SELECT = False
 
     parts: Sequence[Part] = ()
 

@@ -54,6 +54,25 @@ def step(app, chance):
         press(app, chance.choice(keys))
 
 
+async def keys_handled(app):
+    handled = asyncio.Event()
+    app.call_later(handled.set)
+    await asyncio.wait_for(handled.wait(), PATIENCE_S)
+    return getattr(app.screen, "crumb", "")
+
+
+async def go_to(app, place):
+    """What the last keys started may still open a screen over it, so ask until it shows."""
+    title = next((view.title for view in VIEWS if view.name == place), "Plan")
+    for _ in range(20):
+        app.call_later(app.go, place)
+        if (shown := await keys_handled(app)) == title:
+            break
+        press(app, "escape")
+        await asyncio.sleep(0.05)
+    return shown
+
+
 @pytest.mark.usefixtures("quick_plans")
 @pytest.mark.parametrize("cluster", [Empty, DemoCluster])
 async def test_nothing_that_can_be_pressed_or_clicked_crashes(cluster, tmp_path, monkeypatch):
@@ -64,14 +83,11 @@ async def test_nothing_that_can_be_pressed_or_clicked_crashes(cluster, tmp_path,
     async with running(app):
         for number in range(STEPS):
             if number % STEPS_IN_A_PLACE == 0:
-                app.call_later(app.go, PLACES[number // STEPS_IN_A_PLACE % len(PLACES)])
+                visited.add(await go_to(app, PLACES[number // STEPS_IN_A_PLACE % len(PLACES)]))
             else:
                 step(app, chance)
             if number % BURST == 0 or number == STEPS - 1:
-                handled = asyncio.Event()
-                app.call_later(handled.set)
-                await asyncio.wait_for(handled.wait(), PATIENCE_S)
-                visited.add(getattr(app.screen, "crumb", ""))
+                await keys_handled(app)
         assert app.is_running
     assert not app.failure
     assert visited >= {"Plan", *(view.title for view in VIEWS)}
