@@ -77,7 +77,8 @@ def _report(run: Run) -> Plan:
     failures = outcome.failures(run, groups)
     warnings = caveats(run)
     undecided = any(each.decides for each in warnings)
-    alone = len(proof.competitors(run)) == 1 and proof.order_cannot_matter(run)
+    any_order = proof.order_cannot_matter(run)
+    alone = any_order and len(proof.competitors(run)) == 1
     ample = not alone and not failures and has_ample_room(run)
     if undecided or run.stage.state.partial:
         for action in run.world.actions:
@@ -93,7 +94,7 @@ def _report(run: Run) -> Plan:
         failures,
         tuple(each.text for each in warnings),
         groups,
-        checking=run.races_a_drain or not (alone or ample or proof.order_cannot_matter(run)),
+        checking=run.races_a_drain or not (any_order or ample),
         failed_runs=int(bool(failures)),
         settle=lambda: _settle(run),
     )

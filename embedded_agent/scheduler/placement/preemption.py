@@ -22,6 +22,10 @@ _CROWDING_PENALTY = 50  # for each eviction from a group beyond its migrate.max_
 Amounts = tuple[int, int, int]  # MHz, memory and disk
 
 
+def may_evict(job: Job, priority: int, rules: Rules) -> bool:
+    return job.type in rules.preempting and job.priority - priority >= PRIORITY_GAP
+
+
 class Eviction(NamedTuple):
     victims: tuple[Allocation, ...]
     priorities: tuple[int, ...]

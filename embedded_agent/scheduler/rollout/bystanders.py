@@ -6,7 +6,7 @@ from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job, JobKey, TaskGroup
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.backlog import is_active
-from embedded_agent.scheduler.placement.preemption import PRIORITY_GAP
+from embedded_agent.scheduler.placement.preemption import may_evict
 from embedded_agent.scheduler.world import World
 
 
@@ -61,5 +61,5 @@ class _Sleeper:
         world = self._world
         if allocation.id in world.added or allocation.job == self.key:
             return True
-        other = world.job_of(allocation) if self.job.type in world.rules.preempting else None
-        return other is not None and self.job.priority - other.priority >= PRIORITY_GAP
+        other = world.job_of(allocation)
+        return other is not None and may_evict(self.job, other.priority, world.rules)

@@ -3,7 +3,7 @@
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.job import JobKey
-from embedded_agent.scheduler.placement.preemption import PRIORITY_GAP
+from embedded_agent.scheduler.placement.preemption import may_evict
 from embedded_agent.scheduler.rollout.queue import Landing, Queue
 from embedded_agent.scheduler.rollout.reconcile import UNKNOWN_VERSION
 from embedded_agent.scheduler.simulation import Run
@@ -50,7 +50,7 @@ def _doubt_what_may_be_overtaken(run: Run, contenders: list[Queue]) -> None:
             action.certain = False
         elif action.kind == "update" or run.world.node(old.node_id).accepts_work:
             action.certain = not (
-                any(e.placer.preempts and e.job.priority - lowest >= PRIORITY_GAP for e in others)
+                any(may_evict(each.job, lowest, run.world.rules) for each in others)
                 or (queue and _depends_on_others(queue, old, contenders))
             )
 
@@ -125,8 +125,7 @@ class _Evidence:
         ]
 
     def _yields(self, rival: Queue) -> bool:
-        placer = self._queue.placer
-        return placer.preempts and placer.job.priority - rival.job.priority >= PRIORITY_GAP
+        return may_evict(self._queue.job, rival.job.priority, rival.world.rules)
 
     def is_calm(self, landing: Landing) -> bool:
         """Whether nobody else can have changed its node by then."""
