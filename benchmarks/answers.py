@@ -1,11 +1,11 @@
 """The answers on the shared server's fleet, each from a state of which nothing is cached yet."""
 
-import gc
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from benchmarks.fleet import big_lab
 from benchmarks.harness import Row, median_ms
+from console import interpreter
 from console.clusters.choice import ClusterChoice
 from console.reports.headroom import headroom_blocks
 from console.reports.resilience import resilience_blocks
@@ -44,7 +44,7 @@ def run() -> Iterator[Row]:
 
 
 def rows(state: ClusterState, nomad_plan_ms: Callable[[dict], float]) -> Iterator[Row]:
-    gc.set_threshold(50_000, 10, 20)  # as in the program itself
+    interpreter.collect_seldom()  # as in the program itself
 
     def row(measure: str, work: Callable, spec: dict, target_ms: int, repeats: int = 5) -> Row:
         draft = Draft((RunJob(admit(spec, rules=state.rules)),))

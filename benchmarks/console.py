@@ -13,10 +13,11 @@ from pathlib import Path
 from textual import events
 
 from benchmarks.harness import Row, percentile
+from console import interpreter
 from console.app import ConsoleApp
 from console.clusters.choice import ClusterChoice
 from console.clusters.demo import DemoCluster
-from console.launch import Launch, tune_interpreter
+from console.launch import Launch
 from embedded_agent.jobspec.reading import load_source
 from tests.support.terminal import NOMADTUI, Terminal
 
@@ -59,20 +60,24 @@ def first_frame_ms(program: str, arguments: list[str], *awaited: str) -> float:
 
 
 class TimedApp(ConsoleApp):
-    """Notes when a frame first holds the plan of the current draft."""
+    """Notes the frame that completes the plan of the current draft."""
 
     repainted: "asyncio.Future[float] | None" = None
     earlier_plan: object = None
 
     def post_display_hook(self) -> None:
-        shown = self.screen_stack[0].query_one("PlanPane").shown  # type: ignore[attr-defined]
+        super().post_display_hook()
+        screen = self.screen_stack[0]
+        shown = screen.query_one("PlanPane").shown  # type: ignore[attr-defined]
         if self.repainted and not self.repainted.done() and shown not in (None, self.earlier_plan):
-            self.repainted.set_result(time.perf_counter())
+            now = time.perf_counter()
+            if not any(each._repaint_regions for each in screen._compositor.visible_widgets):
+                self.repainted.set_result(now)
 
 
 def key_timings(nodes: int, job: Path, downs: int) -> list[float]:
     """Milliseconds for each press of + or -, on the field that many rows below the count."""
-    tune_interpreter()
+    interpreter.console_starts()
     return asyncio.run(_press_keys(nodes, job, downs))
 
 

@@ -1,10 +1,10 @@
 """Planning a request on a loaded state, beside Nomad's plan API on the same cluster."""
 
-import gc
 from collections.abc import Iterator
 
 from benchmarks.fleet import big_lab
 from benchmarks.harness import Row, median_ms
+from console import interpreter
 from console.clusters.nomad.cluster import NomadCluster
 from console.clusters.nomad.connection import Connection
 from embedded_agent.jobspec.admission import admit
@@ -29,7 +29,7 @@ def run() -> Iterator[Row]:
     cluster = NomadCluster(Connection(lab.address))
     state = cluster.load()
     cluster.close()
-    gc.set_threshold(50_000, 10, 20)  # as in the program itself
+    interpreter.collect_seldom()  # as in the program itself
     for name, request in REQUESTS.items():
         # Each repeat asks for other memory, as a key press does.
         specs = [make_job("bench", MemoryMB=256 + step, **request) for step in range(REPEATS)]

@@ -9,10 +9,11 @@ from textual import events
 from textual.keys import _character_to_key
 
 from benchmarks.harness import Row, percentile
+from console import interpreter
 from console.app import ConsoleApp
 from console.clusters.choice import ClusterChoice
 from console.clusters.demo import DemoCluster
-from console.launch import Launch, tune_interpreter
+from console.launch import Launch
 from widgets.pager.scrollback import Scrollback, Splitter
 
 LIMIT_MS = 50
@@ -29,6 +30,7 @@ class TimedApp(ConsoleApp):
     last_frame = 0.0
 
     def post_display_hook(self) -> None:
+        super().post_display_hook()
         self.last_frame = time.perf_counter()
 
     async def timed_press(self, key: str) -> float:
@@ -68,7 +70,7 @@ def kept_megabytes(flood_mb: int) -> float:
 
 
 def run() -> Iterator[Row]:
-    tune_interpreter()
+    interpreter.console_starts()
     few, many = (asyncio.run(key_timings(rows)) for rows in (1000, 100_000))
     for gesture in GESTURES:
         small, large = (percentile(each[gesture], 0.95) for each in (few, many))

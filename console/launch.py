@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from console import interpreter
 from embedded_agent.model.draft import JobSource
 from embedded_agent.model.errors import NomadtuiError
 
 if TYPE_CHECKING:
     from console.clusters.choice import ClusterChoice
-
-# How long planning may keep the interpreter from painting. Python's own 5 ms are paid many times
-# over for one key.
-SWITCH_INTERVAL_S = 0.0005
 
 
 class Launch(Struct, frozen=True):
@@ -34,7 +30,7 @@ class Launch(Struct, frozen=True):
 
 def run_console(launch: Launch) -> int:
     """A failure is raised once the terminal is restored, for the command line to put in words."""
-    tune_interpreter()
+    interpreter.console_starts()
     cluster = launch.choice.open()
     _need_terminal()
 
@@ -45,19 +41,6 @@ def run_console(launch: Launch) -> int:
     if app.failure:
         raise app.failure
     return code or 0
-
-
-def tune_interpreter() -> None:
-    sys.setswitchinterval(SWITCH_INTERVAL_S)
-    gc.disable()  # until `finish_tuning`: nearly all that is made before then stays alive
-
-
-def finish_tuning() -> None:
-    """Once the cluster is loaded. No later collection has to walk it, or the modules."""
-    if not gc.isenabled():
-        gc.freeze()
-        gc.set_threshold(2_000, 10, 5)  # many short pauses, as a long one would be felt
-        gc.enable()
 
 
 def _need_terminal() -> None:

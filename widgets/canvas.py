@@ -1,9 +1,15 @@
-"""The base of widgets that draw their own lines and send only those that changed."""
+"""The base of widgets that draw their own lines and send only those that changed.
+
+Textual works out a widget's border, padding and colours afresh for every line, which costs more
+than the line itself. Here it draws them once, around nothing, and our lines are set into that.
+"""
 
 import textwrap
-from typing import Self
+from typing import NamedTuple
 
+from rich.segment import Segment
 from rich.style import Style
+from textual.color import Color
 from textual.geometry import Region, Size
 from textual.reactive import Reactive
 from textual.scroll_view import ScrollView
@@ -11,6 +17,18 @@ from textual.strip import Strip
 
 from themes.look import palette_of
 from widgets.lines import Span, fit, segments
+
+
+class Surround(NamedTuple):
+    """All of a canvas but its content."""
+
+    above: list[Strip]
+    left: list[Segment]
+    right: list[Segment]
+    below: list[Strip]
+    content: Size
+    ground: Style
+    background: Color
 
 
 class Canvas(ScrollView, can_focus=True, inherit_bindings=False):
@@ -24,11 +42,10 @@ class Canvas(ScrollView, can_focus=True, inherit_bindings=False):
     virtual_size = Reactive(Size(0, 0), repaint=False)
 
     def __init__(self, *, classes: str = "") -> None:
+        self._surround: Surround | None = None
+        self._drawn_lines: dict[int, Strip] = {}
+        self._set_lines: dict[int, Strip] = {}  # the same, with the surround on both sides
         super().__init__(classes=classes)
-        self._painted: dict[int, Strip] = {}
-        self._ahead: dict[int, Strip] = {}  # what `repaint` drew, so that it is not drawn twice
-        self._ahead_for: object = None
-        self._ground = Style()
 
     def watch_virtual_size(self, size: Size) -> None:
         self._scroll_update(size)
@@ -46,30 +63,53 @@ class Canvas(ScrollView, can_focus=True, inherit_bindings=False):
         text = lines[y].center(width)
         return Strip(segments(fit(notice._replace(text=text), width), palette_of(self)))
 
-    def render_lines(self, crop: Region) -> list[Strip]:
-        self._ground = self.rich_style  # too slow to work out for every line
-        return super().render_lines(crop)
-
-    def render_line(self, y: int) -> Strip:
-        width = self.scrollable_content_region.width
-        strip = self._ahead.pop(y, None) if self._ahead_for == self._viewpoint(width) else None
-        self._painted[y] = strip = self.draw_line(y, width) if strip is None else strip
-        return strip.adjust_cell_length(width).apply_style(self._ground)
-
     def repaint(self) -> None:
         """Unlike `refresh`, this costs a slow link nothing when nothing looks different."""
         width, height = self.scrollable_content_region.size
         drawn = ((y, self.draw_line(y, width)) for y in range(height))
-        changed = {y: strip for y, strip in drawn if strip != self._painted.get(y)}
+        changed = {y: strip for y, strip in drawn if strip != self._drawn_lines.get(y)}
         if changed:
             self.refresh(*(Region(0, y, width, 1) for y in changed))
-        self._ahead, self._ahead_for = changed, self._viewpoint(width)
+            self._drawn_lines |= changed
 
-    def refresh(
-        self, *regions: Region, repaint: bool = True, layout: bool = False, recompose: bool = False
-    ) -> Self:
-        self._ahead = {}
-        return super().refresh(*regions, repaint=repaint, layout=layout, recompose=recompose)
+    def _set_dirty(self, *regions: Region) -> None:
+        """Textual's one way of saying that something has to be drawn again."""
+        super()._set_dirty(*regions)
+        if not regions:
+            self._surround, self._drawn_lines, self._set_lines = None, {}, {}
+        for y in (y for region in regions for y in region.line_range):
+            self._drawn_lines.pop(y, None)
+            self._set_lines.pop(y, None)
+            if self._surround and not 0 <= y < self._surround.content.height:
+                self._surround = None
 
-    def _viewpoint(self, width: int) -> object:
-        return width, self.size.height, self.scroll_offset, self.app.theme
+    def render_line(self, y: int) -> Strip:
+        return Strip([])
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        surround = self._surround = self._surround or self._draw_surround()
+        content = (self._set_line(y, surround) for y in range(surround.content.height))
+        lines = [*surround.above, *content, *surround.below][crop.y : crop.bottom]
+        return [line.crop(crop.x, crop.right) for line in lines]
+
+    def _draw_surround(self) -> Surround:
+        (width, height), gutter = self.region.size, self.styles.gutter
+        content = self.scrollable_content_region.size
+        end = gutter.top + content.height
+        *above, blank = super().render_lines(Region(0, 0, width, gutter.top + 1))
+        below = super().render_lines(Region(0, end, width, max(0, height - end)))
+        left, right = blank.crop(0, gutter.left), blank.crop(gutter.left + content.width, width)
+        colours = self.rich_style, self.background_colors[1]
+        return Surround(above, list(left), list(right), below, content, *colours)
+
+    def _set_line(self, y: int, surround: Surround) -> Strip:
+        if y not in self._set_lines:
+            width = surround.content.width
+            if y not in self._drawn_lines:
+                self._drawn_lines[y] = self.draw_line(y, width)
+            drawn = self._drawn_lines[y].adjust_cell_length(width)
+            content = list(Segment.apply_style(drawn, surround.ground))
+            for line_filter in self.get_line_filters():
+                content = line_filter.apply(content, surround.background)
+            self._set_lines[y] = Strip([*surround.left, *content, *surround.right])
+        return self._set_lines[y]

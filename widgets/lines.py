@@ -5,6 +5,7 @@ Every piece of text is cleaned here on its way to the screen, so no caller has t
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
@@ -40,44 +41,50 @@ def muted(text: str) -> Span:
 
 def padded(text: str, width: int, role: str = "foreground", bold: bool = False) -> Span:
     """Exactly `width` cells, for lining up what follows."""
-    return Span("".join(span.text for span in fit(text, width)), role, bold)
+    text = clean(text[:LONGEST])
+    if (spare := width - cell_len(text)) >= 0:
+        return Span(text + " " * spare, role, bold)
+    return Span(_shortened(text, width) if width > 0 else "", role, bold)
 
 
 def pieces(line: Line) -> list[Span | Gauge]:
     found: list[Span | Gauge] = []
-    for piece in line if isinstance(line, list) else [line]:
-        if isinstance(piece, str):
-            found.append(Span(clean(piece[:LONGEST])))
-        elif isinstance(piece, Span):
-            found.append(Span(clean(piece.text[:LONGEST]), piece.role, piece.bold))
+    for piece in line if isinstance(line, list) else (line,):
+        if isinstance(piece, Span):
+            text = clean(piece.text[:LONGEST])
+            found.append(piece if text == piece.text else piece._replace(text=text))
         else:
-            found.append(piece)
+            found.append(Span(clean(piece[:LONGEST])) if isinstance(piece, str) else piece)
     return found
 
 
 def text_width(parts: Sequence[Span | Gauge]) -> int:
-    return sum(cell_len(part.text) for part in parts if isinstance(part, Span))
+    return sum([cell_len(part.text) for part in parts if isinstance(part, Span)])
 
 
 def fit(line: Line, width: int, *, right: bool = False) -> list[Span]:
     """Exactly `width` cells: padded, or cut short with an ellipsis."""
     parts = pieces(line)
-    gauges = sum(isinstance(part, Gauge) for part in parts)
-    share = max(0, width - text_width(parts)) // gauges if gauges else 0
-    spans: list[Span] = []
-    for part in parts:
-        spans += part.draw(share) if isinstance(part, Gauge) else [part]
+    spans = [part for part in parts if isinstance(part, Span)]
+    if gauges := len(parts) - len(spans):
+        share = max(0, width - text_width(spans)) // gauges
+        drawn = ([part] if isinstance(part, Span) else part.draw(share) for part in parts)
+        spans = list(chain.from_iterable(drawn))
     spare = width - text_width(spans)
-    if spare < 0:
-        return _cut(spans, width)
+    if spare <= 0:
+        return _cut(spans, width) if spare else spans
     return [Span(" " * spare), *spans] if right else [*spans, Span(" " * spare)]
+
+
+def _shortened(text: str, width: int) -> str:
+    return set_cell_size(text, width - 1) + UNICODE.ellipsis
 
 
 def _cut(spans: list[Span], width: int) -> list[Span]:
     kept, room = [], width - 1
     for span in spans if width > 0 else ():
         if cell_len(span.text) > room:
-            kept.append(span._replace(text=set_cell_size(span.text, room) + UNICODE.ellipsis))
+            kept.append(span._replace(text=_shortened(span.text, room + 1)))
             break
         kept.append(span)
         room -= cell_len(span.text)

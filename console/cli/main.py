@@ -14,6 +14,7 @@ from typing import Any
 
 import click
 
+from console import interpreter
 from console.cli import console
 
 ERROR = 255
@@ -95,7 +96,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name is not worth a failure
     # A cluster is many objects that all stay alive, so the collector mostly searches in vain.
-    gc.set_threshold(50_000, 10, 20)
+    interpreter.collect_seldom()
     code = run(sys.argv[1:])
     gc.freeze()
     try:

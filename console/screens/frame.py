@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.screen import Screen
 
 from console.screens.header import cluster_parts, place_parts
+from console.shell.pacing import PacedScreen
 from console.shell.places import TABS
 from console.workspace import Workspace
 from widgets.bars import Bar, KeyBar
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from console.app import ConsoleApp
 
 
-class Frame(Screen[None]):
+class Frame(PacedScreen[None]):
     DEFAULT_CSS = """
     Frame > #header { dock: top; }
     Frame > KeyBar { dock: bottom; }

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from console import interpreter
 from console.clusters.protocol import Cluster
-from console.launch import finish_tuning
 from embedded_agent.model.draft import Draft, JobSource
 from embedded_agent.model.errors import NomadtuiError
 
@@ -36,7 +36,7 @@ def open_launch(app: ConsoleApp) -> None:
         workspace.connect(cluster, draft)
         app.refresh_bindings()
         app.recovery.start()
-        finish_tuning()
+        interpreter.console_has_loaded()
 
     app.background(
         lambda: cluster.load(workspace.report_progress),

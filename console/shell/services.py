@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import signal
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,6 +13,7 @@ from textual.binding import Binding
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
+from console import interpreter
 from console.shell import typeahead
 from console.shell.background import in_background, on_ui
 from embedded_agent.model.errors import NomadtuiError
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 LONGEST_TOAST = 600
+FRAME_IS_SENT_S = 0.005  # by a thread, which a collection would hold up
 FILTER_HINT = "words to filter by; a|b is either, !a is not"
 
 
@@ -132,6 +135,10 @@ class Services(ThemedApp):
             await super().on_event(event)
             return
         self.app_focus = True
+        interpreter.collect_seldom()  # until the key has been answered
         if not await typeahead.run_binding(self, event):
             await super().on_event(event)
         await typeahead.catch_up(self)
+
+    def post_display_hook(self) -> None:
+        asyncio.get_running_loop().call_later(FRAME_IS_SENT_S, interpreter.collect_often)

@@ -1,7 +1,6 @@
 """Driving the console in tests, and reading what it shows."""
 
 import asyncio
-import gc
 import time
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from textual import events
 from textual.keys import _character_to_key
 
+from console import interpreter
 from console.app import ConsoleApp
 from console.clusters.choice import ClusterChoice
 from console.launch import Launch
@@ -16,7 +16,7 @@ from console.launch import Launch
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PATIENCE_S = 30
 
-gc.set_threshold(50_000, 10, 20)  # as the program does; these tests take much longer without
+interpreter.collect_seldom()  # as the program does; these tests take much longer without
 
 
 def console_on(cluster, *job_paths, variables=None, **launch):

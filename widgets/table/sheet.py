@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property, reduce
-from itertools import repeat
-from operator import contains, or_
+from itertools import compress
+from operator import or_
 from typing import Generic, NamedTuple, TypeVar
 
 from widgets.table.columns import DULL, Column
@@ -31,7 +31,7 @@ class Sheet(Generic[T]):
         self.positions = dict(zip(self.keys, range(len(self.keys)), strict=True))
         self.spares = [each.spare + DULL * self._is_dull(each) for each in columns]
         self.is_warm = False
-        self._found: dict[str, int] = {}
+        self._found: dict[tuple[str, int], int] = {}
         self._orders: dict[int | None, list[int]] = {None: list(range(len(self.items)))}
 
     def _is_dull(self, column: Column[T]) -> bool:
@@ -75,14 +75,18 @@ class Sheet(Generic[T]):
         for word in search.casefold().split():
             # A lone `!` or `|` is a pattern half typed.
             if choices := list(filter(None, word.removeprefix("!").split("|"))):
-                found = reduce(or_, map(self._holding, choices))
-                wanted &= every ^ found if word.startswith("!") else found
+                found = reduce(or_, [self._holding(each, wanted) for each in choices])
+                wanted = wanted ^ found if word.startswith("!") else found
         return None if wanted == every else wanted.to_bytes(len(self.items))
 
-    def _holding(self, text: str) -> int:
-        """Remembered, since a key changes only the last word."""
-        if text not in self._found:
+    def _holding(self, text: str, among: int) -> int:
+        """Remembered, since a key changes only the last word, and mostly narrows it."""
+        if (text, among) not in self._found:
+            texts, found = self._texts, bytearray(len(self.items))
+            suspects = self._found.get((text[:-1], among), among).to_bytes(len(found))
+            for position in compress(range(len(found)), suspects):
+                found[position] = text in texts[position]
             if len(self._found) > REMEMBERED_WORDS:
                 self._found.clear()
-            self._found[text] = int.from_bytes(bytes(map(contains, self._texts, repeat(text))))
-        return self._found[text]
+            self._found[text, among] = int.from_bytes(found)
+        return self._found[text, among]

@@ -11,6 +11,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
 
+from console.shell.pacing import PacedScreen
 from embedded_agent.model.text import clean
 from widgets.bars import Bar, Part
 from widgets.lines import Line, Span, muted
@@ -31,7 +32,7 @@ class Answer(NamedTuple):
 CANCEL, CLOSE = Answer("Cancel", "close"), Answer("Close", "close")
 
 
-class Box(ModalScreen[T], inherit_bindings=False):
+class Box(ModalScreen[T], PacedScreen[T], inherit_bindings=False):
     DEFAULT_CSS = """
     Box { align: center middle; }
     Box > #box {

@@ -223,9 +223,6 @@ class Listing(Frame):
             if figure.display:
                 figure.show((self.workspace.state, self.view.key(row)))  # type: ignore[attr-defined]
 
-    def on_descendant_focus(self) -> None:
-        self.on_table_changed()
-
     def _tabs(self) -> Line:
         titles = [
             view.title if view is self.view else muted(view.title) for view in self.page.views
@@ -235,8 +232,7 @@ class Listing(Frame):
     def _status(self) -> Line:
         table = self.table
         parts: list[Piece] = []
-        search = table.arrangement.search
-        if search and self.focused is table:  # while it is typed, a new title would redraw all
+        if search := table.arrangement.search:
             parts.append(Span(f"/{search}", "accent", bold=True))
         if table.marks:
             parts.append(Span(f"{UNICODE.marked} {len(table.marks):,} marked", "accent"))
@@ -272,7 +268,6 @@ class Listing(Frame):
 
     def _filter(self, search: str) -> None:
         self.table.show_as(self.table.arrangement._replace(search=search))
-        self.on_table_changed()  # now, so that rows and title are drawn in one frame
 
     def action_unwind(self) -> None:
         if self.table.marks:

@@ -60,6 +60,6 @@ async def test_following_stops_on_scrolling_up():
 async def test_colours_are_kept_but_text_cannot_be_hidden():
     app = Holder("\x1b[38;2;1;2;3;8;5mhidden\x1b[0m plain")
     async with app.run_test():
-        hidden, plain, *_ = (each.style for each in app.pager.render_line(0) if each.text)
+        hidden, plain, *_ = (each.style for each in app.pager.draw_line(0, 80) if each.text)
         assert hidden.color.triplet == (1, 2, 3) != plain.color.triplet
         assert not (hidden.conceal or hidden.blink)

@@ -1,0 +1,37 @@
+"""How Python's collector and threads are set, so that neither is felt."""
+
+import gc
+import sys
+
+SELDOM = 50_000, 10, 20  # for work that makes many objects and few cycles
+OFTEN = 2_000, 10, 5  # many short pauses, as a long one would be felt
+# How long planning may keep the interpreter from painting. Python's own 5 ms are paid many times
+# over for one key.
+SWITCH_INTERVAL_S = 0.0005
+
+_console_is_loaded = False
+
+
+def collect_seldom() -> None:
+    gc.set_threshold(*SELDOM)
+
+
+def collect_often() -> None:
+    """Only in a process that is the console's own."""
+    if _console_is_loaded:
+        gc.set_threshold(*OFTEN)
+
+
+def console_starts() -> None:
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    gc.disable()  # nearly all that is made before the cluster has loaded stays alive
+
+
+def console_has_loaded() -> None:
+    """No later collection has to walk the cluster, or the modules."""
+    global _console_is_loaded
+    if not gc.isenabled():
+        _console_is_loaded = True
+        gc.freeze()
+        gc.enable()
+        collect_often()
