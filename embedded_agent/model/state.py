@@ -36,8 +36,8 @@ class ClusterState:
     _usage: dict[str, Usage] = field(default_factory=dict)
     # What others have worked out from `nodes` alone. It lasts for as long as they do.
     node_memo: dict[Hashable, Any] = field(default_factory=dict)
-    # Likewise, from one job and its allocations.
-    job_memo: dict[JobKey, Any] = field(default_factory=dict)
+    # Likewise, from one job, its allocations, and which of their nodes exist.
+    job_memo: dict[JobKey, dict[Hashable, Any]] = field(default_factory=dict)
 
     deployments: Mapping[JobKey, Deployment] = field(default_factory=dict)  # each job's latest
     index: int = 0  # grows with every change: Nomad's index, or the ledger's revision
@@ -64,7 +64,9 @@ class ClusterState:
             usage.pop(node_id, None)
         new_jobs, gone_jobs = {job.key: job for job in jobs}, set(without_jobs)
         job_memo = self.job_memo.copy()
-        for key in chain(new_jobs, gone_jobs, (each.job for each in chain(added, removed))):
+        come_or_gone = [*gone_nodes, *(each for each in new_nodes if each not in self.nodes)]
+        affected = chain(added, removed, *map(self.allocations_on, come_or_gone))
+        for key in chain(new_jobs, gone_jobs, (each.job for each in affected)):
             job_memo.pop(key, None)
         state = replace(
             self,
@@ -95,7 +97,7 @@ class ClusterState:
         return replace(self, jobs=jobs, older_jobs=in_use)
 
     def with_rules(self, rules: Rules) -> "ClusterState":
-        return replace(self, rules=rules, _usage={}, node_memo={})
+        return replace(self, rules=rules, _usage={}, node_memo={}, job_memo={})
 
     def allocations(self) -> Iterator[Allocation]:
         return chain.from_iterable(each.values() for each in self._by_job.values())
@@ -124,6 +126,14 @@ class ClusterState:
             if len(self.node_memo) > _ANSWERS_KEPT:
                 self.node_memo.clear()
             found = self.node_memo[question] = answer()
+        return found
+
+    def from_job(self, key: JobKey, question: Hashable, answer: Callable[[], V]) -> V:
+        """Likewise, for as long as a job and its allocations last."""
+        memo = self.job_memo.setdefault(key, {})
+        found: V | None = memo.get(question)
+        if found is None:
+            found = memo[question] = answer()
         return found
 
     def job_of(self, allocation: Allocation) -> Job | None:

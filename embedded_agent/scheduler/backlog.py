@@ -13,14 +13,14 @@ class Backlog(NamedTuple):
 
 
 def backlog(state: ClusterState, key: JobKey) -> Backlog:
-    found: Backlog | None = state.job_memo.get(key)
-    if found is None:
+    def work_out() -> Backlog:
         allocations = list(state.allocations_of(key))
         stopping = [each for each in allocations if each.desired != "run" and each.holds_resources]
         job = state.jobs.get(key)
         short = _short_groups(job, allocations) if job and is_active(job) else ()
-        found = state.job_memo[key] = Backlog(tuple(stopping), short)
-    return found
+        return Backlog(tuple(stopping), short)
+
+    return state.from_job(key, Backlog, work_out)
 
 
 def is_active(job: Job) -> bool:

@@ -67,7 +67,7 @@ class Stage:
 
         if key not in self._asks:
             lasting = job is state.jobs.get(job.key)
-            self._asks[key] = state.from_nodes(key, work_out) if lasting else work_out()
+            self._asks[key] = state.from_job(job.key, key, work_out) if lasting else work_out()
         return self._asks[key][1:]
 
     def why_replaced(self, allocation: Allocation) -> str | None:

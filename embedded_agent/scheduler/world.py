@@ -1,6 +1,6 @@
 """The cluster during one simulated run: a state, and whatever the run has changed in it."""
 
-from functools import cached_property
+from collections.abc import Iterator
 from itertools import filterfalse
 from random import Random
 
@@ -11,7 +11,7 @@ from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.node import Node
 from embedded_agent.model.plan import Action, ActionKind, Score
 from embedded_agent.model.usage import Usage
-from embedded_agent.scheduler.placement.census import Census
+from embedded_agent.scheduler.placement.census import Census, Roll
 from embedded_agent.scheduler.placement.feasibility import Candidates, Needs
 from embedded_agent.scheduler.staging import Stage
 
@@ -30,6 +30,15 @@ class Usages(dict[str, Usage]):
         return usage
 
 
+def _ids(stem: int) -> Iterator[str]:
+    """Shaped like Nomad's, whose first eight digits tell allocations apart."""
+    head, digits = stem & 0xFFFFFFFF, f"{stem:024x}"
+    tail = f"-{digits[:4]}-{digits[4:8]}-{digits[8:12]}-{digits[12:]}"
+    while True:
+        head = (head + 0x9E3779B1) & 0xFFFFFFFF
+        yield head.to_bytes(4).hex() + tail
+
+
 class World:
     def __init__(self, stage: Stage, seed: int = 0) -> None:
         self.stage, self.state, self.rules = stage, stage.state, stage.state.rules
@@ -44,8 +53,7 @@ class World:
         self._censuses: dict[JobKey, Census] = {}
         self._just_stopped: list[Allocation] = []
         self._stopping = list(stage.stopping)
-        self._id_stem = Random(f"{stage.state.index}/{seed}").getrandbits(96)
-        self._ids_made = 0
+        self.new_id = _ids(Random(f"{stage.state.index}/{seed}").getrandbits(96)).__next__
 
     def node(self, node_id: str) -> Node:
         return self.stage.nodes.get(node_id) or self.state.nodes[node_id]
@@ -63,9 +71,8 @@ class World:
     def census(self, key: JobKey) -> Census:
         census = self._censuses.get(key)
         if census is None:
-            nodes = self.state.nodes
-            live = [a for a in self.state.allocations_of(key) if a.live and a.node_id in nodes]
-            census = self._censuses[key] = Census(live, self.node)
+            roll = self.state.from_job(key, Roll, lambda: Roll(self.state, key))
+            census = self._censuses[key] = Census(roll, self.node)
         return census
 
     def candidates(self, needs: Needs) -> Candidates:
@@ -84,17 +91,6 @@ class World:
                 found.in_scope - was.in_scope + now.in_scope,
             )
         return self.stage.candidates[needs.key]
-
-    def new_id(self) -> str:
-        """Shaped like Nomad's, whose first eight digits tell allocations apart."""
-        self._ids_made += 1
-        head = (self._id_stem + self._ids_made * 0x9E3779B1) & 0xFFFFFFFF
-        return f"{head:08x}{self._id_tail}"
-
-    @cached_property
-    def _id_tail(self) -> str:
-        digits = f"{self._id_stem:024x}"
-        return f"-{digits[:4]}-{digits[4:8]}-{digits[8:12]}-{digits[12:]}"
 
     def hold(self, allocation: Allocation) -> None:
         """Put a new allocation on its node, or put back one that was released."""

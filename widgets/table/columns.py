@@ -1,10 +1,10 @@
 """What a column is, and how columns share a screen's width."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from widgets.lines import Gauge, Line, Span, pieces, text_width
+from widgets.lines import Gauge, Line, Span, text_width
 
 T = TypeVar("T")
 Value = str | int | float
@@ -31,13 +31,12 @@ class Column(Generic[T]):
         return self.show(item) if self.show else Span(str(self.value(item)), self.role)
 
 
-def measure(column: Column[T], sample: Sequence[T]) -> tuple[int, int]:
+def measure(title: str, cells: Iterable[Sequence[Span | Gauge]]) -> tuple[int, int]:
     """The least width that is of use, and the most."""
-    least = most = len(column.title) + 1  # room for the sort's arrow
-    for item in sample:
-        parts = pieces(column.cell(item))
+    least = most = len(title) + 1  # room for the sort's arrow
+    for parts in cells:
         width = text_width(parts)
-        if any(isinstance(part, Gauge) for part in parts):
+        if not all(isinstance(part, Span) for part in parts):
             least, most = max(least, width + GAUGE_WIDTHS[0]), max(most, width + GAUGE_WIDTHS[1])
         else:
             least, most = max(least, min(width, SQUEEZED)), max(most, width)

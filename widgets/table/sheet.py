@@ -1,5 +1,6 @@
 """A table's rows, sorted and filtered. This knows no terminal, so a worker can prepare it."""
 
+from array import array
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property, reduce
 from itertools import compress
@@ -32,7 +33,7 @@ class Sheet(Generic[T]):
         self.spares = [each.spare + DULL * self._is_dull(each) for each in columns]
         self.is_warm = False
         self._found: dict[tuple[str, int], int] = {}
-        self._orders: dict[int | None, list[int]] = {None: list(range(len(self.items)))}
+        self._orders: dict[int | None, Sequence[int]] = {None: range(len(self.items))}
 
     def _is_dull(self, column: Column[T]) -> bool:
         if not (column.spare and column.searched and self.items[1:2]):
@@ -40,7 +41,7 @@ class Sheet(Generic[T]):
         first = column.value(self.items[0])
         return all(column.value(item) == first for item in self.items)
 
-    def arrange(self, how: Arrangement) -> list[int]:
+    def arrange(self, how: Arrangement) -> Sequence[int]:
         """The positions in `items` of the rows to show, in order.
 
         A row must hold every word of the search, in any case. `a|b` is either, and `!a` is not.
@@ -57,11 +58,12 @@ class Sheet(Generic[T]):
                 self._order(column)
         self.is_warm = True
 
-    def _order(self, position: int | None) -> list[int]:
+    def _order(self, position: int | None) -> Sequence[int]:
         if position is not None and position not in self._orders:
             column = self.columns[position]
             ranks = list(map(column.rank or column.value, self.items))
-            self._orders[position] = sorted(self._orders[None], key=ranks.__getitem__)
+            # A list's numbers would lie all over memory, and every filter has to walk them.
+            self._orders[position] = array("I", sorted(range(len(ranks)), key=ranks.__getitem__))
         return self._orders[position]
 
     @cached_property

@@ -13,14 +13,14 @@ from textual.strip import Strip
 from themes.glyphs import UNICODE
 from themes.look import palette_of
 from widgets.canvas import Canvas
-from widgets.lines import Span, fit, segments
+from widgets.lines import Gauge, Span, fit, pieces, segments
 from widgets.table.columns import measure, share_out
 from widgets.table.sheet import Arrangement, Sheet
 
 T = TypeVar("T")
 
 GUTTER = 2  # for the cursor's pointer and the mark
-MEASURED_AHEAD = 50  # rows
+MEASURED_AHEAD, REMEMBERED_ROWS = 50, 500
 NO_MATCH = Span("No row matches the filter.", "muted")
 
 
@@ -72,12 +72,14 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
         self.cursor = 0
         self.marks: set[Hashable] = set()
         self.notice = Span("")  # shown while there are no rows
-        self._needs = [measure(column, ()) for column in sheet.columns]
+        self._needs = [measure(column.title, ()) for column in sheet.columns]
         self._measured: set[int] = set()
         self._layout_for: tuple[object, ...] = ()
         self._widths = dict.fromkeys(range(len(sheet.columns)), 0)
         self._gap = 0
-        self._cells: dict[int, Strip] = {}  # drawn rows, by position in the sheet
+        # Of rows that have been in view, by position in the sheet:
+        self._cells: dict[int, list[list[Span | Gauge]]] = {}
+        self._strips: dict[int, Strip] = {}
 
     @property
     def current(self) -> T | None:
@@ -100,7 +102,7 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
         key = None if stay_on_top and self.cursor == 0 else self._current_key()
         self.sheet = sheet
         self.marks = {each for each in self.marks if each in sheet.positions}
-        self._cells.clear()
+        self._forget_rows()
         self._measured.clear()
         self._rearrange(key, self.cursor)
 
@@ -112,7 +114,7 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
 
     def redraw(self) -> None:
         """For cells that change by themselves, such as ages."""
-        self._cells.clear()
+        self._forget_rows()
         self.repaint()
 
     def _current_key(self) -> Hashable:
@@ -148,8 +150,8 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
         """Columns only ever grow, so that they do not jitter as rows come and go."""
         unseen = set(self.order[top : top + max(self._page, MEASURED_AHEAD)]) - self._measured
         self._measured |= unseen
-        sample = [self.sheet.items[each] for each in unseen]
-        needs = [measure(column, sample) for column in self.sheet.columns]
+        sample, columns = list(map(self._cells_of, unseen)), enumerate(self.sheet.columns)
+        needs = [measure(each.title, [cells[at] for cells in sample]) for at, each in columns]
         self._needs = [
             (max(old[0], new[0]), max(old[1], new[1]))
             for old, new in zip(self._needs, needs, strict=True)
@@ -222,7 +224,7 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
         if self._layout_for != (layout_for := (width, palette, self._needs, self.sheet.spares)):
             self._layout_for = layout_for
             self._widths, self._gap = share_out(self.sheet.spares, self._needs, width - GUTTER)
-            self._cells.clear()
+            self._strips.clear()
         if not self.order:
             return self.draw_notice(NO_MATCH if self.sheet.items else self.notice, y, width)
         if y == 0:
@@ -249,17 +251,25 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
             spans.append(Span(" " * self._gap))
         return spans
 
-    def _row(self, position: int) -> Strip:
+    def _cells_of(self, position: int) -> list[list[Span | Gauge]]:
         if position not in self._cells:
-            if len(self._cells) > 1000:
-                self._cells.clear()
-            spans: list[Span] = []
-            for number, width in self._widths.items():
-                column = self.sheet.columns[number]
-                spans += fit(column.cell(self.sheet.items[position]), width, right=column.right)
-                spans.append(Span(" " * self._gap))
-            self._cells[position] = Strip(segments(_without_blanks(spans), palette_of(self)))
+            if len(self._cells) > REMEMBERED_ROWS:
+                self._forget_rows()
+            item = self.sheet.items[position]
+            self._cells[position] = [pieces(each.cell(item)) for each in self.sheet.columns]
         return self._cells[position]
+
+    def _forget_rows(self) -> None:
+        self._cells, self._strips = {}, {}
+
+    def _row(self, position: int) -> Strip:
+        if position not in self._strips:
+            cells, spans = self._cells_of(position), list[Span]()
+            for number, width in self._widths.items():
+                spans += fit([*cells[number]], width, right=self.sheet.columns[number].right)
+                spans.append(Span(" " * self._gap))
+            self._strips[position] = Strip(segments(_without_blanks(spans), palette_of(self)))
+        return self._strips[position]
 
 
 class Glance(Table[T], can_focus=False):

@@ -106,7 +106,9 @@ class AllocationRecord(Record, frozen=True):
         shared, health = resources.shared, self.deployment_status or _Health()
         held = _held(bytes(resources.tasks), bytes(resources.task_lifecycles), rules.version)
         if shared.ports:
-            ports = tuple([HeldPort(each.host_ip, each.value, each.label) for each in shared.ports])
+            ports = tuple(
+                [HeldPort(intern(p.host_ip), p.value, intern(p.label)) for p in shared.ports]
+            )
         else:
             ports = (*_ports(_decode_networks(shared.networks)), *held.ports)
         return Allocation(

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from embedded_agent.model.allocation import Allocation
-from embedded_agent.model.job import Job, TaskGroup
+from embedded_agent.model.job import Job, JobKey, TaskGroup
 from embedded_agent.model.node import Node
+from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.placement.constraints import target
 
 HOST = "host"  # in the place of an attribute: each node by itself
@@ -31,43 +32,77 @@ class Tally:
         self.changes += 1
 
 
+class Roll:
+    """One job's allocations before any change. Every run on a state starts from the same one."""
+
+    def __init__(self, state: ClusterState, key: JobKey) -> None:
+        self.live: dict[str, dict[str, Allocation]] = {}  # by group and ID
+        self.ended: list[Allocation] = []
+        for each in state.allocations_of(key):
+            if not each.live:
+                self.ended.append(each)
+            elif each.node_id in state.nodes:
+                self.live.setdefault(each.group, {})[each.id] = each
+        everyone = [each for group in self.live.values() for each in group.values()]
+        self.canaries = [each for each in everyone if each.canary]
+        self.versions = {each.job_version for each in everyone}
+        self._hosts: dict[str | None, Counter[str]] = {}
+
+    def hosts(self, group: str | None) -> Counter[str]:
+        if group not in self._hosts:
+            groups = [live for name, live in self.live.items() if group in (WHOLE_JOB, name)]
+            self._hosts[group] = Counter(each.node_id for live in groups for each in live.values())
+        return self._hosts[group]
+
+
 class Census:
     """One job's live allocations, by group and ID. Its tallies stay current as they change."""
 
-    def __init__(self, allocations: Iterable[Allocation], node: Callable[[str], Node]) -> None:
-        self._node = node
+    def __init__(self, roll: Roll, node: Callable[[str], Node]) -> None:
+        self.roll, self._node = roll, node
         self._tallies: dict[tuple[str, str | None], Tally] = {}
+        self._changes: list[tuple[Allocation, int]] = []  # since the roll
         self._doubles: list[Allocation] = []
-        self.groups: defaultdict[str, dict[str, Allocation]] = defaultdict(dict)
+        self._versions = set(roll.versions)
+        self.groups = defaultdict(dict, {name: live.copy() for name, live in roll.live.items()})
         self.canaries: defaultdict[str, dict[str, Allocation]] = defaultdict(dict)  # among those
-        for each in allocations:
-            self.groups[each.group][each.id] = each
-            if each.canary:
-                self.canaries[each.group][each.id] = each
+        for each in roll.canaries:
+            self.canaries[each.group][each.id] = each
         self.at_first = {name: len(live) for name, live in self.groups.items()}
 
     def of(self, group: str) -> dict[str, Allocation]:
         return self.groups[group]
 
+    def not_of_version(self, group: str, version: int) -> list[Allocation]:
+        if self._versions <= {version}:
+            return []
+        return [each for each in self.groups[group].values() if each.job_version != version]
+
     def tally(self, attribute: str, group: str | None) -> Tally:
         if (attribute, group) not in self._tallies:
             tally = self._tallies[attribute, group] = Tally(attribute, group)
-            names = list(self.groups) if group is WHOLE_JOB else [group]
-            hosts = [each.node_id for name in names for each in self.of(name).values()]
-            values = hosts if tally.by_host else map(tally.value_of, map(self._node, hosts))
-            tally.counts.update(Counter(values))
-            tally.total = len(hosts)
+            hosts = self.roll.hosts(group)
+            if tally.by_host:
+                tally.counts.update(hosts.items())
+                tally.total = hosts.total()
+            else:
+                for node_id, count in hosts.items():
+                    tally.add(self._node(node_id), count)
+            for each, amount in self._changes:
+                if group in (WHOLE_JOB, each.group):
+                    tally.add(self._node(each.node_id), amount)
             self._count_doubles([tally], self._doubles, 1)
         return self._tallies[attribute, group]
 
     def add(self, allocation: Allocation) -> None:
-        self.of(allocation.group)[allocation.id] = allocation
+        self.groups[allocation.group][allocation.id] = allocation
+        self._versions.add(allocation.job_version)
         if allocation.canary:
             self.canaries[allocation.group][allocation.id] = allocation
         self._count(allocation, 1)
 
     def remove(self, allocation: Allocation) -> None:
-        if self.of(allocation.group).pop(allocation.id, None):
+        if self.groups[allocation.group].pop(allocation.id, None):
             if allocation.canary:
                 del self.canaries[allocation.group][allocation.id]
             self._count(allocation, -1)
@@ -92,6 +127,7 @@ class Census:
                     tally.add(self._node(each.node_id), amount)
 
     def _count(self, allocation: Allocation, amount: int) -> None:
+        self._changes.append((allocation, amount))
         for tally in self._tallies.values():
             if tally.group in (WHOLE_JOB, allocation.group):
                 tally.add(self._node(allocation.node_id), amount)

@@ -51,7 +51,6 @@ class Demand:
         self._pinned: dict[tuple[int, CoreSet], tuple[CoreSet, int]] = {}
         self._topologies: dict[int, Topology] = {}  # held, so that no other gets their identity
 
-        # The cheapest first, as `fits` runs for every node that is looked at.
         self.measures: dict[Dimension, Measure] = {
             "memory": lambda usage: (memory, usage.free_memory_mb),
             "cpu": lambda usage: (mhz, usage.free_mhz),
@@ -65,10 +64,20 @@ class Demand:
             self.measures["ports"] = self._measure_ports
         if self.devices:
             self.measures["devices"] = self._measure_devices
-        self._measures = tuple(self.measures.values())
+        plain = {"memory", "disk", "allocations", *([] if self.cores else ["cpu"])}
+        self._particulars = [each for name, each in self.measures.items() if name not in plain]
+        self._plain_grant = None if self._particulars else Grant(mhz)
 
     def fits(self, usage: Usage) -> bool:
-        for measure in self._measures:
+        """It runs for every node that is looked at, so the plain measures are spelt out."""
+        if (
+            self.memory_mb > usage.free_memory_mb
+            or self.disk_mb > usage.free_disk_mb
+            or (self.shared_mhz > usage.free_mhz and not self.cores)
+            or 0 < usage.node.max_allocs <= len(usage.allocations)
+        ):
+            return False
+        for measure in self._particulars:
             needed, available = measure(usage)
             if needed > available:
                 return False
@@ -106,12 +115,15 @@ class Demand:
 
     def grant(self, usage: Usage) -> Grant:
         """For a node that has the cores, ports and devices."""
-        if not (self.cores or self.ports or self.devices):
-            return Grant(self.shared_mhz)
-        chosen, mhz = self.pin(usage)
+        if self._plain_grant:
+            return self._plain_grant
+        chosen, mhz = self.pin(usage) if self.cores else (0, self.shared_mhz)
         numbers = self.assign_ports(usage) if self.ports else ()
+        assert not isinstance(numbers, Port)
+        if not self.devices:
+            return Grant(mhz, chosen, numbers)
         assigned = devices.assign(self.devices, usage)
-        assert isinstance(numbers, tuple) and isinstance(assigned, devices.Assignment)
+        assert isinstance(assigned, devices.Assignment)
         return Grant(mhz, chosen, numbers, assigned.instance_ids)
 
     def _measure_ports(self, usage: Usage) -> tuple[int, int]:

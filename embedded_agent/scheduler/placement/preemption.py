@@ -46,10 +46,17 @@ class Preemptor:
         self._rules, self._rng = rules, rng
         self.evicted: Counter[tuple[JobKey, str]] = Counter()  # in this evaluation
         self._key = job.key
-        self._priorities: dict[tuple[JobKey, int], int] = {}
+        self._priorities: dict[tuple[JobKey, int], int] = {}  # by job and version
         self._may_move_at_once: dict[tuple[JobKey, int, str], int] = {}
+        pickers: dict[Dimension, Callable[[Usage], list[Allocation]]] = {
+            "ports": self._for_port,
+            "devices": self._for_device,
+            "cores": self._for_cores,
+        }
+        measures = demand.measures
+        self._pickers = [(measures[name], pickers[name]) for name in pickers if name in measures]
         # Of the node that is being cleared:
-        self._candidates: list[Allocation] = []
+        self._candidates: list[Allocation] = []  # those that may still be evicted
         self._by_lot = False
 
     def clear(self, usage: Usage) -> Eviction | None:
@@ -58,19 +65,14 @@ class Preemptor:
         if not self._candidates:
             return None
         demand, victims = self._demand, []
-        pickers: dict[Dimension, Callable[[Usage], list[Allocation]]] = {
-            "ports": self._for_port,
-            "devices": self._for_device,
-            "cores": self._for_cores,
-        }
-        for dimension, pick in pickers.items():
-            measure = demand.measures.get(dimension)
-            while measure and operator.gt(*measure(usage)):
+        for measure, pick in self._pickers:
+            while operator.gt(*measure(usage)):
                 chosen = pick(usage)
                 if not chosen:
                     return None
                 for each in chosen:
                     usage = usage.minus(each)
+                    self._candidates.remove(each)
                 victims += chosen
         grant = demand.grant(usage)  # so cores are chosen before their holders go for their MHz
         if not demand.fits(usage):
@@ -84,10 +86,19 @@ class Preemptor:
 
     def _evictable(self, usage: Usage) -> list[Allocation]:
         """From the lowest priority, and otherwise in any order."""
-        highest, priority = self._job.priority - PRIORITY_GAP, self._priority
-        found = [each for each in usage.allocations if priority(each) <= highest]
-        random = self._rng.random
-        return sorted(found, key=lambda each: priority(each) + random())
+        highest, known, random = (
+            self._job.priority - PRIORITY_GAP,
+            self._priorities,
+            self._rng.random,
+        )
+        found = [
+            (priority + random(), each)
+            for each in usage.allocations
+            if (priority := known.get((each.job, each.job_version)) or self._priority(each))
+            <= highest
+        ]
+        found.sort(key=operator.itemgetter(0))
+        return [each for _, each in found]
 
     def _priority(self, allocation: Allocation) -> int:
         """The job's own allocations, and those of no known job, count as its equals."""
@@ -98,17 +109,12 @@ class Preemptor:
             priority = self._priorities[version] = (job or self._job).priority
         return priority
 
-    def _present(self, usage: Usage) -> list[Allocation]:
-        """Those that may still be evicted."""
-        here = {each.id for each in usage.allocations}
-        return [each for each in self._candidates if each.id in here]
-
     def _for_port(self, usage: Usage) -> list[Allocation]:
         port = self._demand.assign_ports(usage)
         assert isinstance(port, Port)
         spots = {(each.ip, port.value) for each in ports.addresses(usage.node, port.host_network)}
         holders = [
-            each for each in self._present(usage) if any(held[:2] in spots for held in each.ports)
+            each for each in self._candidates if any(held[:2] in spots for held in each.ports)
         ]
         self._by_lot |= len(holders) > 1
         return holders[:1]
@@ -119,7 +125,7 @@ class Preemptor:
         taken, options = devices.held(usage), []
         for device in usage.node.devices:
             instances = set(devices.usable_instances(device, request))
-            holders = [each for each in self._present(usage) if instances & set(each.devices)]
+            holders = [each for each in self._candidates if instances & set(each.devices)]
             freed = len(instances - taken)
             for needed, each in enumerate(holders, 1):
                 freed += len(instances & set(each.devices))
@@ -138,7 +144,7 @@ class Preemptor:
             after = Usage.of(usage.node, set(usage.allocations) - set(gone), self._rules)
             return self._demand.pin(after)[0].bit_count() >= self._demand.cores
 
-        chosen = [each for each in self._present(usage) if each.cores]
+        chosen = [each for each in self._candidates if each.cores]
         if not enough(chosen):
             return []
         self._by_lot |= len(chosen) > 1
@@ -150,19 +156,22 @@ class Preemptor:
     def _for_amounts(self, usage: Usage, asked: Amounts) -> list[Allocation]:
         free = usage.free_mhz, usage.free_memory_mb, usage.free_disk_mb
         if self._rules.quirks:  # the job's own allocations count as room, so too few may go
-            for each in usage.allocations:
-                free = _plus(free, _amounts(each)) if each.job == self._key else free
-        remaining, chosen = self._present(usage), list[Allocation]()
-        room, needed = free, asked
-        while remaining and not (chosen and _covers(room, asked)):
-            tier = list(next(groupby(remaining, self._priority))[1])
-            costs = [_distance(needed, each) + self._crowding(each) for each in tier]
-            self._by_lot |= costs.count(min(costs)) > 1
-            chosen.append(remaining.pop(costs.index(min(costs))))
-            room, needed = (
-                _plus(room, _amounts(chosen[-1])),
-                _plus(needed, _amounts(chosen[-1]), -1),
-            )
+            for each in [each for each in usage.allocations if each.job == self._key]:
+                free = _plus(free, _amounts(each))
+        room, needed, chosen = free, asked, list[Allocation]()
+        for _, equals in groupby(self._candidates, self._priority):
+            tier = list(equals)
+            crowding = list(map(self._crowding, tier))
+            while tier and not (chosen and _covers(room, asked)):
+                costs = [_distance(needed, each) + crowding[at] for at, each in enumerate(tier)]
+                least = costs.index(min(costs))
+                self._by_lot |= costs.count(costs[least]) > 1
+                chosen.append(tier.pop(least))
+                del crowding[least]
+                freed = _amounts(chosen[-1])
+                room, needed = _plus(room, freed), _plus(needed, freed, -1)
+            if _covers(room, asked):
+                break
         chosen.sort(key=lambda each: _distance(asked, each), reverse=True)
         for count, each in enumerate(chosen, 1):
             free = _plus(free, _amounts(each))
@@ -171,7 +180,8 @@ class Preemptor:
         return []
 
     def _crowding(self, allocation: Allocation) -> int:
-        already = self.evicted.get((allocation.job, allocation.group), 0)
+        if not (already := self.evicted.get((allocation.job, allocation.group))):
+            return 0
         version = allocation.job, allocation.job_version, allocation.group
         if (allowed := self._may_move_at_once.get(version)) is None:
             job = self._job_of(allocation)

@@ -27,7 +27,7 @@ class CountedQueue(Queue):
         self._old_placers: dict[int, Placer] = {}
 
     def open(self) -> None:
-        old = [each for each in self.live.values() if each.job_version != self.job.version]
+        old = self.census.not_of_version(self.group.name, self.job.version)
         judged = classify(self.placer, old) if old else []
         for each in old:
             if each.canary:
@@ -289,7 +289,7 @@ class CountedQueue(Queue):
 
     @property
     def lost(self) -> int:
-        before = self.world.census(self.key).at_first.get(self.group.name, 0)
+        before = self.census.at_first.get(self.group.name, 0)
         if not self.canaries_wanted:
             return max(0, min(before, self.wanted) - len(self.live))
         # Canaries are extra, so one that runs makes up for no other allocation.

@@ -46,7 +46,8 @@ class Queue(ABC):
         self.world, self.job, self.group, self.key = world, job, group, job.key
         self._prefix = job.stored.get("Name", job.id) if job.on_every_node else job.id
         self.update = group.update or Update()
-        self.live = world.census(self.key).of(group.name)
+        self.census = world.census(self.key)
+        self.live = self.census.of(group.name)
         self.outdated: deque[Outdated] = deque()
         self.landings: list[Landing] = []
         self.placers: dict[int, Placer] = {}  # by job version, those that have been asked
@@ -93,14 +94,13 @@ class Queue(ABC):
 
     @property
     def canaries(self) -> list[Allocation]:
-        found = self.world.census(self.key).canaries[self.group.name].values()
+        found = self.census.canaries[self.group.name].values()
         return [each for each in found if each.job_version == self.job.version]
 
     def history(self) -> Iterable[Allocation]:
         """The group's allocations that were not live to begin with."""
-        state = self.world.state
-        found = state.allocations_of(self.key) if self.key in state.jobs else ()  # not once purged
-        return [each for each in found if not each.live and each.group == self.group.name]
+        ended = self.census.roll.ended if self.key in self.world.state.jobs else ()  # not if purged
+        return [each for each in ended if each.group == self.group.name]
 
     def next_outdated(self) -> Outdated | None:
         """Evictions and drains may have taken some since the queue was made."""

@@ -27,7 +27,7 @@ class SystemQueue(Queue):
     def open(self) -> None:
         world, placer = self.world, self.placer
         old = []
-        for each in [each for each in self.live.values() if each.job_version != self.job.version]:
+        for each in self.census.not_of_version(self.group.name, self.job.version):
             node = world.node(each.node_id)
             if each.name != self.name_of(0):
                 world.stop(each, "the job's name has changed")

@@ -39,15 +39,15 @@ def outcomes(run: Run) -> tuple[GroupOutcome, ...]:
 def _outcome(run: Run, key: JobKey, name: str) -> GroupOutcome:
     world, rollout = run.world, run.rollouts.get(key)
     queue = rollout.queues.get(name) if rollout else None
-    live = world.census(key).of(name).values()
+    census = world.census(key)
     version = rollout.job.version if rollout else 0
     return GroupOutcome(
         key,
         name,
         wanted=queue.wanted if queue else 0,
-        running=len(live),
-        outdated=sum([each.job_version != version for each in live]),
-        before=world.census(key).at_first.get(name, 0),
+        running=len(census.of(name)),
+        outdated=len(census.not_of_version(name, version)),
+        before=census.at_first.get(name, 0),
         awaiting_promotion=bool(queue and queue.canaries_wanted and not queue.unplaced),
     )
 
