@@ -7,8 +7,16 @@ import msgspec
 from msgspec import Struct
 
 from embedded_agent.model import draft
-from embedded_agent.model.draft import Change, Edit, FieldValue, JobField, JobSource, RunJob
-from embedded_agent.model.job import Job, Spec
+from embedded_agent.model.draft import (
+    Change,
+    Edit,
+    FailDeployment,
+    FieldValue,
+    JobField,
+    JobSource,
+    RunJob,
+)
+from embedded_agent.model.job import Job, JobKey, Spec
 from embedded_agent.model.resources import Network, RequestedDevice
 from embedded_agent.model.rules import Rules
 
@@ -19,6 +27,7 @@ _KINDS: dict[str, type[Change]] = {
     "stop": draft.StopJob,
     "launch": draft.LaunchJob,
     "promote": draft.PromoteJob,
+    "fail": FailDeployment,
     "evaluate": draft.EvaluateJob,
     "reschedule": draft.RescheduleAllocation,
     "drain": draft.DrainNode,
@@ -46,6 +55,12 @@ class _Run(Struct, omit_defaults=True):
     source: JobSource | None = None
 
 
+class _Fail(Struct, omit_defaults=True):
+    job: JobKey
+    deployment_id: str
+    back_to: Spec | None = None
+
+
 def to_records(changes: Iterable[Change]) -> list[ChangeRecord]:
     return [{"kind": _NAMES[type(each)], **msgspec.to_builtins(_plain(each))} for each in changes]
 
@@ -56,6 +71,9 @@ def from_records(records: Iterable[ChangeRecord], rules: Rules) -> tuple[Change,
 
 
 def _plain(change: Change) -> Struct:
+    if isinstance(change, FailDeployment):
+        back_to = change.back_to.spec if change.back_to else None
+        return _Fail(change.job, change.deployment_id, back_to)
     if not isinstance(change, RunJob):
         return change
     edits = tuple((edit.field, edit.value) for edit in change.edits)
@@ -66,6 +84,10 @@ def _change(record: ChangeRecord, rules: Rules) -> Change:
     kind = _KINDS.get(str(record.get("kind")))
     if kind is None:
         raise ValueError("a change is of an unknown kind")
+    if kind is FailDeployment:
+        fail = msgspec.convert(record, _Fail)
+        back_to = _job(fail.back_to, rules) if fail.back_to else None
+        return FailDeployment(fail.job, fail.deployment_id, back_to)
     if kind is not RunJob:
         change: Change = msgspec.convert(record, kind)
         if isinstance(change, draft.ReserveCores) and change.cores < 0:

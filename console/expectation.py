@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from console.reports.changes import job_name
-from embedded_agent.model.draft import Draft, JobChange, RunJob
+from embedded_agent.model.draft import Draft, JobChange, job_changed_by
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.plan import ActionKind, Plan, Verdict
 from embedded_agent.model.state import ClusterState
@@ -50,9 +50,7 @@ class Expectation(Struct, frozen=True):
     @classmethod
     def of(cls, draft: Draft, plan: Plan) -> "Expectation":
         keys = dict.fromkeys(
-            change.job.key if isinstance(change, RunJob) else change.job
-            for change in draft.changes
-            if isinstance(change, JobChange)
+            job_changed_by(change) for change in draft.changes if isinstance(change, JobChange)
         )
         counts = {(g.job, g.group): (g.wanted, g.running, g.outdated) for g in plan.outcome}
         actions: dict[tuple[JobKey, str], Counter[ActionKind]] = {key: Counter() for key in counts}

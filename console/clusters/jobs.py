@@ -3,7 +3,9 @@
 from msgspec import structs
 
 from console.clusters.protocol import Cluster, Unsupported
-from embedded_agent.model.draft import JobSource, RunJob
+from embedded_agent.model.allocation import Deployment
+from embedded_agent.model.diff import diff_jobs
+from embedded_agent.model.draft import FailDeployment, JobSource, RunJob
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job
 
@@ -34,3 +36,14 @@ def amended(job: Job, **fields: object) -> Job:
 
     fields["VersionTag"] = None
     return structs.replace(stored_job(job.stored | fields), spec=job.spec | fields)
+
+
+def failing(deployment: Deployment, cluster: Cluster) -> FailDeployment:
+    """With the version that auto_revert would bring back, which only the servers know."""
+    job = cluster.state.find_job(deployment.job.id, deployment.job.namespace)
+    updates = [each.update for each in job.groups if each.name in deployment.groups]
+    reverts = any(each and each.auto_revert for each in updates)
+    versions = cluster.operations().versions(job.key) if reverts else ()
+    stable = next((each for each in versions if each.stable), None)
+    back_to = stable if stable and diff_jobs(job, stable, cluster.state.salt) else None
+    return FailDeployment(job.key, deployment.id, back_to)

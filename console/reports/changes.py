@@ -10,6 +10,7 @@ from embedded_agent.model.draft import (
     Change,
     DrainNode,
     EvaluateJob,
+    FailDeployment,
     LaunchJob,
     LoseNode,
     PromoteJob,
@@ -63,6 +64,9 @@ def _words(change: Change, state: ClusterState) -> str:
             return f"launch a run of {job_name(key)}"
         case PromoteJob(job=key):
             return f"promote the canaries of {job_name(key)}"
+        case FailDeployment(job=key, back_to=stable):
+            back = f", which reverts it to version {stable.version}" if stable else ""
+            return f"fail the deployment of {job_name(key)}{back}"
         case EvaluateJob(job=key):
             return f"evaluate {job_name(key)} again"
         case RescheduleAllocation(job=key, alloc_id=alloc_id):

@@ -68,3 +68,7 @@ class Deployment(Struct, frozen=True, omit_defaults=True):
     status: str  # Nomad's word: running, paused, failed, successful, cancelled, ...
     description: str = ""
     groups: dict[str, GroupProgress] = {}
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status in ("successful", "failed", "cancelled")

@@ -74,6 +74,12 @@ class PromoteJob(Struct, frozen=True):
     job: JobKey
 
 
+class FailDeployment(Struct, frozen=True):
+    job: JobKey
+    deployment_id: str
+    back_to: Job | None = None  # the stable version that auto_revert then registers again
+
+
 class EvaluateJob(Struct, frozen=True):
     """Change nothing, and have the scheduler look at the job again."""
 
@@ -127,17 +133,22 @@ class ReserveCores(Struct, frozen=True):
 
 # These only suppose something, so a draft that holds one cannot be committed.
 WhatIf = LoseNode | AddNode | ReserveCores
-JobChange = RunJob | StopJob | LaunchJob | PromoteJob | EvaluateJob | RescheduleAllocation
+JobChange = (
+    RunJob | StopJob | LaunchJob | PromoteJob | FailDeployment | EvaluateJob | RescheduleAllocation
+)
 Change = JobChange | DrainNode | CancelDrain | SetEligibility | RepairNode | WhatIf
+_Preparation = StopJob | DrainNode | CancelDrain | SetEligibility
+
+
+def job_changed_by(change: JobChange) -> JobKey:
+    return change.job.key if isinstance(change, RunJob) else change.job
 
 
 def subject(change: Change) -> tuple[str, object]:
     """What a change decides. A draft holds one change for each subject."""
     match change:
-        case RunJob():
-            return "job", change.job.key
-        case StopJob():
-            return "job", change.job
+        case RunJob() | StopJob():
+            return "job", job_changed_by(change)
         case DrainNode() | CancelDrain() | SetEligibility() | LoseNode():
             return "node", change.node_id
         case RepairNode() | ReserveCores():
@@ -155,9 +166,13 @@ class Draft(Struct, frozen=True):
     promote: bool = False  # preview past canaries that wait for the operator
 
     def stage(self, change: Change) -> "Draft":
-        """Add a change, in the place of an earlier one on the same subject if there is one."""
-        changes = {subject(each): each for each in (*self.changes, change)}
-        return structs.replace(self, changes=tuple(changes.values()))
+        """Add a change, in the place of an earlier one on the same subject if there is one.
+
+        What opens or closes room goes first, or a job could land on a node about to be drained.
+        """
+        changes = {subject(each): each for each in (*self.changes, change)}.values()
+        ordered = sorted(changes, key=lambda each: not isinstance(each, _Preparation))
+        return structs.replace(self, changes=tuple(ordered))
 
     def unstage(self, change: Change) -> "Draft":
         rest = tuple(each for each in self.changes if subject(each) != subject(change))

@@ -34,6 +34,7 @@ class Stage:
     nodes: dict[str, Node] = field(default_factory=dict)  # only those changed or added
     jobs: dict[JobKey, Job] = field(default_factory=dict)  # to evaluate, in the draft's order
     promoted: set[JobKey] = field(default_factory=set)
+    abandoned: set[JobKey] = field(default_factory=set)  # their deployments are failed, and stay
     purged: set[JobKey] = field(default_factory=set)
     repaired: list[str] = field(default_factory=list)  # nodes
     cordoned_late: list[str] = field(default_factory=list)  # nodes, after a job has changed
@@ -88,6 +89,8 @@ class Stage:
 def stage(state: ClusterState, draft: Draft) -> Stage:
     staged = Stage(state, draft.promote)
     for change in draft.changes:
+        if isinstance(change, changes.FailDeployment):
+            _require_failable(change, draft, state)
         _apply(staged, change)
     for key in sorted(state.job_keys()):
         stopping, short_groups = backlog(state, key)
@@ -118,6 +121,9 @@ def _apply(staged: Stage, change: Change) -> None:
         case changes.PromoteJob(key):
             staged.jobs[key] = staged.job(key)
             staged.promoted.add(key)
+        case changes.FailDeployment(key, _, back_to):
+            staged.jobs[key] = _registered(back_to, staged.state) if back_to else staged.job(key)
+            staged.abandoned |= {key} if staged.jobs[key] is staged.state.jobs[key] else set()
         case changes.EvaluateJob(key):
             staged.jobs[key] = staged.job(key)
         case changes.RescheduleAllocation(key, alloc_id):
@@ -173,6 +179,18 @@ def _refuse(job: Job, state: ClusterState) -> None:
                     f'task "{task.name}": numa affinity "{affinity}" requires Nomad Enterprise,'
                     f" so this cluster would reject it; set {group.name}/{task.name}.numa=none"
                 )
+
+
+def _require_failable(change: changes.FailDeployment, draft: Draft, state: ClusterState) -> None:
+    name, deployment = change.job.id, state.deployments.get(change.job)
+    if not deployment or deployment.id != change.deployment_id or deployment.has_ended:
+        raise NomadtuiError(f'the deployment of "{name}" is over, so it cannot be failed')
+    of_jobs = [each for each in draft.changes if isinstance(each, changes.JobChange)]
+    if list(map(changes.job_changed_by, of_jobs)).count(change.job) > 1:
+        raise NomadtuiError(
+            f'failing the deployment of "{name}" goes with no other change to that job;'
+            " take one of them out of the draft"
+        )
 
 
 def _stopped(job: Job) -> Job:

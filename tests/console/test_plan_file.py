@@ -130,6 +130,7 @@ def test_every_kind_of_change_is_read_back_as_it_was():
         draft.StopJob(key, purge=True),
         draft.LaunchJob(key, {"a": "b"}, b"\xff"),
         draft.PromoteJob(key),
+        draft.FailDeployment(key, "d"),
         draft.EvaluateJob(key),
         draft.RescheduleAllocation(key, "a"),
         draft.DrainNode("n", Drain(5, True)),

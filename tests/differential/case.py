@@ -14,7 +14,8 @@ class Case:
     nodes: list = field(default_factory=list)
     # Steps, with the cluster settling after each: a job to run, or a function of the lab.
     before: list = field(default_factory=list)
-    changes: list = field(default_factory=list)  # jobs to run, and a draft's other changes
+    # Jobs to run, a draft's other changes, or functions of the cluster that give one.
+    changes: list = field(default_factory=list)
     must_be_certain: bool = False
     compare_waves: bool = False
     compare_scores: bool = False

@@ -34,7 +34,7 @@ def trial(nomad, seed, count, only=""):
         cluster = NomadCluster(Connection(lab.address))
         state = cluster.load()
         cluster.watch(lambda: None)  # or it would refuse to commit on a state that has aged
-        drafts = [_draft(case, state.rules) for case in cases]
+        drafts = [_draft(case, cluster) for case in cases]
         plans = [preview(state, draft) for draft in drafts]
         for draft, plan in zip(drafts, plans, strict=True):
             _carry_out(lab, cluster, draft, plan)
@@ -78,9 +78,13 @@ def _set_up(lab, cases):
         lab.settle(QUIET_S)
 
 
-def _draft(case, rules):
-    changes = [RunJob(admit(c, rules=rules)) if isinstance(c, dict) else c for c in case.changes]
-    return Draft(tuple(changes))
+def _draft(case, cluster):
+    def change(asked):
+        if isinstance(asked, dict):
+            return RunJob(admit(asked, rules=cluster.state.rules))
+        return asked(cluster) if callable(asked) else asked
+
+    return Draft(tuple(map(change, case.changes)))
 
 
 def _carry_out(lab, cluster, draft, plan):

@@ -12,7 +12,14 @@ from console.clusters.nomad.failures import Denied
 from console.clusters.nomad.watcher import Watcher
 from console.clusters.protocol import Aftermath, Receipt
 from embedded_agent.model.allocation import Allocation, Deployment
-from embedded_agent.model.draft import DrainNode, JobChange, PromoteJob, RunJob
+from embedded_agent.model.draft import (
+    DrainNode,
+    FailDeployment,
+    JobChange,
+    PromoteJob,
+    RunJob,
+    job_changed_by,
+)
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.plan import Plan
@@ -25,7 +32,6 @@ NAMED = 3
 Status = Literal["failed", "scheduling", "blocked", "running", "awaiting-promotion", "successful"]
 # What the commit as a whole is called: the first of these that any part of it is.
 _PRECEDENCE = get_args(Status)
-_ENDED = ("successful", "failed", "cancelled")
 
 
 class _Finding(NamedTuple):
@@ -56,13 +62,12 @@ class _Follower:
         self._api, self._watcher, self._mirror = api, watcher, watcher.mirror
         self._plan, self._since, self._done = plan, receipt.first_index, receipt.done
         changes = [each for each in receipt.done if isinstance(each, JobChange)]
-        named = [each.job.key if isinstance(each, RunJob) else each.job for each in changes]
+        named = list(map(job_changed_by, changes))
         touched = [each.job for each in plan.outcome]  # such as those drained or evicted
         self._jobs = list(dict.fromkeys((*named, *receipt.launched, *touched)))
-        self._rolling = {
-            key
-            for key, each in zip(named, changes, strict=True)
-            if isinstance(each, RunJob | PromoteJob)
+        self._failed = {each.job: each for each in changes if isinstance(each, FailDeployment)}
+        self._rolling = {key for key, each in self._failed.items() if each.back_to} | {
+            job_changed_by(each) for each in changes if isinstance(each, RunJob | PromoteJob)
         }
         self._blocked_since: float | None = None
 
@@ -119,7 +124,7 @@ class _Follower:
             e for e in reads.evaluations(self._api, key) if e.create_index >= self._since
         ]
         deployment = self._deployment(key) if key in self._rolling else None
-        if deployment and deployment.status in _ENDED:
+        if deployment and deployment.has_ended:
             return _of_deployment(deployment)
         if any(each.status == "pending" and not each.is_delayed for each in evaluations):
             progress = _of_deployment(deployment).text if deployment else ""
@@ -143,13 +148,15 @@ class _Follower:
             return _Finding(
                 "successful", f"{key.id}: stopped" if key in self._plan.state.jobs else ""
             )
+        if key in self._failed:
+            return _Finding("successful", f"{key.id}: its deployment has been stopped")
         placed = f"{plural(len(landed), 'allocation')} placed or updated"
         return _Finding("successful", f"{key.id}: {placed if landed else 'nothing to place'}")
 
     def _deployment(self, key: JobKey) -> Deployment | None:
         """The first since the commit, as a later one may revert it; or the one it left running."""
         earlier = self._plan.state.deployments.get(key)
-        left = earlier.id if earlier and earlier.status not in _ENDED else ""
+        left = earlier.id if earlier and not (earlier.has_ended or key in self._failed) else ""
         records = reads.deployments_of(self._api, key)
         ours = [each for each in records if each.create_index >= self._since]
         ours += (each for each in records if each.id == left and each.status != "cancelled")

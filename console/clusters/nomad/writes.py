@@ -60,6 +60,8 @@ def writes_for(change: draft.Change, api: Api, region: str, previewed: ClusterSt
             return [_launch(change, api, previewed)]
         case draft.PromoteJob():
             return [_promote(change.job, api, previewed)]
+        case draft.FailDeployment():
+            return [_fail(change, api)]
         case draft.EvaluateJob():
             return [_evaluate(change.job, api)]
         case draft.RescheduleAllocation():
@@ -140,6 +142,18 @@ def _promote(key: JobKey, api: Api, previewed: ClusterState) -> Write:
     path, body = f"/v1/deployment/promote/{segment(deployment_id)}", {"DeploymentID": deployment_id}
     needs = _needs("submit-job", key)
     return Write(path, body | {"All": True}, needs, has_landed, {"namespace": key.namespace})
+
+
+def _fail(fail: draft.FailDeployment, api: Api) -> Write:
+    def has_landed() -> bool:
+        found = reads.deployments_of(api, fail.job)
+        return any((each.id, each.status) == (fail.deployment_id, "failed") for each in found)
+
+    path, needs = (
+        f"/v1/deployment/fail/{segment(fail.deployment_id)}",
+        _needs("submit-job", fail.job),
+    )
+    return Write(path, None, needs, has_landed, {"namespace": fail.job.namespace})
 
 
 def _evaluate(key: JobKey, api: Api) -> Write:

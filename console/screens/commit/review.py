@@ -6,7 +6,7 @@ from console.clusters.protocol import Identity, Review
 from console.reports.changes import describe
 from console.screens.header import cluster_badge
 from console.screens.plan.diff import diff_lines, signed
-from embedded_agent.model.draft import Draft
+from embedded_agent.model.draft import Draft, FailDeployment, RunJob
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
 from themes.glyphs import UNICODE
@@ -51,7 +51,9 @@ def review_lines(draft: Draft, plan: Plan, review: Review) -> Iterator[Line]:
     if review.diff:
         yield from _section("Nomad's diff", [_diff_line(line) for line in review.diff])
     else:
-        yield from _section("Diff", diff_lines(draft.jobs, plan.state))
+        failed = [each for each in draft.changes if isinstance(each, FailDeployment)]
+        reverts = [RunJob(each.back_to) for each in failed if each.back_to]
+        yield from _section("Diff", diff_lines([*draft.jobs, *reverts], plan.state))
 
 
 def _diff_line(line: str) -> Line:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from console.clusters.operations import Operations
+from console.clusters.jobs import failing
 from console.screens.views import cells, links
 from console.screens.views.allocations import AllocationRow, allocations_view
-from console.screens.views.guards import confirm_each, writable
+from console.screens.views.guards import propose_later
 from console.screens.views.job_actions import LOGS
 from console.screens.views.links import OfJob
 from console.screens.views.view import Action, Source, View
 from embedded_agent.model.allocation import Deployment, GroupProgress
-from embedded_agent.model.draft import Draft, PromoteJob
+from embedded_agent.model.draft import PromoteJob
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.state import ClusterState
@@ -25,8 +25,6 @@ from widgets.table.sheet import Arrangement
 
 if TYPE_CHECKING:
     from console.app import ConsoleApp
-
-ENDED = ("successful", "failed", "cancelled")
 
 
 def _unpromoted(deployment: Deployment) -> list[GroupProgress]:
@@ -90,7 +88,7 @@ def _under_way(state: ClusterState, rows: Sequence[OfJob]) -> list[Deployment]:
         deployment = row if isinstance(row, Deployment) else state.deployments.get(row.job)
         if not deployment:
             raise NomadtuiError(f"{row.job.id} has no deployment")
-        if deployment.status in ENDED:
+        if deployment.has_ended:
             raise NomadtuiError(f"the deployment of {row.job.id} has ended: {deployment.status}")
         found[deployment.id] = deployment
     return list(found.values())
@@ -108,44 +106,9 @@ def _promote(app: ConsoleApp, rows: Sequence[OfJob]) -> None:
 
 
 def _fail(app: ConsoleApp, rows: Sequence[OfJob]) -> None:
-    operations, state = writable(app), app.workspace.state
+    cluster, state = app.workspace.cluster, app.workspace.state
     deployments = _under_way(state, rows)
-    targets = [(f"{each.job.id} version {each.job_version}", each) for each in deployments]
-    app.background(
-        lambda: [line for each in deployments for line in _if_failed(operations, state, each)],
-        lambda lines: confirm_each(app, "Fail", targets, operations.fail_deployment, lines),
-    )
-
-
-def _if_failed(
-    operations: Operations, state: ClusterState, deployment: Deployment
-) -> Iterator[Line]:
-    """Failing a deployment is not a change that can be planned, but what follows from it is."""
-    from console.reports.job_diff import changed_fields
-    from console.screens.views.versions import reverted
-    from embedded_agent.scheduler.planner import preview
-
-    job = links.job_in(state, deployment.job)
-    yield f"The rollout of {job.id} stops where it is."
-    for each in state.allocations_of(job.key):
-        if each.canary and each.live:
-            yield [Span(f"{UNICODE.stop} stop ", "stop"), f"the canary {each.name}"]
-    if not any(
-        group.update and group.update.auto_revert and group.name in deployment.groups
-        for group in job.groups
-    ):
-        return
-    stable = next((each for each in operations.versions(job.key) if each.stable), None)
-    if not (stable and changed_fields(stable, job)):
-        yield "It has auto_revert, but no other stable version to go back to."
-        return
-    plan = preview(state, Draft((reverted(stable, job),)))
-    yield f"It has auto_revert, so Nomad goes back to version {stable.version}."
-    yield [cells.status(plan.verdict), f": {plan.headline}"]
-    for action in plan.actions:
-        if not (action.old and action.old.canary):
-            mark = f"{getattr(UNICODE, action.kind)} {action.kind} "
-            yield [Span(mark, action.kind), action.allocation.name]
+    propose_later(app, lambda: [failing(each, cluster) for each in deployments])
 
 
 DEPLOYMENT_ACTIONS: tuple[Action[OfJob], ...] = (

@@ -32,6 +32,8 @@ class CountedQueue(Queue):
         for each in old:
             if each.canary:
                 self.world.stop(each, "a canary of an earlier version")
+        for each in self.canaries if self.halted == "failed" else ():
+            self.world.stop(each, "a canary of a failed deployment")
         self._note_history()
         self.outdated += [each for each in judged if each.reason]
         self.begin_canaries(0)  # those of a deployment under way are no surplus
@@ -297,4 +299,4 @@ class CountedQueue(Queue):
         earlier = [a for a in at_first if a.canary and a.live and a.group == self.group.name]
         current, now = sum(a.job_version == self.job.version for a in earlier), len(self.canaries)
         others = min(before - len(earlier), self.wanted) - (len(self.live) - now)
-        return max(0, others) + max(0, current - now)
+        return max(0, others) + (0 if self.halted == "failed" else max(0, current - now))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from embedded_agent.model.allocation import Allocation, GroupProgress
 from embedded_agent.model.job import Job, TaskGroup, Update
@@ -61,6 +61,8 @@ class Queue(ABC):
         self.canaries_wanted = 0  # while they are not promoted
 
         deployment = world.state.deployments.get(self.key)
+        if deployment and self.key in world.stage.abandoned:
+            deployment = structs.replace(deployment, status="failed")
         current = deployment if deployment and deployment.job_version == job.version else None
         under_way = current and current.status not in ("successful", "cancelled")
         self.progress = current.groups.get(group.name) if current and under_way else None

@@ -48,7 +48,9 @@ def _outcome(run: Run, key: JobKey, name: str) -> GroupOutcome:
         running=len(census.of(name)),
         outdated=len(census.not_of_version(name, version)),
         before=census.at_first.get(name, 0),
-        awaiting_promotion=bool(queue and queue.canaries_wanted and not queue.unplaced),
+        awaiting_promotion=bool(
+            queue and queue.canaries_wanted and not (queue.unplaced or queue.halted == "failed")
+        ),
     )
 
 
@@ -61,7 +63,9 @@ def shortfalls(run: Run, groups: tuple[GroupOutcome, ...]) -> Iterator[tuple[Que
             continue
         lost = queue.lost
         # A job that waited for room before the draft is no worse off if it still waits.
-        unplaced = max(lost, queue.unplaced if each.job in run.stage.jobs else 0)
+        # Nor is one whose rollout the draft itself gives up.
+        asked = each.job in run.stage.jobs and each.job not in run.stage.abandoned
+        unplaced = max(lost, queue.unplaced if asked else 0)
         if unplaced:
             yield queue, unplaced, lost
 

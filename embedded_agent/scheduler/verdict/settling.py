@@ -38,6 +38,8 @@ def _deployment(rollout: Rollout) -> Deployment | None:
     earlier = world.state.deployments.get(job.key)
     if job.stopped and earlier and earlier.status == "running":
         return structs.replace(earlier, status="cancelled", description="The job was stopped")
+    if earlier and job.key in world.stage.abandoned:
+        return structs.replace(earlier, status="failed", description="Marked as failed")
     queues = [queue for queue in rollout.queues.values() if queue.update.max_parallel]
     if job.runs_to_completion or not queues:
         return None

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 
+from console.clusters.jobs import failing
 from embedded_agent.model.draft import LaunchJob, PromoteJob, StopJob
 from embedded_agent.model.job import JobKey
 from tests.differential.case import (
@@ -125,6 +126,17 @@ def under_way(case):
         case.changes = [case.pick(*again, *[PromoteJob(key_of(first))] * 2 * waits)]
 
 
+def failed_by_hand(case):
+    """While it waits for promotion, or has stalled part of the way."""
+    case.fleet(2, 2, memory_mb=4096)
+    waits = case.pick(True, False)
+    group = {"Update": {"Canary": case.pick(1, 2) * waits, "AutoRevert": case.pick(True, False)}}
+    first = case.job("web", 4, group=group, MemoryMB=512)
+    larger = case.job("web", case.pick(3, 4, 5), group=group, MemoryMB=700 if waits else 3000)
+    case.before = [first, larger]
+    case.changes = [lambda cluster: failing(cluster.state.deployments[key_of(first)], cluster)]
+
+
 def fail_deployment(lab, job):
     deployment = lab.api("GET", f"/v1/job/{job['ID']}/deployment")["ID"]
     lab.api("POST", f"/v1/deployment/fail/{deployment}", {"DeploymentID": deployment})
@@ -203,5 +215,5 @@ def together(case):
 
 FAMILIES = (
     fields, fields, shape, rolling, rolling, canaries, under_way, system_update, batch, launch,
-    rescheduling, together,
+    rescheduling, together, failed_by_hand,
 )  # fmt: skip

@@ -6,6 +6,7 @@ from msgspec import structs
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.model import cpuset
 from embedded_agent.model import draft as changes
+from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.node import Drain
 from embedded_agent.model.rules import EMBEDDED_RULES, Rules
@@ -91,6 +92,42 @@ def test_canaries_wait_for_promotion_unless_it_is_previewed():
     promoted = preview(waiting.after, draft(changes.PromoteJob(WEB)))
     assert [each[1:] for each in story(promoted)] == rest
     assert not any(each.canary for each in promoted.after.allocations())
+
+
+def awaiting_promotion():
+    state = cluster(fleet(), job("web", 2, group=CANARY))
+    waiting = preview(state, draft(job("web", 2, group=CANARY, MemoryMB=400))).after
+    return state.jobs[WEB], waiting, waiting.deployments[WEB].id
+
+
+def test_failing_a_deployment_stops_its_canaries_and_is_no_misfit():
+    _, waiting, deployment = awaiting_promotion()
+    failed = preview(waiting, draft(changes.FailDeployment(WEB, deployment)))
+    assert [(each.kind, each.old.canary) for each in failed.actions] == [("stop", True)]
+    assert (failed.verdict, standing(failed)) == ("fits", {"web": (2, 2, 2)})
+    assert not failed.outcome[0].awaiting_promotion
+    assert failed.after.deployments[WEB].status == "failed"
+    with pytest.raises(NomadtuiError, match="is over"):
+        preview(failed.after, draft(changes.FailDeployment(WEB, deployment)))
+
+
+def test_a_failed_deployment_that_reverts_rolls_the_stable_version_out():
+    stable, waiting, deployment = awaiting_promotion()
+    reverted = preview(waiting, draft(changes.FailDeployment(WEB, deployment, stable)))
+    assert sorted(each.kind for each in reverted.actions) == ["stop", "update", "update"]
+    assert (standing(reverted), reverted.after.jobs[WEB].version) == ({"web": (2, 2, 0)}, 2)
+
+
+def test_a_deployment_is_not_failed_along_with_another_change_to_its_job():
+    _, waiting, deployment = awaiting_promotion()
+    both = draft(changes.PromoteJob(WEB), changes.FailDeployment(WEB, deployment))
+    with pytest.raises(NomadtuiError, match="no other change"):
+        preview(waiting, both)
+
+
+def test_a_drain_is_staged_ahead_of_a_job_that_could_land_on_its_node():
+    run, drain = *draft(job("web")).changes, changes.DrainNode("n")
+    assert changes.Draft().stage(run).stage(drain).changes == (drain, run)
 
 
 def test_what_moves_while_canaries_wait_keeps_its_version():

@@ -184,10 +184,6 @@ class NomadOperations:
     def signal(self, allocation: Allocation, signal: str, task: str = "") -> None:
         self._tell_client(allocation, "signal", {"Signal": signal, "Task": task})
 
-    def fail_deployment(self, deployment: Deployment) -> None:
-        path = f"/v1/deployment/fail/{segment(deployment.id)}"
-        self._api.write("POST", path, needs="submit-job", namespace=deployment.job.namespace)
-
     def _get(self, path: str, shape: type[T], **query: Query) -> T:
         return _record(self._api.get(path, object, needs="read-job", **query), shape)
 

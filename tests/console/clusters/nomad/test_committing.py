@@ -4,6 +4,8 @@ import json
 import pytest
 from msgspec import structs
 
+from console.change_records import from_records, to_records
+from console.clusters.jobs import failing
 from console.clusters.nomad import commit
 from console.clusters.nomad.api import Api
 from console.clusters.nomad.connection import Connection
@@ -298,6 +300,19 @@ def test_canaries_await_promotion_and_are_promoted(site):
     assert (aftermath.status, len(aftermath.landed)) == ("awaiting-promotion", 1)
     assert carry_out(site, PromoteJob(site.key)).status == "successful"
     assert [each["JobVersion"] for each in live(site)] == [1, 1]
+
+
+@pytest.mark.parametrize(("auto_revert", "version"), [(False, 0), (True, 2)])
+def test_a_deployment_is_failed_and_what_follows_is_followed(site, auto_revert, version):
+    site.add_node()
+    group = {"Update": CANARY["Update"] | {"AutoRevert": auto_revert}}
+    site.deploy(site.job(2, group=group))
+    carry_out(site, run(site.job(2, group=group, MemoryMB=400)))
+    cluster = site.cluster()
+    change = failing(cluster.state.deployments[site.key], cluster)
+    (stored,) = from_records(to_records([change]), cluster.state.rules)
+    assert carry_out(site, stored).status == "successful"
+    assert [each["JobVersion"] for each in live(site)] == [version] * 2
 
 
 def test_a_rollout_that_stalls_is_blocked_with_nomads_reason(site):

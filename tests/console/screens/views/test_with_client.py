@@ -144,11 +144,10 @@ async def test_promote_one_deployment_and_fail_the_next(lab):
         lab.run(version(2))
         await pick(pilot, "canary awaiting")
         await press(pilot, "F")
-        await until(pilot, "stop the canary canary.app[0]")
-        await until(pilot, "Nomad goes back to version 1")
+        await until(pilot, "Once settled")
         assert statuses()[2] == "running"
-        await press(pilot, "y")
-        await until(pilot, lambda: statuses()[2] == "failed")
+        await commit(pilot, "fail the deployment of canary, which reverts it to version 1")
+        await until(pilot, lambda: (statuses()[2], statuses().get(3)) == ("failed", "successful"))
         reverted = job_of(lab, "canary")["TaskGroups"][0]["Tasks"][0]["Config"]["args"][1]
         assert reverted == "exec sleep 601"
 

@@ -212,15 +212,13 @@ def test_a_terminal_is_joined_to_a_shell_and_left_as_it_was(operations, talker, 
     assert termios.tcgetattr(theirs) == before
 
 
-def test_read_only_refuses_every_write_before_it_is_sent(lab, cluster, talker):
+def test_read_only_refuses_every_write_before_it_is_sent(lab, talker):
     operations = cluster_of(lab, read_only=True).operations()
-    deployment = cluster.state.deployments[JobKey("default", "huge")]
     assert "read-only" in operations.write_refusal()
     for write in (
         lambda: operations.restart(talker),
         lambda: operations.signal(talker, "SIGKILL"),
         lambda: operations.execute(talker, "main", ["/bin/sh"]),
-        lambda: operations.fail_deployment(deployment),
     ):
         with pytest.raises(Unsupported, match="read-only"):
             write()
