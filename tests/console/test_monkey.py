@@ -15,6 +15,7 @@ from console.screens.views.registry import VIEWS
 from embedded_agent.model.rules import EMBEDDED_RULES
 from embedded_agent.model.state import ClusterState
 from tests.support.console import EXAMPLES, PATIENCE_S, console_on, running
+from tests.support.tasks import cluster_of, lab_with_client, shell_job, wait_until_running
 
 SEED, STEPS = map(int, os.environ.get("NOMADTUI_TEST_MONKEY", "1,1000").split(","))
 PLACES = ["plan", *(view.name for view in VIEWS), "plan", "plan"]
@@ -73,21 +74,44 @@ async def go_to(app, place):
     return shown
 
 
-@pytest.mark.usefixtures("quick_plans")
-@pytest.mark.parametrize("cluster", [Empty, DemoCluster])
-async def test_nothing_that_can_be_pressed_or_clicked_crashes(cluster, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)  # for what it exports
-    chance, visited = random.Random(SEED), set()
-    app = console_on(cluster(), shutil.copy(EXAMPLES / "db.nomad.hcl", tmp_path))
+async def monkey_on(cluster, places, folder, monkeypatch):
+    """Gives the names of the screens that it has been on."""
+    monkeypatch.chdir(folder)  # for what it exports
     monkeypatch.setattr("console.shell.leaving.leave", lambda app: None)
-    async with running(app):
+    chance, visited = random.Random(SEED), set()
+    app = console_on(cluster, shutil.copy(EXAMPLES / "db.nomad.hcl", folder))
+    async with running(app) as pilot:
         for number in range(STEPS):
             if number % STEPS_IN_A_PLACE == 0:
-                visited.add(await go_to(app, PLACES[number // STEPS_IN_A_PLACE % len(PLACES)]))
+                place, *keys = places[number // STEPS_IN_A_PLACE % len(places)].split()
+                visited.add(await go_to(app, place))
+                for key in keys:
+                    await pilot.pause(0.2)  # for the rows that the key applies to
+                    press(app, key)
+                    visited.add(await keys_handled(app))
             else:
                 step(app, chance)
             if number % BURST == 0 or number == STEPS - 1:
                 await keys_handled(app)
         assert app.is_running
     assert not app.failure
+    return visited
+
+
+@pytest.mark.usefixtures("quick_plans")
+@pytest.mark.parametrize("cluster", [Empty, DemoCluster])
+async def test_nothing_that_can_be_pressed_or_clicked_crashes(cluster, tmp_path, monkeypatch):
+    visited = await monkey_on(cluster(), PLACES, tmp_path, monkeypatch)
     assert visited >= {"Plan", *(view.title for view in VIEWS)}
+
+
+@pytest.mark.usefixtures("quick_plans")
+async def test_nor_does_it_among_the_logs_files_and_statistics_of_real_tasks(tmp_path, monkeypatch):
+    talker = shell_job("talker", "while :; do echo out; echo err >&2; sleep 0.05; done")
+    places = ["allocs l", "allocs f", "allocs enter", "jobs enter", "nodes enter", "events"]
+    with lab_with_client() as lab:
+        lab.run(talker)
+        wait_until_running(lab, talker)
+        # Read-only, or it would soon have stopped what there is to look at.
+        visited = await monkey_on(cluster_of(lab, read_only=True), places, tmp_path, monkeypatch)
+    assert visited >= {"logs", "files/"}

@@ -4,6 +4,7 @@ import socket
 import subprocess
 import threading
 import time
+import uuid
 
 import pytest
 from msgspec import structs
@@ -13,7 +14,9 @@ from console.clusters.nomad import api
 from console.clusters.nomad.cluster import NomadCluster
 from console.clusters.nomad.connection import Connection
 from console.clusters.protocol import Unsupported
+from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.job import JobKey
 from tests.support.cli import nomadtui
 from tests.support.lab import QUIET, SERVER, find_nomad, free_ports, wait_for
 from tests.support.proxy import FAULTS, Proxy
@@ -250,6 +253,17 @@ def test_a_stream_over_tls_is_read_and_can_be_closed(mutual):
     for line in stream.lines():
         assert line == b"{}"
         threading.Thread(target=stream.close).start()
+
+
+def test_exec_reaches_the_server_over_mutual_tls_and_not_without_a_certificate(mutual):
+    unknown = Allocation(str(uuid.uuid4()), "web.app[0]", JobKey("default", "web"), "app", "")
+    for fields, answer in [
+        ({"tls_server_name": "server.global.nomad"}, "the session ended: Unknown allocation"),
+        ({"client_cert": "", "client_key": ""}, "would not open a websocket"),
+    ]:
+        operations = NomadCluster(changed(mutual[0], **fields)).operations()
+        with pytest.raises(NomadtuiError, match=answer):
+            list(operations.execute(unknown, "main", ["/bin/sh"]).output())
 
 
 def test_each_mistake_with_tls_names_its_cure(mutual):

@@ -3,8 +3,10 @@
 import os
 import pty
 import select
+import socket
 import termios
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -168,6 +170,32 @@ def test_exec_has_a_terminal_that_resizes_and_an_exit_code(operations, talker):
     session.write(b"echo $NOMAD_TASK_NAME-$((6 * 7)); exit 7\n")
     assert b"main-42" in b"".join(session.output())
     assert session.exit_code == 7
+
+
+def test_exec_through_a_unix_socket(lab, talker, tmp_path_factory):
+    path = tmp_path_factory.mktemp("unix") / "nomad.sock"
+
+    def relay(source, sink):
+        while data := source.recv(4096):
+            sink.sendall(data)
+        sink.shutdown(socket.SHUT_WR)
+
+    def serve():
+        address = "127.0.0.1", lab.ports["http"]
+        with listener.accept()[0] as ours, socket.create_connection(address) as theirs:
+            answers = pool.submit(relay, theirs, ours)
+            relay(ours, theirs)
+            answers.exception()
+
+    with socket.socket(socket.AF_UNIX) as listener, ThreadPoolExecutor() as pool:
+        listener.bind(str(path))
+        listener.listen()
+        listener.settimeout(30)
+        pool.submit(serve)
+        operations = cluster_of(lab, address=f"unix://{path}").operations()
+        with closing(operations.execute(talker, "main", ["/bin/sh"])) as session:
+            session.write(b"expr 6 \\* 7; exit\n")
+            assert b"42" in b"".join(session.output())
 
 
 def test_exec_in_a_task_that_is_not_there_says_so(operations, talker):
