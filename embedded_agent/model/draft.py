@@ -137,7 +137,7 @@ JobChange = (
     RunJob | StopJob | LaunchJob | PromoteJob | FailDeployment | EvaluateJob | RescheduleAllocation
 )
 Change = JobChange | DrainNode | CancelDrain | SetEligibility | RepairNode | WhatIf
-_Preparation = StopJob | DrainNode | CancelDrain | SetEligibility
+_Preparation = StopJob | DrainNode | CancelDrain | SetEligibility | WhatIf
 
 
 def job_changed_by(change: JobChange) -> JobKey:

@@ -24,7 +24,7 @@ async def test_the_tour_can_be_followed(tmp_path):
             (["2"], "node-1"),
             (["D", "enter"], "s  Stage"),
             (["s"], "Staged: 2"),
-            (["tab", "j", "x", "c"], "y  Commit"),
+            (["tab", "x", "c"], "y  Commit"),
             (["y"], "DONE"),
             (["escape", "e"], "cores  = 6"),
             (["escape", "w"], "y  Write"),

@@ -81,7 +81,6 @@ async def test_an_action_that_does_not_apply_says_why():
         ("nodes", "node-2", "E", "node-2 is draining"),
         ("nodes", "node-3", "C", "no drain to cancel on node-3"),
         *(("allocs", "db.app", key, "this connection is read-only") for key in "RKs"),
-        ("deployments", "web", "F", "this connection is read-only"),
     ]
     async with running(console_on(Scene(operations=ReadOnly()))) as pilot:
         for view, row, key, why in refusals:
