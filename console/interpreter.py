@@ -1,13 +1,15 @@
-"""How Python's collector and threads are set, so that neither is felt."""
+"""How the collector, the threads and the allocator are set, so that none of them is felt."""
 
 import gc
 import sys
+from contextlib import suppress
 
 SELDOM = 50_000, 10, 20  # for work that makes many objects and few cycles
 OFTEN = 2_000, 10, 5  # many short pauses, as a long one would be felt
 # How long planning may keep the interpreter from painting. Python's own 5 ms are paid many times
 # over for one key.
 SWITCH_INTERVAL_S = 0.0005
+M_MMAP_THRESHOLD, M_ARENA_MAX = -3, -8  # as in malloc.h
 
 _console_is_loaded = False
 
@@ -24,6 +26,7 @@ def collect_often() -> None:
 
 def console_starts() -> None:
     sys.setswitchinterval(SWITCH_INTERVAL_S)
+    _keep_no_spare_memory()
     gc.disable()  # nearly all that is made before the cluster has loaded stays alive
 
 
@@ -35,3 +38,12 @@ def console_has_loaded() -> None:
         gc.freeze()
         gc.enable()
         collect_often()
+
+
+def _keep_no_spare_memory() -> None:
+    """Or glibc keeps the room of each long list that is read, thread by thread."""
+    with suppress(AttributeError, TypeError):  # other C libraries have no such settings
+        from ctypes import CDLL
+
+        CDLL(None).mallopt(M_ARENA_MAX, 1)
+        CDLL(None).mallopt(M_MMAP_THRESHOLD, 1 << 20)

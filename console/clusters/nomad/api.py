@@ -65,7 +65,8 @@ class Api:
 
         def attempt() -> tuple[T, int]:
             response = self._exchange("GET", path, None, needs, query, patience_s)
-            return self._decode(response, shape), int(response.headers.get("X-Nomad-Index", 0))
+            index = int(response.headers.get("X-Nomad-Index", 0))
+            return self.decode(response.content, shape), index
 
         return self._retrying(attempt, (failures.NoAnswer, failures.ServerError), patience_s)
 
@@ -77,7 +78,7 @@ class Api:
         if not path.endswith(("/plan", "/v1/jobs/parse")):
             self.require_writable()
         return self._retrying(
-            lambda: self._decode(self._exchange("POST", path, body, needs, query), shape),
+            lambda: self.decode(self._exchange("POST", path, body, needs, query).content, shape),
             (failures.NoAnswer,),
         )
 
@@ -87,7 +88,7 @@ class Api:
         """Never sent again once the server may have acted on it: that raises `NoAnswer`."""
         self.require_writable()
         response = self._retrying(lambda: self._exchange(method, path, body, needs, query))
-        return self._decode(response, object) if response.content else None
+        return self.decode(response.content, object) if response.content else None
 
     def require_writable(self) -> None:
         if self.connection.read_only:
@@ -109,6 +110,15 @@ class Api:
             if value is not None
         }
         return f"{self._base_url}{path}?{urlencode(spelled, doseq=True)}".rstrip("?")
+
+    def decode(self, content: bytes | msgspec.Raw, shape: type[T]) -> T:
+        try:
+            return msgspec.json.decode(content, type=shape)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise failures.NoAnswer(
+                f"the answer of {self.address} is not what Nomad would send ({error}); "
+                "is that Nomad's address?"
+            ) from None
 
     def close(self) -> None:
         """Requests and streams that are under way end at once."""
@@ -151,15 +161,6 @@ class Api:
             except NomadtuiError:
                 pass
         return failures.denied(self.address, needs, has_token)
-
-    def _decode(self, response: Response, shape: type[T]) -> T:
-        try:
-            return msgspec.json.decode(response.content, type=shape)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise failures.NoAnswer(
-                f"the answer of {self.address} is not what Nomad would send ({error}); "
-                "is that Nomad's address?"
-            ) from None
 
     def _retrying(
         self,

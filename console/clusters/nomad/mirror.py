@@ -186,12 +186,15 @@ class Mirror:
         return update.start(reads.job, (k for k in now | known if now.get(k) != known.get(k)))
 
     def _take_allocations(
-        self, update: _Update, listed: list[AllocationRecord], index: int
+        self, update: _Update, listed: Iterable[AllocationRecord], index: int
     ) -> None:
         update.indexes["allocations"], rules, known = index, update.state.rules, self._allocations
-        now = {record.id: record.model(rules) for record in listed}
-        update.allocations = dict.fromkeys(known.keys() - now.keys())
-        update.allocations |= {key: each for key, each in now.items() if each != known.get(key)}
+        update.allocations = dict.fromkeys(known)  # gone, unless they are listed
+        for record in listed:
+            if (now := record.model(rules)) == known.get(now.id):
+                update.allocations.pop(now.id, None)
+            else:
+                update.allocations[now.id] = now
 
     def _take_allocation_events(self, update: _Update, events: list[Event]) -> None:
         """An event does not say which version of its job an allocation runs."""

@@ -1,6 +1,7 @@
 """The lists and the single objects that a cluster's state is made of."""
 
 import json
+from collections.abc import Iterator
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -73,18 +74,18 @@ def deployments(api: Api) -> tuple[list[DeploymentRecord], int]:
     return _list(api, "deployments", list[DeploymentRecord])
 
 
-def allocations(api: Api) -> tuple[list[AllocationRecord], int]:
-    found, index = _list(
-        api, "allocations", list[AllocationRecord], resources=True, task_states=False
-    )
-    if found and found[0].next_allocation is None:
+def allocations(api: Api) -> tuple[Iterator[AllocationRecord], int]:
+    """Decoded one by one: all at once, they would stall the screen and bloat the heap."""
+    entries, index = _list(api, "allocations", list[msgspec.Raw], resources=True, task_states=False)
+    found = (api.decode(each, AllocationRecord) for each in entries)
+    if entries and api.decode(entries[0], AllocationRecord).next_allocation is None:
         # An old server's list leaves successors out, but its filter sees them.
         listed, _ = stubs(api, "allocations", task_states=False, filter='NextAllocation != ""')
         replaced = {each.id for each in listed}
-        found = [
+        found = (
             msgspec.structs.replace(each, next_allocation="some") if each.id in replaced else each
             for each in found
-        ]
+        )
     return found, index
 
 
