@@ -23,6 +23,7 @@ from tests.support.terminal import NOMADTUI, Terminal
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 STARTS, KEYS = 9, 60
+FINGER_S = 0.15  # between two keys
 
 EMPTY_APP = """
 from textual.app import App
@@ -62,17 +63,27 @@ def first_frame_ms(program: str, arguments: list[str], *awaited: str) -> float:
 class TimedApp(ConsoleApp):
     """Notes the frame that completes the plan of the current draft."""
 
-    repainted: "asyncio.Future[float] | None" = None
     earlier_plan: object = None
+    painted_at, complete = 0.0, False
 
     def post_display_hook(self) -> None:
         super().post_display_hook()
         screen = self.screen_stack[0]
         shown = screen.query_one("PlanPane").shown  # type: ignore[attr-defined]
-        if self.repainted and not self.repainted.done() and shown not in (None, self.earlier_plan):
-            now = time.perf_counter()
-            if not any(each._repaint_regions for each in screen._compositor.visible_widgets):
-                self.repainted.set_result(now)
+        if not self.complete and shown not in (None, self.earlier_plan):
+            self.painted_at, widgets = time.perf_counter(), screen._compositor.visible_widgets
+            self.complete = not any(each._repaint_regions for each in widgets)
+
+    async def timed_press(self, key: events.Key) -> float:
+        """A resized widget still looks unpainted, so a frame with no sequel also ends it."""
+        self.earlier_plan, self.complete = self.workspace.plan, False
+        start = time.perf_counter()
+        self.post_message(key)
+        while self.painted_at < start or not (
+            self.complete or time.perf_counter() > self.painted_at + FINGER_S
+        ):
+            await asyncio.sleep(FINGER_S / 2)
+        return 1000 * (self.painted_at - start)
 
 
 def key_timings(nodes: int, job: Path, downs: int) -> list[float]:
@@ -90,13 +101,9 @@ async def _press_keys(nodes: int, job: Path, downs: int) -> list[float]:
                 await asyncio.sleep(0.01)
             if press == 0:
                 await pilot.press(*["down"] * downs)
-            await asyncio.sleep(
-                0.15
-            )  # the pace of a finger; checks of the last plan may be running
-            app.repainted, app.earlier_plan = asyncio.Future(), workspace.plan
-            start = time.perf_counter()
-            app.post_message(events.Key(*(("plus", "+") if press % 6 < 3 else ("minus", "-"))))
-            found.append(1000 * (await app.repainted - start))
+            await asyncio.sleep(FINGER_S / 2)  # checks of the last plan may still be running
+            key = ("plus", "+") if press % 6 < 3 else ("minus", "-")
+            found.append(await app.timed_press(events.Key(*key)))
         app.recovery.discard()
     return found
 

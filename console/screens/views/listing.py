@@ -215,7 +215,8 @@ class Listing(Frame):
         set_titles(self.table, self._tabs(), self._status())
         row, detail = self.table.current, self.view.detail
         lines = detail(row) if detail and row is not None else ()
-        self._detail.display = bool(lines)
+        if row is not None or not self.table.sheet.items:  # no jumping as a filter is typed
+            self._detail.display = bool(lines)
         self._detail.show(lines)
         set_titles(self._detail, self.view.detail_title)
         for tab, figure in self._figures.items():
