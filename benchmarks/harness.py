@@ -15,18 +15,25 @@ class Row:
     met: bool
 
 
+def _took_ms(work: Callable[[int], object], repeat: int) -> float:
+    start = time.perf_counter()
+    work(repeat)
+    return 1000 * (time.perf_counter() - start)
+
+
 def timings(work: Callable[[int], object], repeats: int) -> list[float]:
     """Milliseconds for each repeat. `work` gets its number, so that it can vary its input."""
-    found = []
-    for repeat in range(repeats):
-        start = time.perf_counter()
-        work(repeat)
-        found.append(1000 * (time.perf_counter() - start))
-    return found
+    return [_took_ms(work, repeat) for repeat in range(repeats)]
 
 
 def median_ms(work: Callable[[int], object], repeats: int = 9) -> float:
     return statistics.median(timings(work, repeats))
+
+
+def in_turns(*sides: Callable[[int], object], repeats: int) -> list[float]:
+    """Each side's median. They take turns, so that a slow spell of the machine slows them all."""
+    turns = [[_took_ms(side, repeat) for side in sides] for repeat in range(repeats)]
+    return [statistics.median(side) for side in zip(*turns, strict=True)]
 
 
 def percentile(values: list[float], share: float) -> float:

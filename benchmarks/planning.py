@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from benchmarks.fleet import big_lab
-from benchmarks.harness import Row, median_ms
+from benchmarks.harness import Row, in_turns, median_ms
 from console import interpreter
 from console.clusters.nomad.cluster import NomadCluster
 from console.clusters.nomad.connection import Connection
@@ -34,8 +34,11 @@ def run() -> Iterator[Row]:
         # Each repeat asks for other memory, as a key press does.
         specs = [make_job("bench", MemoryMB=256 + step, **request) for step in range(REPEATS)]
         drafts = [Draft((RunJob(admit(spec)),)) for spec in specs]
-        ours = median_ms(lambda step, drafts=drafts: plan(state, drafts[step]), REPEATS)
-        theirs = median_ms(lambda step, specs=specs: lab.plan(specs[step]), REPEATS // 2)
+        ours, theirs = in_turns(
+            lambda step, drafts=drafts: plan(state, drafts[step]),
+            lambda step, specs=specs: lab.plan(specs[step]),
+            repeats=REPEATS,
+        )
         first, checking = plan(state, drafts[0]), ""
         if first.checking:
             took = median_ms(lambda _, first=first, drafts=drafts: check(first, drafts[0]), 1)

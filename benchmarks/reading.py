@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 
-from benchmarks.harness import Row, median_ms
+from benchmarks.harness import Row, in_turns, median_ms
 from embedded_agent.jobspec.reading import parse, read_job, with_text
 from embedded_agent.model.draft import JobSource
 
@@ -89,15 +89,15 @@ def _as_json(size: int) -> str:
     return dumped(size // (len(dumped(2)) - len(dumped(1))))
 
 
-def _read_ms(text: str, repeats: int) -> float:
+def _reader(text: str) -> Callable[[int], object]:
     source = _source(text)
-    read_job(source)
-    return median_ms(lambda _: read_job(source), repeats)
+    read_job(source)  # the first reading imports what it needs
+    return lambda _: read_job(source)
 
 
 def _growth(shape: str, make: Callable[[int], str]) -> Row:
     small, large = make(MEGABYTE // 10), make(MEGABYTE)
-    small_ms, large_ms = _read_ms(small, 9), _read_ms(large, 5)
+    small_ms, large_ms = in_turns(_reader(small), _reader(large), repeats=9)
     ratio = large_ms / small_ms * 10 * len(small) / len(large)
     return Row(
         f"read a 1 MB job: {shape}",
@@ -110,7 +110,7 @@ def _growth(shape: str, make: Callable[[int], str]) -> Row:
 
 def run() -> Iterator[Row]:
     text = _groups(2)
-    typical = _read_ms(text, 99)
+    typical = median_ms(_reader(text), 99)
     measure = f"read and validate a typical job ({len(text.splitlines())} lines)"
     yield Row(measure, f"{typical:.1f} ms", "", "under 10 ms", typical < 10)
     yield _growth("many groups", _many_groups)
