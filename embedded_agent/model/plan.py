@@ -22,7 +22,11 @@ class Score(Struct, frozen=True, gc=False):
 
     total: float
     node: Node
-    parts: tuple[tuple[str, float], ...]
+    several: tuple[tuple[str, float], ...] = ()  # most scores are their binpack part alone
+
+    @property
+    def parts(self) -> tuple[tuple[str, float], ...]:
+        return self.several or (("binpack", self.total),)
 
 
 class Action(Struct, gc=False):

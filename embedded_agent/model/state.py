@@ -119,6 +119,10 @@ class ClusterState:
             self._usage[node_id] = usage
         return usage
 
+    def usages_so_far(self) -> Mapping[str, Usage]:
+        """Those that have been asked for, by node."""
+        return self._usage
+
     def from_nodes(self, question: Hashable, answer: Callable[[], V]) -> V:
         """Work out something that depends on the nodes alone, once for as long as they last."""
         found: V | None = self.node_memo.get(question)

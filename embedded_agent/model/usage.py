@@ -22,6 +22,7 @@ class Usage(Struct, frozen=True, gc=False):
     free_disk_mb: int
     free_cores: CoreSet
     spare_ports: int  # dynamic ones that are free on every address, at the least
+    top_port: int  # none above it is held
 
     @classmethod
     def of(cls, node: Node, allocations: Iterable[Allocation], rules: Rules) -> "Usage":
@@ -29,18 +30,22 @@ class Usage(Struct, frozen=True, gc=False):
         mhz = capacity_mhz = rules.capacity_mhz(node.topology)
         memory = capacity_memory = node.memory_mb - node.reserved_memory_mb
         disk, cores = node.disk_mb - node.reserved_disk_mb, node.topology.usable
-        ports = node.dynamic_ports[1] - node.dynamic_ports[0] + 1
+        numbers = [held.number for each in holders for held in each.ports]
+        spare = node.dynamic_ports[1] - node.dynamic_ports[0] + 1 - len(numbers)
         for address in node.addresses:
-            ports -= len(node.reserved_on(address))
+            spare -= len(node.reserved_on(address))
         for each in holders:
-            ports -= len(each.ports)
             mhz -= each.cpu_mhz
             memory -= each.memory_mb
             disk -= each.disk_mb
             cores &= ~each.cores
-        return cls(node, holders, capacity_mhz, capacity_memory, mhz, memory, disk, cores, ports)
+        free = mhz, memory, disk, cores, spare
+        return cls(node, holders, capacity_mhz, capacity_memory, *free, max(numbers, default=0))
 
     def plus(self, added: Allocation) -> "Usage":
+        top_port = self.top_port
+        for held in added.ports:
+            top_port = max(top_port, held.number)
         return Usage(
             self.node,
             (*self.allocations, added),
@@ -51,6 +56,7 @@ class Usage(Struct, frozen=True, gc=False):
             self.free_disk_mb - added.disk_mb,
             self.free_cores & ~added.cores,
             self.spare_ports - len(added.ports),
+            top_port,
         )
 
     def minus(self, gone: Allocation) -> "Usage":
@@ -67,6 +73,7 @@ class Usage(Struct, frozen=True, gc=False):
             self.free_disk_mb + gone.disk_mb,
             self.free_cores | gone.cores & self.node.topology.usable,
             self.spare_ports + len(gone.ports),
+            self.top_port,
         )
 
     @property

@@ -106,9 +106,9 @@ class Run:
         )
 
     def _rollout(self, job: Job) -> Rollout:
-        if job.key not in self.rollouts:
-            self.rollouts[job.key] = Rollout(self.world, job, self._displace)
-        return self.rollouts[job.key]
+        if (key := job.key) not in self.rollouts:
+            self.rollouts[key] = Rollout(self.world, job, self._displace)
+        return self.rollouts[key]
 
     def _wake(self, node_ids: list[str]) -> None:
         for job in self._bystanders.woken_by(node_ids, self.rollouts) if node_ids else ():

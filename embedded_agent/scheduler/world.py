@@ -22,6 +22,7 @@ class Usages(dict[str, Usage]):
     def __init__(self, stage: Stage) -> None:
         state = stage.state
         self._unchanged = state.usage
+        self.update(state.usages_so_far())
         for node in stage.nodes.values():
             self[node.id] = Usage.of(node, state.allocations_on(node.id), state.rules)
 
@@ -92,16 +93,22 @@ class World:
             )
         return self.stage.candidates[needs.key]
 
+    def add(self, allocations: list[Allocation], census: Census) -> None:
+        """Put new allocations of one job on their nodes."""
+        usages, added = self.usage, self.added
+        for each in allocations:
+            usages[each.node_id] = usages[each.node_id].plus(each)
+            added[each.id] = each
+        census.add(allocations)
+
     def hold(self, allocation: Allocation) -> None:
-        """Put a new allocation on its node, or put back one that was released."""
-        self.usage[allocation.node_id] = self.usage[allocation.node_id].plus(allocation)
+        """Put back one that was released, as it was or changed."""
         if not allocation.live:  # it is on its way out in any case
+            self.usage[allocation.node_id] = self.usage[allocation.node_id].plus(allocation)
             return
-        self.census(allocation.job).add(allocation)
+        self.add([allocation], self.census(allocation.job))
         if self.removed.get(allocation.id) is allocation:
-            del self.removed[allocation.id]
-        else:
-            self.added[allocation.id] = allocation
+            del self.removed[allocation.id], self.added[allocation.id]
 
     def release(self, allocation: Allocation) -> None:
         self._free(allocation)

@@ -61,7 +61,7 @@ class Census:
     def __init__(self, roll: Roll, node: Callable[[str], Node]) -> None:
         self.roll, self._node = roll, node
         self._tallies: dict[tuple[str, str | None], Tally] = {}
-        self._changes: list[tuple[Allocation, int]] = []  # since the roll
+        self._changes: list[tuple[list[Allocation], int]] = []  # since the roll
         self._doubles: list[Allocation] = []
         self._versions = set(roll.versions)
         self.groups = defaultdict(dict, {name: live.copy() for name, live in roll.live.items()})
@@ -83,29 +83,31 @@ class Census:
             tally = self._tallies[attribute, group] = Tally(attribute, group)
             hosts = self.roll.hosts(group)
             if tally.by_host:
-                tally.counts.update(hosts.items())
+                tally.counts.update(hosts)
                 tally.total = hosts.total()
             else:
                 for node_id, count in hosts.items():
                     tally.add(self._node(node_id), count)
-            for each, amount in self._changes:
-                if group in (WHOLE_JOB, each.group):
-                    tally.add(self._node(each.node_id), amount)
+            for allocations, amount in self._changes:
+                self._count([tally], allocations, amount)
             self._count_doubles([tally], self._doubles, 1)
         return self._tallies[attribute, group]
 
-    def add(self, allocation: Allocation) -> None:
-        self.groups[allocation.group][allocation.id] = allocation
-        self._versions.add(allocation.job_version)
-        if allocation.canary:
-            self.canaries[allocation.group][allocation.id] = allocation
-        self._count(allocation, 1)
+    def add(self, allocations: list[Allocation]) -> None:
+        for each in allocations:
+            self.groups[each.group][each.id] = each
+            self._versions.add(each.job_version)
+            if each.canary:
+                self.canaries[each.group][each.id] = each
+        self._changes.append((allocations, 1))
+        self._count(self._tallies.values(), allocations, 1)
 
     def remove(self, allocation: Allocation) -> None:
         if self.groups[allocation.group].pop(allocation.id, None):
             if allocation.canary:
                 del self.canaries[allocation.group][allocation.id]
-            self._count(allocation, -1)
+            self._changes.append(([allocation], -1))
+            self._count(self._tallies.values(), [allocation], -1)
 
     def count_twice(self, updated: list[Allocation]) -> None:
         """By attribute, Nomad counts one that it updates in place as both existing and proposed."""
@@ -121,16 +123,13 @@ class Census:
     def _count_doubles(
         self, tallies: Iterable[Tally], doubles: list[Allocation], amount: int
     ) -> None:
+        self._count([tally for tally in tallies if not tally.by_host], doubles, amount)
+
+    def _count(self, tallies: Iterable[Tally], allocations: list[Allocation], amount: int) -> None:
         for tally in tallies:
-            for each in () if tally.by_host else doubles:
+            for each in allocations:
                 if tally.group in (WHOLE_JOB, each.group):
                     tally.add(self._node(each.node_id), amount)
-
-    def _count(self, allocation: Allocation, amount: int) -> None:
-        self._changes.append((allocation, amount))
-        for tally in self._tallies.values():
-            if tally.group in (WHOLE_JOB, allocation.group):
-                tally.add(self._node(allocation.node_id), amount)
 
 
 class Limit(NamedTuple):

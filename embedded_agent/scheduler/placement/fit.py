@@ -1,7 +1,10 @@
 """Whether a node has room for one allocation of a group, and what it would hand over."""
 
+import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from embedded_agent.model.allocation import HeldPort
 from embedded_agent.model.cpuset import CoreSet
@@ -22,7 +25,7 @@ class Shortage(NamedTuple):
     available: int
 
 
-class Grant(NamedTuple):
+class Grant(Struct, frozen=True, gc=False):
     cpu_mhz: int
     cores: CoreSet = 0
     ports: tuple[HeldPort, ...] = ()
@@ -38,7 +41,8 @@ class Demand:
         self.cores = sum(each.cores for each in asked)
         self.needs_one_numa_node = any(each.numa.affinity == "require" for each in asked)
         self.ports: tuple[Port, ...] = ports.requested(group)
-        self._any_port_will_do = not any(port.value for port in self.ports)
+        # With so many dynamic ports to spare, a node is sure to have the ones that it needs.
+        self._enough_ports = math.inf if any(p.value for p in self.ports) else len(self.ports)
         self.devices: tuple[RequestedDevice, ...] = sum((each.devices for each in asked), ())
         self.memory_mb = memory = rules.peak(
             TaskUse(task.resources.memory_mb + task.resources.secrets_mb, task.lifecycle)
@@ -66,6 +70,7 @@ class Demand:
             self.measures["devices"] = self._measure_devices
         plain = {"memory", "disk", "allocations", *([] if self.cores else ["cpu"])}
         self._particulars = [each for name, each in self.measures.items() if name not in plain]
+        self._at_most_ports = self.measures.keys() - plain <= {"ports"}
         self._plain_grant = None if self._particulars else Grant(mhz)
 
     def fits(self, usage: Usage) -> bool:
@@ -77,6 +82,8 @@ class Demand:
             or 0 < usage.node.max_allocs <= len(usage.allocations)
         ):
             return False
+        if self._at_most_ports and usage.spare_ports >= self._enough_ports:
+            return True
         for measure in self._particulars:
             needed, available = measure(usage)
             if needed > available:
@@ -90,9 +97,6 @@ class Demand:
             if needed > available:
                 found.append(Shortage(dimension, needed, available))
         return found
-
-    def mhz_on(self, usage: Usage) -> int:
-        return self.pin(usage)[1] if self.cores else self.shared_mhz
 
     def pin(self, usage: Usage) -> tuple[CoreSet, int]:
         """The cores that the tasks can have, and the MHz of the whole group with those."""
@@ -127,7 +131,7 @@ class Demand:
         return Grant(mhz, chosen, numbers, assigned.instance_ids)
 
     def _measure_ports(self, usage: Usage) -> tuple[int, int]:
-        if self._any_port_will_do and usage.spare_ports >= len(self.ports):
+        if usage.spare_ports >= self._enough_ports:
             return 1, 1
         return 1, isinstance(self.assign_ports(usage), tuple)
 

@@ -1,7 +1,7 @@
 """The stages of one placement, in order: feasibility, limits, fit, score, and then preemption."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from operator import attrgetter
 
@@ -78,6 +78,16 @@ class Placer:
         """For system jobs, which have no choice of node."""
         choice = self._with_room_on(node_id)
         return choice if choice or not self.preempts else self._by_evicting_on(node_id)
+
+    def choose_on_each(self, node_ids: Iterable[str]) -> list[Choice | None]:
+        """At one go. None where it would have to evict, or where the order may matter."""
+        fits, grant, score = self.fits, self.demand.grant, self._scorer.score
+        return [
+            Choice(usage.node, grant(usage), (score(usage),), True)
+            if not self._is_picky and fits(usage)
+            else None
+            for usage in map(self.world.usage.__getitem__, node_ids)
+        ]
 
     def could_stay(self, allocation: Allocation) -> bool:
         """Whether the allocation's node would take it as this version of the group."""

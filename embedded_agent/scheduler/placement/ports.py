@@ -1,6 +1,6 @@
 """Static and dynamic ports, which are unique on each address of a host network."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from embedded_agent.model.allocation import HeldPort
@@ -10,6 +10,8 @@ from embedded_agent.model.resources import Port
 from embedded_agent.model.rules import Rules
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement.constraints import target
+
+Spot = tuple[str, int]  # an address and a number
 
 
 def requested(group: TaskGroup) -> tuple[Port, ...]:
@@ -30,16 +32,32 @@ def addresses(node: Node, host_network: str) -> list[Address]:
     return [address for address in node.addresses if address.host_network == name]
 
 
-def assign(ports: Iterable[Port], usage: Usage, rules: Rules) -> tuple[HeldPort, ...] | Port:
+def assign(ports: Sequence[Port], usage: Usage, rules: Rules) -> tuple[HeldPort, ...] | Port:
     """A number on an address for each port, or the first port that cannot have one."""
-    node, given = usage.node, []
-    taken = {(ip, number) for holder in usage.allocations for ip, number, _ in holder.ports}
+    node = usage.node
+    first, last = node.dynamic_ports
+    # Nomad draws at random. Mid-range keeps clear of the round numbers that jobs ask for.
+    middle = first + (last - first) * 3 // 7
+    if not any(port.value for port in ports):  # above the highest, no number needs looking up
+        above = range(max(middle, usage.top_port + 1), last + 1)
+        if not isinstance(given := _assign(ports, node, set(), [above], rules), Port):
+            return given
+    taken = {(held.ip, held.number) for holder in usage.allocations for held in holder.ports}
+    return _assign(ports, node, taken, [range(middle, last + 1), range(first, middle)], rules)
+
+
+def _assign(
+    ports: Sequence[Port], node: Node, taken: set[Spot], dynamic: list[range], rules: Rules
+) -> tuple[HeldPort, ...] | Port:
+    given = []
     for port in ports:
         choices = addresses(node, port.host_network)
         if port.value and not rules.since(1, 8, 3):
             choices = choices[:1]
         for address in choices:
-            if number := _free_number(port, node, address, taken):
+            numbers = (port.value,) if port.value else chain(*dynamic)
+            unchecked = port.value and port.ignore_collision
+            if number := port.value if unchecked else _first_free(numbers, node, address, taken):
                 given.append(HeldPort(address.ip, number, port.label))
                 taken.add((address.ip, number))
                 break
@@ -48,15 +66,7 @@ def assign(ports: Iterable[Port], usage: Usage, rules: Rules) -> tuple[HeldPort,
     return tuple(given)
 
 
-def _free_number(port: Port, node: Node, address: Address, taken: set[tuple[str, int]]) -> int:
-    if port.value and port.ignore_collision:
-        return port.value
-    numbers: Iterable[int] = (port.value,)
-    if not port.value:
-        # Nomad draws at random. Mid-range keeps clear of the round numbers that jobs ask for.
-        first, last = node.dynamic_ports
-        middle = first + (last - first) * 3 // 7
-        numbers = chain(range(middle, last + 1), range(first, middle))
+def _first_free(numbers: Iterable[int], node: Node, address: Address, taken: set[Spot]) -> int:
     reserved = node.reserved_on(address)
     for number in numbers:
         if number not in reserved and (address.ip, number) not in taken:

@@ -2,11 +2,11 @@
 
 import math
 import operator
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
-from itertools import groupby
 from random import Random
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job, JobKey
@@ -26,7 +26,7 @@ def may_evict(job: Job, priority: int, rules: Rules) -> bool:
     return job.type in rules.preempting and job.priority - priority >= PRIORITY_GAP
 
 
-class Eviction(NamedTuple):
+class Eviction(Struct, frozen=True, gc=False):
     victims: tuple[Allocation, ...]
     priorities: tuple[int, ...]
     grant: Grant
@@ -46,7 +46,7 @@ class Preemptor:
         self._rules, self._rng = rules, rng
         self.evicted: Counter[tuple[JobKey, str]] = Counter()  # in this evaluation
         self._key = job.key
-        self._priorities: dict[tuple[JobKey, int], int] = {}  # by job and version
+        self._priorities: defaultdict[JobKey, dict[int, int]] = defaultdict(dict)  # by version
         self._may_move_at_once: dict[tuple[JobKey, int, str], int] = {}
         pickers: dict[Dimension, Callable[[Usage], list[Allocation]]] = {
             "ports": self._for_port,
@@ -56,13 +56,13 @@ class Preemptor:
         measures = demand.measures
         self._pickers = [(measures[name], pickers[name]) for name in pickers if name in measures]
         # Of the node that is being cleared:
-        self._candidates: list[Allocation] = []  # those that may still be evicted
+        self._tiers: dict[int, list[Allocation]] = {}  # those that may still go, by priority
         self._by_lot = False
 
     def clear(self, usage: Usage) -> Eviction | None:
         """For a node that lacks room: whom to evict, or None if no eviction would do."""
-        self._candidates, self._by_lot = self._evictable(usage), False
-        if not self._candidates:
+        self._tiers, self._by_lot = self._evictable(usage), False
+        if not self._tiers:
             return None
         demand, victims = self._demand, []
         for measure, pick in self._pickers:
@@ -72,7 +72,7 @@ class Preemptor:
                     return None
                 for each in chosen:
                     usage = usage.minus(each)
-                    self._candidates.remove(each)
+                    self._tiers[self._priority(each)].remove(each)
                 victims += chosen
         grant = demand.grant(usage)  # so cores are chosen before their holders go for their MHz
         if not demand.fits(usage):
@@ -84,37 +84,34 @@ class Preemptor:
         priorities = tuple(map(self._priority, victims))
         return Eviction(tuple(victims), priorities, grant, self._by_lot)
 
-    def _evictable(self, usage: Usage) -> list[Allocation]:
+    def _evictable(self, usage: Usage) -> dict[int, list[Allocation]]:
+        highest, known = self._job.priority - PRIORITY_GAP, self._priorities
+        tiers = defaultdict(list)
+        for each in usage.allocations:
+            priority = known[each.job].get(each.job_version) or self._priority(each)
+            if priority <= highest:
+                tiers[priority].append(each)
+        return tiers
+
+    def _candidates(self) -> list[Allocation]:
         """From the lowest priority, and otherwise in any order."""
-        highest, known, random = (
-            self._job.priority - PRIORITY_GAP,
-            self._priorities,
-            self._rng.random,
-        )
-        found = [
-            (priority + random(), each)
-            for each in usage.allocations
-            if (priority := known.get((each.job, each.job_version)) or self._priority(each))
-            <= highest
-        ]
-        found.sort(key=operator.itemgetter(0))
-        return [each for _, each in found]
+        tiers = [self._tiers[priority] for priority in sorted(self._tiers)]
+        return [each for tier in tiers for each in self._rng.sample(tier, len(tier))]
 
     def _priority(self, allocation: Allocation) -> int:
         """The job's own allocations, and those of no known job, count as its equals."""
-        version = allocation.job, allocation.job_version
-        priority = self._priorities.get(version)
-        if priority is None:
+        known = self._priorities[allocation.job]
+        if allocation.job_version not in known:
             job = self._job_of(allocation) if allocation.job != self._key else None
-            priority = self._priorities[version] = (job or self._job).priority
-        return priority
+            known[allocation.job_version] = (job or self._job).priority
+        return known[allocation.job_version]
 
     def _for_port(self, usage: Usage) -> list[Allocation]:
         port = self._demand.assign_ports(usage)
         assert isinstance(port, Port)
         spots = {(each.ip, port.value) for each in ports.addresses(usage.node, port.host_network)}
         holders = [
-            each for each in self._candidates if any(held[:2] in spots for held in each.ports)
+            each for each in self._candidates() if any(held[:2] in spots for held in each.ports)
         ]
         self._by_lot |= len(holders) > 1
         return holders[:1]
@@ -125,7 +122,7 @@ class Preemptor:
         taken, options = devices.held(usage), []
         for device in usage.node.devices:
             instances = set(devices.usable_instances(device, request))
-            holders = [each for each in self._candidates if instances & set(each.devices)]
+            holders = [each for each in self._candidates() if instances & set(each.devices)]
             freed = len(instances - taken)
             for needed, each in enumerate(holders, 1):
                 freed += len(instances & set(each.devices))
@@ -144,7 +141,7 @@ class Preemptor:
             after = Usage.of(usage.node, set(usage.allocations) - set(gone), self._rules)
             return self._demand.pin(after)[0].bit_count() >= self._demand.cores
 
-        chosen = [each for each in self._candidates if each.cores]
+        chosen = [each for each in self._candidates() if each.cores]
         if not enough(chosen):
             return []
         self._by_lot |= len(chosen) > 1
@@ -155,33 +152,40 @@ class Preemptor:
 
     def _for_amounts(self, usage: Usage, asked: Amounts) -> list[Allocation]:
         free = usage.free_mhz, usage.free_memory_mb, usage.free_disk_mb
-        if self._rules.quirks:  # the job's own allocations count as room, so too few may go
+        has_met_its_own = self._key in self._priorities
+        if has_met_its_own and self._rules.quirks:  # they count as room, so too few may go
             for each in [each for each in usage.allocations if each.job == self._key]:
                 free = _plus(free, _amounts(each))
         room, needed, chosen = free, asked, list[Allocation]()
-        for _, equals in groupby(self._candidates, self._priority):
-            tier = list(equals)
-            crowding = list(map(self._crowding, tier))
+        for _, tier in sorted(self._tiers.items()):
             while tier and not (chosen and _covers(room, asked)):
-                costs = [_distance(needed, each) + crowding[at] for at, each in enumerate(tier)]
-                least = costs.index(min(costs))
-                self._by_lot |= costs.count(costs[least]) > 1
-                chosen.append(tier.pop(least))
-                del crowding[least]
+                chosen.append(tier.pop(self._cheapest(needed, tier)))
                 freed = _amounts(chosen[-1])
                 room, needed = _plus(room, freed), _plus(needed, freed, -1)
-            if _covers(room, asked):
+            if chosen and _covers(room, asked):
                 break
-        chosen.sort(key=lambda each: _distance(asked, each), reverse=True)
+        else:
+            return []
+        if len(chosen) == 1:
+            return chosen
+        chosen.sort(key=lambda each: _distances(asked, [each]), reverse=True)
         for count, each in enumerate(chosen, 1):
             free = _plus(free, _amounts(each))
             if _covers(free, asked):
                 return chosen[:count]
         return []
 
-    def _crowding(self, allocation: Allocation) -> int:
-        if not (already := self.evicted.get((allocation.job, allocation.group))):
-            return 0
+    def _cheapest(self, needed: Amounts, tier: list[Allocation]) -> int:
+        costs = _distances(needed, tier)
+        for at, each in enumerate(tier):
+            if already := self.evicted.get((each.job, each.group)):
+                costs[at] += self._crowding(each, already)
+        least = min(costs)
+        tied = [at for at, cost in enumerate(costs) if cost == least]
+        self._by_lot |= len(tied) > 1
+        return tied[int(self._rng.random() * len(tied))]
+
+    def _crowding(self, allocation: Allocation, already: int) -> int:
         version = allocation.job, allocation.job_version, allocation.group
         if (allowed := self._may_move_at_once.get(version)) is None:
             job = self._job_of(allocation)
@@ -203,10 +207,13 @@ def _covers(room: Amounts, asked: Amounts) -> bool:
     return room[0] >= asked[0] and room[1] >= asked[1] and room[2] >= asked[2]
 
 
-def _distance(needed: Amounts, allocation: Allocation) -> float:
+def _distances(needed: Amounts, allocations: list[Allocation]) -> list[float]:
     mhz, memory, disk = needed
-    return math.hypot(
-        (mhz - allocation.cpu_mhz) / mhz if mhz > 0 else 0,
-        (memory - allocation.memory_mb) / memory if memory > 0 else 0,
-        (disk - allocation.disk_mb) / disk if disk > 0 else 0,
-    )
+    return [
+        math.hypot(
+            (mhz - each.cpu_mhz) / mhz if mhz > 0 else 0.0,
+            (memory - each.memory_mb) / memory if memory > 0 else 0.0,
+            (disk - each.disk_mb) / disk if disk > 0 else 0.0,
+        )
+        for each in allocations
+    ]

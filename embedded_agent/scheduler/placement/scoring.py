@@ -36,14 +36,15 @@ class Scorer:
 
     def score(self, usage: Usage, evicted_priorities: Sequence[int] = ()) -> Score:
         demand, node = self._demand, usage.node
-        free_mhz = (usage.free_mhz - demand.mhz_on(usage)) / (usage.capacity_mhz or 1)
+        mhz = demand.pin(usage)[1] if demand.cores else demand.shared_mhz
+        free_mhz = (usage.free_mhz - mhz) / (usage.capacity_mhz or 1)
         free_memory = (usage.free_memory_mb - demand.memory_mb) / (usage.capacity_memory_mb or 1)
         emptiness = 10.0**free_mhz + 10.0**free_memory
-        total = ((20 - emptiness) if self._packs else (emptiness - 2)) / 18
-        total = 0.0 if total < 0 else 1.0 if total > 1 else total
+        total = ((20.0 - emptiness) if self._packs else (emptiness - 2.0)) / 18.0
+        total = 0.0 if total < 0.0 else 1.0 if total > 1.0 else total
         siblings = self._on_host.get(node.id)
         if not (siblings or self._terms or self.failed_on or evicted_priorities):
-            return Score(total, node, (("binpack", total),))
+            return Score(total, node)
 
         parts = [("binpack", total)]
         if siblings:

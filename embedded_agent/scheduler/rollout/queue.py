@@ -40,11 +40,10 @@ class Landing(Struct):
 
 
 class Queue(ABC):
-    """An evaluation calls `prepare`, `replacements`, `placements` and `finish`, in that order."""
+    """An evaluation calls `prepare`, `replacements`, `unopposed`, `placements`, then `finish`."""
 
     def __init__(self, world: World, job: Job, group: TaskGroup) -> None:
         self.world, self.job, self.group, self.key = world, job, group, job.key
-        self._prefix = job.stored.get("Name", job.id) if job.on_every_node else job.id
         self.update = group.update or Update()
         self.census = world.census(self.key)
         self.live = self.census.of(group.name)
@@ -76,7 +75,7 @@ class Queue(ABC):
         return Placer(self.world, self.job, self.group)
 
     def name_of(self, index: int) -> str:
-        return f"{self._prefix}.{self.group.name}[{index}]"
+        return f"{self.job.id}.{self.group.name}[{index}]"
 
     def ask(self, placer: Placer) -> Placer:
         """Note that this placer competes for room."""
@@ -123,6 +122,10 @@ class Queue(ABC):
 
     @abstractmethod
     def replacements(self) -> Iterator[Order]: ...
+
+    def unopposed(self) -> list[tuple[Order, Choice]]:
+        """Takes out the placements that cannot affect one another, to be landed together."""
+        return []
 
     @abstractmethod
     def placements(self) -> Iterator[Order]: ...

@@ -16,6 +16,7 @@ from embedded_agent.scheduler.world import World
 class SystemQueue(Queue):
     def __init__(self, world: World, job: Job, group: TaskGroup) -> None:
         super().__init__(world, job, group)
+        self._name = f"{job.stored.get('Name', job.id)}.{group.name}[0]"  # on every node
         self._vacancies: deque[Order] = deque()
         self._waiting: dict[str, Order] = {}  # by node
         self._freed_read = 0
@@ -24,12 +25,15 @@ class SystemQueue(Queue):
         self._cut_short: set[str] = set()
         self.may_halt = ""  # why Nomad may leave some nodes on the old version
 
+    def name_of(self, index: int) -> str:
+        return self._name
+
     def open(self) -> None:
         world, placer = self.world, self.placer
         old = []
         for each in self.census.not_of_version(self.group.name, self.job.version):
             node = world.node(each.node_id)
-            if each.name != self.name_of(0):
+            if each.name != self._name:
                 world.stop(each, "the job's name has changed")
             elif not node.accepts_work:
                 if not node.drain and world.rules.quirks and world.rules.since(1, 11):
@@ -146,6 +150,14 @@ class SystemQueue(Queue):
             else:
                 node = self.world.node(old.node_id)
                 self.world.stop(old, f"{node.name} no longer suits it", not self.may_halt)
+
+    def unopposed(self) -> list[tuple[Order, Choice]]:
+        if not self._vacancies:
+            return []
+        choices = self.ask(self.placer).choose_on_each([each.node_id for each in self._vacancies])
+        found = list(zip(self._vacancies, choices, strict=True))
+        self._vacancies = deque([order for order, choice in found if not choice])
+        return [(order, choice) for order, choice in found if choice]
 
     def placements(self) -> Iterator[Order]:
         while self._vacancies:

@@ -167,14 +167,15 @@ def _resources(queue: Queue) -> Iterator[Caveat]:
 
 
 def _rollout(queue: Queue) -> Iterator[Caveat]:
-    update, replacing = queue.update, any(e.order.kind == "replace" for e in queue.landings)
+    update = queue.update
+    replacing = [each.order for each in queue.landings if each.order.kind == "replace"]
     if update.auto_revert and queue.blocked and queue.outdated and queue.landings:
         yield Caveat("at its progress deadline, auto_revert rolls the stalled rollout back.")
     if update.health_check == "manual" and replacing:
         yield Caveat("each wave waits until its health is set by hand.")
     if update.canary and not update.max_parallel and replacing:
         yield Caveat("canaries with max_parallel = 0 are not modelled.", True)
-    if any(each.order.reason == UNKNOWN_VERSION for each in queue.landings):
+    if any(order.reason == UNKNOWN_VERSION for order in replacing):
         yield Caveat("the version that runs is unknown, so it is taken to need replacing.")
     if isinstance(queue, SystemQueue) and queue.may_halt:
         yield Caveat(f"Nomad may halt the rollout part way, as {queue.may_halt}.", True)

@@ -36,10 +36,11 @@ def _doubt_what_may_be_overtaken(run: Run, contenders: list[Queue]) -> None:
     if len(run.queues) <= 1 and len(run.rollouts) == 1 and not run.stage.nodes:
         return
     replacing: dict[str, set[JobKey]] = {}  # the old and the new overfill a node for a moment
-    for action in run.world.actions:
+    ending = [action for action in run.world.actions if action.old]
+    for action in ending:
         if action.kind == "replace" and action.old:
             replacing.setdefault(action.old.node_id, set()).add(action.old.job)
-    for action in run.world.actions:
+    for action in ending:
         old = action.old
         if not (old and action.certain and (rollout := run.rollouts.get(old.job))):
             continue
