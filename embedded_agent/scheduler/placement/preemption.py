@@ -4,6 +4,7 @@ import math
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from functools import reduce
 from random import Random
 
 from msgspec import Struct
@@ -138,17 +139,24 @@ class Preemptor:
             return []
 
         def enough(gone: list[Allocation]) -> bool:
-            after = Usage.of(usage.node, set(usage.allocations) - set(gone), self._rules)
+            after = reduce(Usage.minus, gone, usage)
             return self._demand.pin(after)[0].bit_count() >= self._demand.cores
 
-        chosen = [each for each in self._candidates() if each.cores]
-        if not enough(chosen):
+        def fewest(chosen: list[Allocation]) -> list[Allocation]:
+            for spared in chosen[::-1]:
+                if enough(rest := [each for each in chosen if each is not spared]):
+                    chosen = rest
+            return chosen
+
+        holders = [each for each in self._candidates() if each.cores]
+        if not enough(holders):
             return []
-        self._by_lot |= len(chosen) > 1
-        for spared in chosen[::-1]:
-            if enough(rest := [each for each in chosen if each is not spared]):
-                chosen = rest
-        return chosen
+        self._by_lot |= len(holders) > 1
+        # Where the cores must lie together, one NUMA node may be cheaper to clear than another.
+        zones = usage.node.topology.numa_cores.values() if self._demand.needs_one_numa_node else ()
+        within = [[each for each in holders if each.cores & zone] for zone in zones]
+        options = map(fewest, list(filter(enough, within)) or [holders])
+        return min(options, key=lambda chosen: (max(map(self._priority, chosen)), len(chosen)))
 
     def _for_amounts(self, usage: Usage, asked: Amounts) -> list[Allocation]:
         free = usage.free_mhz, usage.free_memory_mb, usage.free_disk_mb

@@ -106,6 +106,13 @@ def test_only_the_embedded_cluster_evicts_for_cores(rules, expected):
     assert evicted(preview(state, draft(job("high", Cores=4)))) == expected
 
 
+def test_cores_that_must_lie_together_are_won_on_the_numa_node_that_loses_least():
+    low = [job(name, job={"Priority": 20}, Cores=2) for name in "abc"]  # 6 and 7 stay free
+    state = cluster([node("n", numa_nodes=2)], *low, rules=EMBEDDED_RULES)
+    high = draft(job("high", Cores=4, NUMA={"Affinity": "require"}))
+    assert [evicted(plan(state, high, seed)) for seed in range(20)] == [["c"]] * 20
+
+
 def test_evicting_too_little_places_nothing():
     low = job("low", 4, job={"Priority": 20}, CPU=1000)
     state = cluster([node("n")], low, rules=EVERYONE_PREEMPTS)
