@@ -15,7 +15,8 @@ class Row:
     met: bool
 
 
-def _took_ms(work: Callable[[int], object], repeat: int) -> float:
+def _took_ms(work: Callable[[int], object], repeat: int, rest_s: float = 0) -> float:
+    time.sleep(rest_s)
     start = time.perf_counter()
     work(repeat)
     return 1000 * (time.perf_counter() - start)
@@ -30,9 +31,9 @@ def median_ms(work: Callable[[int], object], repeats: int = 9) -> float:
     return statistics.median(timings(work, repeats))
 
 
-def in_turns(*sides: Callable[[int], object], repeats: int) -> list[float]:
+def in_turns(*sides: Callable[[int], object], repeats: int, rest_s: float = 0) -> list[float]:
     """Each side's median. They take turns, so that a slow spell of the machine slows them all."""
-    turns = [[_took_ms(side, repeat) for side in sides] for repeat in range(repeats)]
+    turns = [[_took_ms(side, repeat, rest_s) for side in sides] for repeat in range(repeats)]
     return [statistics.median(side) for side in zip(*turns, strict=True)]
 
 

@@ -12,7 +12,8 @@ from embedded_agent.model.draft import Draft, RunJob
 from embedded_agent.scheduler.planner import check, plan
 from tests.support.lab import Json, make_job
 
-REPEATS, TARGET = 15, 10
+REPEATS, TARGET = 21, 10
+REST_S = 0.3  # the server stays busy after it has answered, on the cores that we share
 SPREAD = {"Spreads": [{"Attribute": "${meta.rack}", "Weight": 50}]}
 REQUESTS: dict[str, Json] = {
     "100 allocations by MHz": {"count": 100, "CPU": 500},
@@ -38,6 +39,7 @@ def run() -> Iterator[Row]:
             lambda step, drafts=drafts: plan(state, drafts[step]),
             lambda step, specs=specs: lab.plan(specs[step]),
             repeats=REPEATS,
+            rest_s=REST_S,
         )
         first, checking = plan(state, drafts[0]), ""
         if first.checking:
