@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 
 from embedded_agent.model import cpuset
+from embedded_agent.model.draft import FailDeployment
 from embedded_agent.scheduler.planner import plan as plan_once
 
 LANDS = ("place", "replace", "migrate")
@@ -38,7 +39,7 @@ def faults(case, draft, plan, real, lab):
         if not (hedged and any(counts(each, case) == happened for each in others)):
             yield f"previewed {dict(said)}, and Nomad ended at {dict(happened)}"
         return
-    yield from _verdict(case, plan, happened)
+    yield from _verdict(case, draft, plan, happened)
     yield from _certainties(case, plan, real)
     before, now = live(plan.state, case).keys(), live(real, case)
     kept = len(before & live(plan.after, case).keys())
@@ -49,12 +50,18 @@ def faults(case, draft, plan, real, lab):
         yield from _waves(plan, new) if case.compare_waves else _scores(plan, new)
 
 
-def _verdict(case, plan, happened):
+def _verdict(case, draft, plan, happened):
+    # To fail a deployment is to give up its canaries.
+    failed = {each.job for each in draft.changes if isinstance(each, FailDeployment)}
+    given_up = Counter(
+        a.job for a in live(plan.state, case).values() if a.canary and a.job in failed
+    )
     short = [
         each
         for each in plan.outcome
         if not each.awaiting_promotion
-        and happened[plain(each.job.id), each.group, "running"] < min(each.wanted, each.before)
+        and happened[plain(each.job.id), each.group, "running"]
+        < min(each.wanted, each.before - given_up[each.job])
     ]
     if plan.verdict == "fits" and short:
         yield f"said to fit, and {short[0].job.id} lost an allocation"

@@ -37,12 +37,5 @@ def _holders(node: Node, state: ClusterState) -> Iterator[Allocation]:
             reserved = node.reserved_on(address)
             for each in here:
                 held = {port.number for port in each.ports if port.ip == address.ip} & reserved
-                if held and held - _may_collide(each, state):
+                if held and held - ports.shared_by(each, state.job_of(each)):
                     yield each
-
-
-def _may_collide(allocation: Allocation, state: ClusterState) -> set[int]:
-    job = state.job_of(allocation)
-    group = job and job.group(allocation.group)
-    asked = ports.requested(group) if group else ()
-    return {port.value for port in asked if port.ignore_collision}

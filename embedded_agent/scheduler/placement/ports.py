@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
-from embedded_agent.model.allocation import HeldPort
-from embedded_agent.model.job import TaskGroup
+from embedded_agent.model.allocation import Allocation, HeldPort
+from embedded_agent.model.job import Job, TaskGroup
 from embedded_agent.model.node import Address, Node
 from embedded_agent.model.resources import Port
 from embedded_agent.model.rules import Rules
@@ -25,6 +25,12 @@ def requested(group: TaskGroup) -> tuple[Port, ...]:
         for port in network.dynamic_ports
     ]
     return (*static, *dynamic)
+
+
+def shared_by(allocation: Allocation, job: Job | None) -> set[int]:
+    """The numbers that it holds with `ignore_collision`."""
+    group = job and job.group(allocation.group)
+    return {port.value for port in (requested(group) if group else ()) if port.ignore_collision}
 
 
 def addresses(node: Node, host_network: str) -> list[Address]:

@@ -21,6 +21,7 @@ class CountedQueue(Queue):
         self._canary_orders: deque[Order] = deque()
         self._absent: list[Allocation] = []  # they keep their place in the count without running
         self._abandoned = 0  # of the absent, those that this run has cut short
+        self._forgotten = 0  # of the absent, those whose awaited successor will not come
         self._canary_indexes: set[int] = set()
         self._stuck: Order | None = None
         self._budget = self._landed_before = 0
@@ -75,8 +76,13 @@ class CountedQueue(Queue):
         order = Order(unknown.index, "its predecessor is disconnected", previous=unknown)
         if not outdated:
             self._absent.append(unknown)
-        if not unknown.replaced and (outdated or not disconnect or disconnect.replace):
+        if unknown.replaced or not (outdated or not disconnect or disconnect.replace):
+            return
+        if outdated or unknown.job_version == self.job.version:
             self._reschedules.append(order)
+        else:
+            self._forgotten += 1
+            self.given_up = "updating a disconnected allocation in place cancels its replacement"
 
     def _needs_replacing(self, ended: Allocation) -> bool:
         return ended.job_version != self.job.version and self.world.stage.why_replaced(ended) != ""
@@ -283,7 +289,8 @@ class CountedQueue(Queue):
 
     @property
     def unplaced(self) -> int:
-        missing = len(self._reschedules) + self._abandoned
+        forgotten = min(self._forgotten, max(0, self.group.count - len(self.live)))
+        missing = len(self._reschedules) + self._abandoned + forgotten
         if self.canaries_wanted and not self.halted:
             return missing + len(self._canary_orders)
         old = sum(each.id in self.live for each, _ in self.outdated)

@@ -33,6 +33,11 @@ class Drainer:
                 self._first[each.node_id].append(each)
             elif drain and not (drain.ignore_system and (not job or job.type == "system")):
                 self._last[each.node_id].append(each)
+        # Nomad moves them in no set order, which matters only where their versions differ.
+        mixed = [g for g in self._groups.values() if len({each.job_version for each in g}) > 1]
+        for waiting in mixed:
+            world.rng.shuffle(waiting)
+        self.by_lot = bool(mixed)
 
     def begin(self) -> None:
         self._force(lambda seconds: seconds < 0, "is drained by force")

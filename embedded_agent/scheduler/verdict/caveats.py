@@ -9,6 +9,7 @@ from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.rollout.reconcile import UNKNOWN_VERSION
 from embedded_agent.scheduler.rollout.system import SystemQueue
 from embedded_agent.scheduler.simulation import Run
+from embedded_agent.scheduler.verdict.contested import contested_port, nodes_of_sharers
 from embedded_agent.scheduler.verdict.proof import competitors
 from embedded_agent.scheduler.verdict.room import has_ample_room
 from embedded_agent.scheduler.verdict.twins import unsuited_twin
@@ -75,6 +76,23 @@ def _jammed_nodes(run: Run) -> Iterator[Caveat]:
         if any(node_id in q.placer.candidates.ids and q.placer.is_jammed(usage) for q in queues):
             why = "an allocation holds a core or port that it reserves"
             yield Caveat(f"{usage.node.name} takes no new work while {why}.")
+
+
+def _contested_ports(run: Run) -> Iterator[Caveat]:
+    world = run.world
+    if not (world.rules.quirks and world.actions and (nodes := nodes_of_sharers(world))):
+        return
+    # Only what was there before a node's last placement can have it turned down.
+    last = {each.new.node_id: each.new for each in world.actions if each.new}
+    for node_id in sorted(nodes & last.keys()):
+        usage = world.usage[node_id]
+        if port := contested_port(world, usage.allocations):
+            earlier = [each for each in usage.allocations if each is not last[node_id]]
+            yield Caveat(
+                f"Nomad turns {usage.node.name} down at random while only some of the holders of"
+                f" port {port} have ignore_collision.",
+                contested_port(world, earlier) is not None,
+            )
 
 
 def _late_cordons(run: Run) -> Iterator[Caveat]:
@@ -216,6 +234,7 @@ _OF_RUN: tuple[Callable[[Run], Iterator[Caveat]], ...] = (
     _endless_drains,
     _reserved_cores,
     _jammed_nodes,
+    _contested_ports,
     _late_cordons,
     _jobs,
 )

@@ -3,6 +3,7 @@
 from embedded_agent.model.draft import RescheduleAllocation
 from tests.differential.case import constraint
 from tests.differential.families.changes import finish_one, key_of
+from tests.support.lab import wait_for
 
 NEVER_AGAIN = {"ReschedulePolicy": {"Attempts": 0, "Unlimited": False}}
 
@@ -62,22 +63,26 @@ def restart(case):
 def disconnected(case):
     """The job changes while one of its nodes is out of touch."""
     case.fleet(3, 3)
-    hour, soon = 3600 * 10**9, {"ReschedulePolicy": {"Delay": 5 * 10**9}}
-    group = case.pick(
-        soon | {"Disconnect": {"LostAfter": hour}},
-        NEVER_AGAIN | {"Disconnect": {"LostAfter": hour, "Replace": False}},
-    )
+    hour = 3600 * 10**9
+    successor = case.pick("running", "awaited", *["never"] * (case.version >= (1, 9)))
+    delay = {"ReschedulePolicy": {"Delay": 5 * 10**9 if successor == "running" else hour // 2}}
+    group = delay | {"Disconnect": {"LostAfter": hour}}
+    if successor == "never":
+        group = NEVER_AGAIN | {"Disconnect": {"LostAfter": hour, "Replace": False}}
     if case.version < (1, 9):
-        group = soon | {"MaxClientDisconnect": hour}
+        group = delay | {"MaxClientDisconnect": hour}
     old = case.job("web", 3, group=group, MemoryMB=500)
 
     def cut_off(lab):
         first = lab.api("GET", f"/v1/job/{old['ID']}/allocations")[0]
         lab.set_node_status(first["NodeID"], "disconnected")
 
-    case.before = [old, cut_off]
+    def await_successor(lab):
+        wait_for(lambda: lab.api("GET", f"/v1/job/{old['ID']}/allocations")[3:], "successor")
+
+    case.before = [old, cut_off, *[await_successor] * (successor == "running")]
     count, memory = case.pick((3, 500), (5, 500), (2, 500), (3, 600))
-    case.changes = [case.job("web", count, group=group, MemoryMB=memory)]
+    case.changes = [case.job("web", count, job={"Priority": 51}, group=group, MemoryMB=memory)]
 
 
 FAMILIES = (given_up, penalty, revival, restart, disconnected)

@@ -121,9 +121,11 @@ def sharing(case):
     recent = case.version >= (1, 9)
     shared = static_port(80, **{"IgnoreCollision": True} if recent else {})
     secrets = {"SecretsMB": case.pick(0, 500)} if recent else {}
-    case.before = [case.job("proxy", group=case.pick(shared, static_port(80)))]
+    held = case.pick(shared, static_port(80))
+    case.before = [case.job("proxy", group=held)]
     group = case.pick(shared, shared, static_port(80), {})
-    case.changes = [case.job("web", 9, group=group, MemoryMB=1000, **secrets)]
+    count = 1 if group == shared != held else 9  # after one, Nomad turns the node down at random
+    case.changes = [case.job("web", count, group=group, MemoryMB=1000, **secrets)]
 
 
 def retimed(case):

@@ -8,7 +8,7 @@ from msgspec import structs
 from embedded_agent.model import draft as changes
 from embedded_agent.model.node import Drain
 from embedded_agent.model.rules import EMBEDDED_RULES, Rules
-from embedded_agent.scheduler.planner import preview
+from embedded_agent.scheduler.planner import plan, preview
 from tests.differential.case import SYSTEM, static_port
 from tests.differential.families.history import NEVER_AGAIN
 from tests.embedded_agent.scheduler.test_rollouts import CANARY, WEB, fleet, standing, story
@@ -78,6 +78,27 @@ def test_a_disconnected_allocation_counts_beside_its_successor(count, running):
     found = preview(state.derive(allocations=[away]), draft(job("web", count)))
     assert standing(found) == {"web": (count, running, 0)}
     assert (found.verdict == "fits") == (running == count)
+
+
+@pytest.mark.parametrize(
+    ("change", "running"),
+    [({}, 3), ({"job": {"Priority": 51}}, 2), ({"MemoryMB": 400}, 3)],
+    ids=["none", "in place", "destructive"],
+)
+def test_an_update_in_place_drops_the_awaited_successor_of_a_disconnected_one(change, running):
+    state = ended(cluster(fleet(), job("web", 3)), 0, "unknown")
+    found = preview(state, draft(job("web", 3, **change)))
+    assert standing(found) == {"web": (3, running, 0)}
+    assert (found.verdict == "does-not-fit") == (running < 3)
+
+
+def test_a_drain_takes_a_canary_and_the_old_allocations_in_any_order():
+    old, new = (job("web", 2, group=CANARY, MemoryMB=size) for size in (1300, 1200))
+    state = cluster([node("n")], old, new).derive(nodes=[node("spare", memory_mb=1400)])
+    drain = draft(changes.DrainNode("n", Drain(60)))
+    runs = [plan(state, drain, seed) for seed in range(20)]
+    assert {standing(each)["web"] for each in runs} == {(2, 1, 0), (2, 1, 1)}
+    assert all(each.checking for each in runs)
 
 
 @pytest.mark.parametrize(

@@ -113,6 +113,26 @@ def test_cores_that_must_lie_together_are_won_on_the_numa_node_that_loses_least(
     assert [evicted(plan(state, high, seed)) for seed in range(20)] == [["c"]] * 20
 
 
+OWN_PORT, SHARED_PORT = static_port(80), static_port(80, IgnoreCollision=True)
+
+
+@pytest.mark.parametrize(
+    ("held", "count", "asked", "verdict", "warned"),
+    [
+        ([SHARED_PORT], 2, SHARED_PORT, "fits", False),
+        ([OWN_PORT], 1, SHARED_PORT, "fits", True),
+        ([OWN_PORT], 2, SHARED_PORT, "may-not-fit", True),
+        ([OWN_PORT, SHARED_PORT], 1, {}, "may-not-fit", True),
+    ],
+)
+def test_a_port_that_only_some_holders_share_leaves_its_node_to_chance(
+    held, count, asked, verdict, warned
+):
+    state = cluster([node("n")], *(job(f"old{n}", group=each) for n, each in enumerate(held)))
+    found = preview(state, draft(job("web", count, group=asked)))
+    assert (found.verdict, any("port 80" in each for each in found.warnings)) == (verdict, warned)
+
+
 def test_evicting_too_little_places_nothing():
     low = job("low", 4, job={"Priority": 20}, CPU=1000)
     state = cluster([node("n")], low, rules=EVERYONE_PREEMPTS)

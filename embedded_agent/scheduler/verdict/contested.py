@@ -1,0 +1,39 @@
+"""Ports that one allocation shares by `ignore_collision`, and another holds as its own.
+
+Nomad adds up a node's ports in any order. If it meets the sharer first it sees a collision, and
+turns the node down for whatever it is placing.
+"""
+
+from collections.abc import Iterable
+from functools import partial
+from itertools import chain
+
+from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.job import Job
+from embedded_agent.scheduler.placement import ports
+from embedded_agent.scheduler.world import World
+
+
+def nodes_of_sharers(world: World) -> set[str]:
+    """Found by job, as few jobs share ports and a plan may touch every node."""
+    state = world.state
+    others = chain(state.older_jobs.values(), world.stage.jobs.values())
+    keys = {job.key for job in others if _shares(job)}
+    for key, job in state.jobs.items():
+        if state.from_job(key, "shares ports", partial(_shares, job)):
+            keys.add(key)
+    groups = (live for key in keys for live in world.census(key).groups.values())
+    return {each.node_id for live in groups for each in live.values()}
+
+
+def contested_port(world: World, neighbours: Iterable[Allocation]) -> int | None:
+    shared, own = set[ports.Spot](), set[ports.Spot]()
+    for each in neighbours:
+        numbers = ports.shared_by(each, world.job_of(each))
+        for held in each.ports:
+            (shared if held.number in numbers else own).add((held.ip, held.number))
+    return min((number for _, number in shared & own), default=None)
+
+
+def _shares(job: Job) -> bool:
+    return any(port.ignore_collision for group in job.groups for port in ports.requested(group))
