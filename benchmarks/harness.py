@@ -18,7 +18,7 @@ class Row:
 def _took_ms(work: Callable[[int], object], repeat: int, rest_s: float = 0) -> float:
     time.sleep(rest_s)
     start = time.perf_counter()
-    work(repeat)
+    _answer = work(repeat)  # held, so that freeing it is not timed
     return 1000 * (time.perf_counter() - start)
 
 

@@ -60,7 +60,9 @@ class Usage(Struct, frozen=True, gc=False):
         )
 
     def minus(self, gone: Allocation) -> "Usage":
-        rest = tuple([each for each in self.allocations if each.id != gone.id])
+        rest = tuple([each for each in self.allocations if each is not gone])
+        if len(rest) == len(self.allocations):  # it may be here as an earlier copy of itself
+            rest = tuple([each for each in rest if each.id != gone.id])
         if len(rest) == len(self.allocations):
             return self
         return Usage(

@@ -94,7 +94,7 @@ def _report(run: Run) -> Plan:
         failures,
         tuple(each.text for each in warnings),
         groups,
-        checking=run.races_a_drain or run.drainer.by_lot or not (any_order or ample),
+        checking=run.races_a_drain or run.drains_by_lot or not (any_order or ample),
         failed_runs=int(bool(failures)),
         settle=lambda: _settle(run),
     )

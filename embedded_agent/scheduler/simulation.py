@@ -21,6 +21,8 @@ class Stopped(Exception):
 
 
 class Run:
+    """Nothing in it points back at its owner, so it is freed at once and with no collection."""
+
     def __init__(self, stage: Stage, seed: int, should_stop: ShouldStop | None = None) -> None:
         self.stage, self.world = stage, World(stage, seed)
         self.rollouts: dict[JobKey, Rollout] = {}
@@ -31,13 +33,14 @@ class Run:
         for job in stage.jobs.values():
             self._rollout(job)
         draining = self._begin()
-        self.drainer = Drainer(self.world, draining, self._drain)
+        drainer = Drainer(self.world, draining, self._drain)
         # Either a job's change or the drain of its nodes may be the first to act.
         self.races_a_drain = any(each.job in stage.jobs for each in draining)
         if self.races_a_drain and self._jumbled:
             self._play_wave([self.rollouts[key] for key in stage.jobs])
-        self.drainer.begin()
-        self._play()
+        drainer.begin()
+        self._play(drainer)
+        self.undrained, self.drains_by_lot = drainer.remaining(), drainer.by_lot
 
     @property
     def queues(self) -> list[Queue]:
@@ -69,13 +72,13 @@ class Run:
             found |= {each.id: each for each in state.allocations_of(key)}
         return (each for each in found.values() if each.live and each.node_id in state.nodes)
 
-    def _play(self) -> None:
+    def _play(self, drainer: Drainer) -> None:
         while True:
             if self._should_stop and self._should_stop():
                 raise Stopped
-            self.drainer.step()
+            drainer.step()
             due = [each for each in self.rollouts.values() if each.is_due]
-            if not due and not self.drainer.pass_deadline():
+            if not due and not drainer.pass_deadline():
                 return
             self._play_wave(due)
 
@@ -84,7 +87,7 @@ class Run:
         for position, rollout in enumerate(self._in_order(due)):
             if position:
                 world.let_stop_slowly()
-            rollout.evaluate()
+            rollout.evaluate(self._displace)
         world.end_wave()
         ended = [each for each in world.actions[self._actions_seen :] if each.kind != "update"]
         self._wake(list({each.old.node_id: None for each in ended if each.old}))
@@ -107,7 +110,7 @@ class Run:
 
     def _rollout(self, job: Job) -> Rollout:
         if (key := job.key) not in self.rollouts:
-            self.rollouts[key] = Rollout(self.world, job, self._displace)
+            self.rollouts[key] = Rollout(self.world, job)
         return self.rollouts[key]
 
     def _wake(self, node_ids: list[str]) -> None:

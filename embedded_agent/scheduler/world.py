@@ -73,7 +73,7 @@ class World:
         census = self._censuses.get(key)
         if census is None:
             roll = self.state.from_job(key, Roll, lambda: Roll(self.state, key))
-            census = self._censuses[key] = Census(roll, self.node)
+            census = self._censuses[key] = Census(roll, self.stage.node)
         return census
 
     def candidates(self, needs: Needs) -> Candidates:

@@ -49,10 +49,10 @@ class Preemptor:
         self._key = job.key
         self._priorities: defaultdict[JobKey, dict[int, int]] = defaultdict(dict)  # by version
         self._may_move_at_once: dict[tuple[JobKey, int, str], int] = {}
-        pickers: dict[Dimension, Callable[[Usage], list[Allocation]]] = {
-            "ports": self._for_port,
-            "devices": self._for_device,
-            "cores": self._for_cores,
+        pickers: dict[Dimension, Callable[[Preemptor, Usage], list[Allocation]]] = {
+            "ports": Preemptor._for_port,
+            "devices": Preemptor._for_device,
+            "cores": Preemptor._for_cores,
         }
         measures = demand.measures
         self._pickers = [(measures[name], pickers[name]) for name in pickers if name in measures]
@@ -68,7 +68,7 @@ class Preemptor:
         demand, victims = self._demand, []
         for measure, pick in self._pickers:
             while operator.gt(*measure(usage)):
-                chosen = pick(usage)
+                chosen = pick(self, usage)
                 if not chosen:
                     return None
                 for each in chosen:

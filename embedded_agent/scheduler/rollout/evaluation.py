@@ -12,8 +12,8 @@ from embedded_agent.scheduler.world import World
 
 
 class Rollout:
-    def __init__(self, world: World, job: Job, on_eviction: Displace) -> None:
-        self.world, self.job, self._lander = world, job, Lander(world, job, on_eviction)
+    def __init__(self, world: World, job: Job) -> None:
+        self.world, self.job = world, job
         kind = SystemQueue if job.on_every_node else CountedQueue
         groups = [] if job.stopped else [each for each in job.groups if each.count]
         self.queues: dict[str, Queue] = {each.name: kind(world, job, each) for each in groups}
@@ -44,7 +44,7 @@ class Rollout:
             or self._may_promote()
         )
 
-    def evaluate(self) -> None:
+    def evaluate(self, on_eviction: Displace) -> None:
         queues = list(self.queues.values())
         if len(queues) > 1:
             self.world.rng.shuffle(queues)
@@ -54,7 +54,7 @@ class Rollout:
             self._promote()
         for queue in queues:
             queue.prepare()
-        self.rejected = not self._lander.place(queues)
+        self.rejected = not Lander(self.world, self.job, queues, on_eviction).place()
         for queue in queues:
             queue.finish()
         counted_twice = self.world.census(self.job.key).count_once_again()

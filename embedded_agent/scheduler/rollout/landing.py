@@ -16,17 +16,18 @@ Displace = Callable[[Allocation, Cause, str], None]
 
 
 class Lander:
-    def __init__(self, world: World, job: Job, on_eviction: Displace) -> None:
+    def __init__(self, world: World, job: Job, queues: list[Queue], on_eviction: Displace) -> None:
         self.world, self.job, self._on_eviction = world, job, on_eviction
+        self._queues = {queue.group.name: queue for queue in queues}
 
-    def place(self, queues: list[Queue]) -> bool:
+    def place(self) -> bool:
         """The leader rejects what overfills a node. False if the scheduler tires of trying."""
         fruitless = 0
         while True:
-            for queue in queues:
+            for queue in self._queues.values():
                 for placer in queue.placers.values():
                     placer.begin_evaluation()
-            landings = self._attempt(queues)
+            landings = self._attempt()
             accepted, rejected = self._check(landings)
             for landing in reversed(rejected):
                 self._undo(landing)
@@ -35,11 +36,11 @@ class Lander:
             if not rejected:
                 return True
             if fruitless == (2 if self.job.runs_to_completion else 5):
-                self._attempt(queues, hopeless=True)
+                self._attempt(hopeless=True)
                 return False
 
-    def _attempt(self, queues: list[Queue], hopeless: bool = False) -> list[Landing]:
-        landings = []
+    def _attempt(self, hopeless: bool = False) -> list[Landing]:
+        landings, queues = [], self._queues.values()
         for queue in queues:
             landings += self._one_by_one(queue, queue.replacements(), hopeless)
         for queue in queues:
@@ -84,7 +85,7 @@ class Lander:
             )
             if order.canary:
                 allocation = structs.replace(allocation, canary=True)
-            landings.append(Landing(queue, order, choice, allocation))
+            landings.append(Landing(order, choice, allocation))
         self.world.add([each.allocation for each in landings], queue.census)
         return landings
 
@@ -114,8 +115,9 @@ class Lander:
             self.world.hold(victim)
         if order.kind == "replace" and order.previous:
             self.world.hold(order.previous)
-        landing.queue.unordered = True
-        landing.queue.retry(order)
+        queue = self._queues[landing.allocation.group]
+        queue.unordered = True
+        queue.retry(order)
 
     def _record(self, landings: list[Landing]) -> None:
         world = self.world
@@ -132,7 +134,7 @@ class Lander:
                 landing.action = world.record(
                     order.kind, order.previous, new, reason, scores=choice.scores
                 )
-            landing.queue.landings.append(landing)
+            self._queues[new.group].landings.append(landing)
             if choice.eviction:
                 self._record_evictions(landing, choice.eviction)
 

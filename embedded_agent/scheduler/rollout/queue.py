@@ -30,8 +30,7 @@ class Order(Struct, gc=False):
     node_id: str = ""  # for a system job
 
 
-class Landing(Struct):
-    queue: "Queue"
+class Landing(Struct, gc=False):
     order: Order
     choice: Choice
     allocation: Allocation

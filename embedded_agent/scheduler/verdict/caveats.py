@@ -59,8 +59,8 @@ def _other_drains(run: Run) -> Iterator[Caveat]:
 
 
 def _endless_drains(run: Run) -> Iterator[Caveat]:
-    if left := run.drainer.remaining():
-        what = plural(len(left), "allocation")
+    if run.undrained:
+        what = plural(len(run.undrained), "allocation")
         yield Caveat(f"With no deadline, the drain waits for {what} that cannot move yet.")
 
 

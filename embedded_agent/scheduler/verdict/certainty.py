@@ -69,7 +69,7 @@ class _Evidence:
         self._queue, self._rivals = queue, rivals
         self._early_rival = any(each.first_wave <= queue.first_wave for each in rivals)
         self._unpredictable_cores = run.world.rules.edition == "enterprise"
-        unordered_drain = run.races_a_drain or run.drainer.by_lot
+        unordered_drain = run.races_a_drain or run.drains_by_lot
         self.may_differ = (
             len(queue.placers) > 1
             or any(each.order.reason == UNKNOWN_VERSION for each in queue.landings)

@@ -13,7 +13,7 @@ from embedded_agent.scheduler.simulation import Run
 
 def settle(run: Run) -> ClusterState:
     stage, world, state = run.stage, run.world, run.stage.state
-    draining = {each.node_id for each in run.drainer.remaining()}
+    draining = {each.node_id for each in run.undrained}
     nodes = [
         node if node.id in draining else structs.replace(node, drain=None)
         for node in stage.nodes.values()

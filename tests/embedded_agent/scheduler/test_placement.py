@@ -1,9 +1,14 @@
+import gc
+import weakref
+
 import pytest
 
 from embedded_agent.model import cpuset
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.rules import EMBEDDED_RULES, Pool, Rules
 from embedded_agent.scheduler.planner import plan, preview
+from embedded_agent.scheduler.simulation import Run
+from embedded_agent.scheduler.staging import stage
 from tests.differential.case import ONE_PER_NODE, constraint, static_port, task
 from tests.support.build import cluster, draft, job, node
 
@@ -131,6 +136,20 @@ def test_a_port_that_only_some_holders_share_leaves_its_node_to_chance(
     state = cluster([node("n")], *(job(f"old{n}", group=each) for n, each in enumerate(held)))
     found = preview(state, draft(job("web", count, group=asked)))
     assert (found.verdict, any("port 80" in each for each in found.warnings)) == (verdict, warned)
+
+
+def test_a_run_is_freed_with_no_collection():
+    low = job("low", 4, job={"Priority": 20}, CPU=2000)
+    state = cluster([node("n")], low, rules=EVERYONE_PREEMPTS)
+    gc.disable()
+    try:
+        run = Run(stage(state, draft(job("high", CPU=4000))), 0)
+        assert any(action.kind == "evict" for action in run.world.actions)
+        world = weakref.ref(run.world)
+        del run
+        assert world() is None
+    finally:
+        gc.enable()
 
 
 def test_evicting_too_little_places_nothing():
