@@ -74,6 +74,9 @@ def disconnected(case):
     old = case.job("web", 3, group=group, MemoryMB=500)
 
     def cut_off(lab):
+        """During a deployment, Nomad would not even wait to place a successor."""
+        deployment = f"/v1/job/{old['ID']}/deployment"
+        wait_for(lambda: lab.api("GET", deployment)["Status"] == "successful", "deployment")
         first = lab.api("GET", f"/v1/job/{old['ID']}/allocations")[0]
         lab.set_node_status(first["NodeID"], "disconnected")
 
