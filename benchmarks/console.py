@@ -18,7 +18,7 @@ from console.app import ConsoleApp
 from console.clusters.choice import ClusterChoice
 from console.clusters.demo import DemoCluster
 from console.launch import Launch
-from embedded_agent.jobspec.reading import load_source
+from embedded_agent.jobspec.sources import load_source
 from tests.support.terminal import NOMADTUI, Terminal
 
 EXAMPLES = Path(__file__).parent.parent / "examples"

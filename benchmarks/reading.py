@@ -4,7 +4,8 @@ import json
 from collections.abc import Callable, Iterator
 
 from benchmarks.harness import Row, in_turns, median_ms
-from embedded_agent.jobspec.reading import parse, read_job, with_text
+from embedded_agent.jobspec.reading import parse, read_job
+from embedded_agent.jobspec.sources import with_text
 from embedded_agent.model.draft import JobSource
 
 TOP = 'variable "tag" { default = "1.4" }\njob "shop" {\n  datacenters = ["dc1"]\n'

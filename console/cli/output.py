@@ -1,20 +1,24 @@
 """Reports go to stdout, and remarks to stderr."""
 
+from __future__ import annotations
+
 import json
 import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import msgspec
 
 from console.clusters.protocol import Cluster
 from console.reports.cluster import Json, cluster_line, json_head
 from console.reports.document import Block
-from console.reports.job_diff import Values
 from embedded_agent.model.text import clean_lines
 from themes.glyphs import TO_ASCII
+
+if TYPE_CHECKING:
+    from console.reports.job_diff import Values
 
 
 def report(

@@ -16,6 +16,13 @@ if TYPE_CHECKING:
 
 CHANGES_ALLOCATIONS = 1
 DOES_NOT_FIT = 2
+_NEEDED_ONCE_LOADED = (
+    "embedded_agent.jobspec.reading",
+    "embedded_agent.scheduler.planner",
+    "console.reports.plan",
+    "console.reports.plan_json",
+    "console.reports.text",
+)
 
 
 @click.command()
@@ -58,8 +65,6 @@ def command(
     from console.cli.proposal import Proposal
     from console.cli.session import loaded
     from console.plan_file import save_plan
-    from console.reports.plan import closing_blocks, plan_blocks
-    from console.reports.plan_json import plan_fields
 
     if write and not (request.settings and files):
         raise click.UsageError("--write needs a job file, and an edit to it with --set")
@@ -69,7 +74,10 @@ def command(
         refuse_to_replace_a_job(out, (*files, *variables.var_files, choice.snapshot or ""))
     proposal = Proposal(files, request, variables)
     values = output.values_for(output_format, show_values)
-    with loaded(choice, warn_of_fallback=True) as cluster:
+    with loaded(choice, warn_of_fallback=True, needed_next=_NEEDED_ONCE_LOADED) as cluster:
+        from console.reports.plan import closing_blocks, plan_blocks
+        from console.reports.plan_json import plan_fields
+
         draft, plan = proposal.preview(cluster)
         rewrites = write_back.rewrites(draft, write_to) if write else []
         if out is not None:

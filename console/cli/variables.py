@@ -17,7 +17,7 @@ class Variables(Struct, frozen=True):
         return "Variables(...)"  # they hold secrets
 
     def load(self, path: str) -> JobSource:
-        from embedded_agent.jobspec.reading import load_source
+        from embedded_agent.jobspec.sources import load_source
 
         if not all(each.find("=") > 0 for each in self.assignments):
             raise NomadtuiError("--var takes NAME=VALUE")

@@ -71,9 +71,10 @@ class ClusterChoice(Contact, frozen=True):
     def _nomad(self, context: str | None) -> Cluster:
         from console.clusters.nomad.cluster import NomadCluster
         from console.clusters.nomad.connection import Connection
-        from console.settings import load_settings
 
         if context:
+            from console.settings import load_settings
+
             connection = Connection.from_context(context, load_settings())
         else:
             connection = Connection.from_environment()

@@ -150,7 +150,7 @@ class Recovery:
         from console.clusters.jobs import read_run
         from console.drafting.rebase import carried_over
         from embedded_agent.jobspec.edits import parse_value
-        from embedded_agent.jobspec.reading import load_source, with_text
+        from embedded_agent.jobspec.sources import load_source, with_text
 
         workspace, sources = self._workspace, self._sources
         cluster, state = workspace.cluster, workspace.state

@@ -184,7 +184,7 @@ class Sources:
 
     def _reload(self, saved: JobSource) -> None:
         def read() -> JobSource:
-            from embedded_agent.jobspec.reading import reloaded
+            from embedded_agent.jobspec.sources import reloaded
 
             return reloaded(saved)
 

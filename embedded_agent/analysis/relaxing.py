@@ -8,8 +8,9 @@ from embedded_agent.jobspec.differences import Assignment, Difference, Removal
 from embedded_agent.jobspec.document import read_document
 from embedded_agent.jobspec.edits import with_edits
 from embedded_agent.jobspec.merging import part_at
-from embedded_agent.jobspec.reading import read_job, with_text
+from embedded_agent.jobspec.reading import read_job
 from embedded_agent.jobspec.schema import KINDS, SpecPath
+from embedded_agent.jobspec.sources import with_text
 from embedded_agent.jobspec.splicing import splice_for
 from embedded_agent.jobspec.typed import typed
 from embedded_agent.model.draft import RunJob

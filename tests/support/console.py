@@ -23,7 +23,7 @@ def console_on(cluster, *job_paths, variables=None, **launch):
     """The console on a cluster, loaded or not. `launch` is the rest of `Launch`."""
     sources = ()
     if job_paths:
-        from embedded_agent.jobspec.reading import load_source
+        from embedded_agent.jobspec.sources import load_source
 
         sources = tuple(load_source(str(path), variables or {}) for path in job_paths)
     return ConsoleApp(cluster, Launch(ClusterChoice(), sources, **launch))

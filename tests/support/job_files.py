@@ -4,7 +4,8 @@ import json
 import os
 import subprocess
 
-from embedded_agent.jobspec.reading import parse, read_job, with_text
+from embedded_agent.jobspec.reading import parse, read_job
+from embedded_agent.jobspec.sources import with_text
 from embedded_agent.model.draft import JobSource, RunJob
 from tests.support.lab import find_nomad
 

@@ -1,18 +1,23 @@
 """Where a cluster is and how to prove who we are, from the `nomad` CLI's variables or a context."""
 
+from __future__ import annotations
+
 import base64
 import os
 import re
 import ssl
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from msgspec import structs
 
 from console.clusters.contact import Contact
-from console.settings import Settings
 from embedded_agent.model.errors import NomadtuiError, near_miss
+
+if TYPE_CHECKING:
+    from console.settings import Settings
 
 VARIABLES = {
     "address": "NOMAD_ADDR",
@@ -35,7 +40,7 @@ class Connection(Contact, frozen=True):
     colour: str = ""
 
     @classmethod
-    def from_environment(cls, environment: Mapping[str, str] = os.environ) -> "Connection":
+    def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Connection:
         skip = environment.get("NOMAD_SKIP_VERIFY", "").lower()
         if skip not in ("", "0", "f", "false", "1", "t", "true"):
             raise NomadtuiError("NOMAD_SKIP_VERIFY must be true or false")
@@ -45,7 +50,7 @@ class Connection(Contact, frozen=True):
     @classmethod
     def from_context(
         cls, name: str, settings: Settings, environment: Mapping[str, str] = os.environ
-    ) -> "Connection":
+    ) -> Connection:
         """A context reads no NOMAD_* variable, so one cluster's token never goes to another."""
         if name not in settings.contexts:
             hint = near_miss(name, settings.contexts)
@@ -65,7 +70,7 @@ class Connection(Contact, frozen=True):
                 raise settings.error_at("contexts", name, "token_file", cause) from None
         return cls(name=name, **values)
 
-    def overridden(self, **flags: str | bool | None) -> "Connection":
+    def overridden(self, **flags: str | bool | None) -> Connection:
         """An empty flag is unset, so none can lift a context's `read_only`."""
         return structs.replace(self, **{field: value for field, value in flags.items() if value})
 

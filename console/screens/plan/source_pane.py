@@ -9,7 +9,7 @@ from console.drafting.sources import Sources
 from console.workspace import Workspace
 from embedded_agent.jobspec import writeback
 from embedded_agent.jobspec.edits import with_edits
-from embedded_agent.jobspec.reading import with_text
+from embedded_agent.jobspec.sources import with_text
 from embedded_agent.model.draft import JobField, JobSource, RunJob
 from embedded_agent.model.errors import InputError, NomadtuiError
 from themes.glyphs import UNICODE

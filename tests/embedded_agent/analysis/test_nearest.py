@@ -7,7 +7,8 @@ from embedded_agent.analysis.nearest import smallest_first, suggestions
 from embedded_agent.analysis.reach import reach
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.jobspec.edits import apply_settings
-from embedded_agent.jobspec.reading import load_source, read_job
+from embedded_agent.jobspec.reading import read_job
+from embedded_agent.jobspec.sources import load_source
 from embedded_agent.model.draft import Draft, DrainNode, RunJob
 from embedded_agent.model.rules import EMBEDDED_RULES, Rules
 from embedded_agent.scheduler.planner import Stopped, preview

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from embedded_agent.hcl.source import MAX_FILE_BYTES
-from embedded_agent.jobspec.reading import load_source, read_job
+from embedded_agent.jobspec.reading import read_job
+from embedded_agent.jobspec.sources import load_source
 from embedded_agent.model.errors import InputError, NomadtuiError
 from tests.embedded_agent.hcl.test_against_nomad import EXPRESSIONS, VARIABLES
 from tests.embedded_agent.jobspec.test_reading import BODIES, JOBS

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from embedded_agent.jobspec.errors import MissingVariable, UnknownSyntax
-from embedded_agent.jobspec.reading import load_source, parse, read_job, reloaded
+from embedded_agent.jobspec.reading import parse, read_job
 from embedded_agent.jobspec.schema import KINDS
+from embedded_agent.jobspec.sources import load_source, reloaded
 from embedded_agent.model.errors import InputError, NomadtuiError
 from tests.support.job_files import in_task, nomad_reads, parsed, source_of, task_of
 

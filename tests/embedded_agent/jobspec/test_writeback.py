@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from embedded_agent.jobspec import edits
 from embedded_agent.jobspec.admission import InvalidJob
-from embedded_agent.jobspec.reading import load_source, read_job
+from embedded_agent.jobspec.reading import read_job
+from embedded_agent.jobspec.sources import load_source
 from embedded_agent.jobspec.writeback import ChangedOnDisk, FileChange, origins, rewrite, save
 from embedded_agent.model.diff import diff_jobs
 from embedded_agent.model.draft import Edit, RunJob

@@ -12,7 +12,8 @@ from console.clusters.nomad.connection import Connection
 from console.clusters.protocol import Conflict, Unsupported
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.jobspec.edits import apply_settings
-from embedded_agent.jobspec.reading import load_source, read_job
+from embedded_agent.jobspec.reading import read_job
+from embedded_agent.jobspec.sources import load_source
 from embedded_agent.model.draft import (
     CancelDrain,
     Draft,
