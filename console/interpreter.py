@@ -12,6 +12,7 @@ SWITCH_INTERVAL_S = 0.0005
 M_MMAP_THRESHOLD, M_ARENA_MAX = -3, -8  # as in malloc.h
 
 _console_is_loaded = False
+_never_freed: list[object] = []
 
 
 def collect_seldom() -> None:
@@ -24,20 +25,37 @@ def collect_often() -> None:
         gc.set_threshold(*OFTEN)
 
 
-def console_starts() -> None:
-    sys.setswitchinterval(SWITCH_INTERVAL_S)
-    _keep_no_spare_memory()
+def program_starts() -> None:
+    collect_seldom()
     gc.disable()  # nearly all that is made before the cluster has loaded stays alive
 
 
+def command_has_loaded(cluster: object) -> None:
+    """The process ends with the command, and that frees a cluster faster than Python does."""
+    if _start_collecting():
+        _never_freed.append(cluster)
+
+
+def console_starts() -> None:
+    program_starts()
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    _keep_no_spare_memory()
+
+
 def console_has_loaded() -> None:
-    """No later collection has to walk the cluster, or the modules."""
     global _console_is_loaded
-    if not gc.isenabled():
+    if _start_collecting():
         _console_is_loaded = True
-        gc.freeze()
-        gc.enable()
         collect_often()
+
+
+def _start_collecting() -> bool:
+    """No later collection has to walk the cluster, or the modules. False if it never stopped."""
+    if gc.isenabled():
+        return False
+    gc.freeze()
+    gc.enable()
+    return True
 
 
 def _keep_no_spare_memory() -> None:

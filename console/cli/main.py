@@ -4,7 +4,6 @@ A command is `command` in the module of its name, and returns its exit code. Onl
 asked for is imported.
 """
 
-import gc
 import importlib
 import io
 import os
@@ -95,12 +94,11 @@ def run(args: Sequence[str]) -> int:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name is not worth a failure
-    # A cluster is many objects that all stay alive, so the collector mostly searches in vain.
-    interpreter.collect_seldom()
+    interpreter.program_starts()
     code = run(sys.argv[1:])
-    gc.freeze()
     try:
         sys.stdout.flush()
-    except OSError:  # already reported; Python would try again on its way out, and exit with 120
-        os._exit(ERROR)
-    sys.exit(code)
+    except OSError:  # already reported
+        code = ERROR
+    # All is closed by now. Python would free each module, and exit with 120 on a closed pipe.
+    os._exit(code)

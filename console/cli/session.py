@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from importlib import import_module
 
+from console import interpreter
 from console.cli import output
 from console.cli.working import working
 from console.clusters.choice import ClusterChoice
@@ -26,6 +27,7 @@ def loaded(
             output.remark(FALLBACK)
         with working() as progress:
             cluster.load(_importing(needed_next, progress))
+        interpreter.command_has_loaded(cluster)
         yield cluster
 
 
