@@ -10,7 +10,7 @@ from console import committing, history
 from console.cli import output
 from console.cli.plan import DOES_NOT_FIT
 from console.cli.proposal import Proposal
-from console.clusters.protocol import Aftermath, Cluster, Receipt, Review, Unsupported
+from console.clusters.protocol import Cluster, Receipt, Review, RolloutStatus, Unsupported
 from console.reports.cluster import cluster_line
 from console.reports.commit import aftermath_blocks, commit_fields, receipt_blocks, review_blocks
 from console.reports.document import Block
@@ -115,10 +115,10 @@ class Applying:
         except NomadtuiError as error:
             output.remark(f"nomadtui: the commit is not in the history: {error}")
 
-    def _follow(self, receipt: Receipt) -> Aftermath:
+    def _follow(self, receipt: Receipt) -> RolloutStatus:
         """Still `running` if time ran out, or if the rollout went out of sight."""
         started, timeout = time.monotonic(), self._terms.timeout_s
-        last = Aftermath("running", "")
+        last = RolloutStatus("running", "")
         try:
             for aftermath in self._cluster.follow(receipt, self._plan):
                 if aftermath.status != "running":
@@ -133,9 +133,9 @@ class Applying:
             why = str(error)
         except KeyboardInterrupt:
             why = "interrupted"
-        return Aftermath("running", f"{last.summary} ({why})".lstrip(), last.landed)
+        return RolloutStatus("running", f"{last.summary} ({why})".lstrip(), last.landed)
 
-    def _finish(self, receipt: Receipt, aftermath: Aftermath | None) -> None:
+    def _finish(self, receipt: Receipt, aftermath: RolloutStatus | None) -> None:
         plan, state = self._plan, self._cluster.state
         if self._terms.output_format == "json":
             fields = plan_fields(self._draft, plan, self._values)

@@ -5,7 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from console.clusters.protocol import Aftermath, Freshness, Identity, Receipt, Review, Unsupported
+from console.clusters.protocol import (
+    Freshness,
+    Identity,
+    Receipt,
+    Review,
+    RolloutStatus,
+    Unsupported,
+)
 from embedded_agent.model.draft import Draft, JobSource
 from embedded_agent.model.job import Job
 from embedded_agent.model.plan import Plan
@@ -54,16 +61,18 @@ class LocalCluster:
         """Make `plan.after` the state, or raise `Conflict`."""
         raise Unsupported(f"{self.title} cannot be changed")
 
-    def follow(self, receipt: Receipt, plan: Plan) -> Iterator[Aftermath]:
+    def follow(self, receipt: Receipt, plan: Plan) -> Iterator[RolloutStatus]:
         placed = {action.new.id for action in plan.actions if action.new}
         landed = tuple(each for each in plan.after.allocations() if each.id in placed)
         summary = f"{plural(len(landed), 'allocation')} recorded"
         if unplaced := sum(failure.unplaced for failure in plan.failures):
-            yield Aftermath("blocked", f"{summary}, and {unplaced:,} found no room", landed)
+            yield RolloutStatus("blocked", f"{summary}, and {unplaced:,} found no room", landed)
         elif any(group.awaiting_promotion for group in plan.outcome):
-            yield Aftermath("awaiting-promotion", f"{summary}; canaries await promotion", landed)
+            yield RolloutStatus(
+                "awaiting-promotion", f"{summary}; canaries await promotion", landed
+            )
         else:
-            yield Aftermath("successful", summary if landed else "recorded", landed)
+            yield RolloutStatus("successful", summary if landed else "recorded", landed)
 
     def operations(self) -> Operations:
         raise Unsupported(f"nothing really runs in {self.title}; this needs a Nomad cluster")

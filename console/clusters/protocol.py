@@ -63,7 +63,7 @@ class Receipt(Struct, frozen=True):
     index: int = 0  # of the last write
 
 
-class Aftermath(Struct, frozen=True):
+class RolloutStatus(Struct, frozen=True):
     """What has really happened since a commit."""
 
     status: Literal["running", "successful", "awaiting-promotion", "blocked", "failed"]
@@ -104,7 +104,7 @@ class Cluster(Protocol):
         Raises `Conflict` if `plan.state` is too old to write on, and `Unsupported` on a refusal.
         """
 
-    def follow(self, receipt: Receipt, plan: Plan) -> Iterator[Aftermath]:
+    def follow(self, receipt: Receipt, plan: Plan) -> Iterator[RolloutStatus]:
         """Report at least once a second, and end after a status other than `running`."""
 
     def operations(self) -> Operations:

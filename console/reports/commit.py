@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from console.clusters.protocol import Aftermath, Receipt, Review
+from console.clusters.protocol import Receipt, Review, RolloutStatus
 from console.reports.changes import allocation_name, by_name, describe, node_name
 from console.reports.cluster import Json
 from console.reports.document import (
@@ -43,7 +43,7 @@ def receipt_blocks(receipt: Receipt, state: ClusterState) -> Iterator[Block]:
             yield from (Heading(heading), Bullets([describe(each, state) for each in changes]))
 
 
-def aftermath_blocks(aftermath: Aftermath, plan: Plan, state: ClusterState) -> Iterator[Block]:
+def aftermath_blocks(aftermath: RolloutStatus, plan: Plan, state: ClusterState) -> Iterator[Block]:
     def place(allocation: Allocation | None) -> str:
         if allocation is None:
             return "not in the plan"
@@ -65,7 +65,7 @@ def aftermath_blocks(aftermath: Aftermath, plan: Plan, state: ClusterState) -> I
 def commit_fields(
     review: Review,
     receipt: Receipt,
-    aftermath: Aftermath | None,
+    aftermath: RolloutStatus | None,
     plan: Plan,
     state: ClusterState,
 ) -> Json:
@@ -93,7 +93,9 @@ def commit_fields(
     }
 
 
-def _beside_preview(aftermath: Aftermath, plan: Plan) -> list[tuple[Allocation, Allocation | None]]:
+def _beside_preview(
+    aftermath: RolloutStatus, plan: Plan
+) -> list[tuple[Allocation, Allocation | None]]:
     """A system job's allocations share one name, so a match on the same node comes first."""
     previewed = [action.new for action in plan.actions if action.new]
     named = {(each.job, each.name): each for each in previewed}

@@ -7,8 +7,8 @@ from embedded_agent.model.job import EphemeralDisk, Task, TaskGroup
 from embedded_agent.model.resources import MINIMUM_CPU_MHZ, MINIMUM_MEMORY_MB, Resources
 from embedded_agent.model.state import ClusterState
 from embedded_agent.model.usage import Usage
-from embedded_agent.scheduler.placement.fit import Demand
-from embedded_agent.scheduler.placement.jams import jams
+from embedded_agent.scheduler.placement.fit import ResourceRequest
+from embedded_agent.scheduler.placement.reservations import reservation_conflicts
 
 Resource = Literal["cpu", "cores", "memory", "disk"]
 _SMALLEST_DISK = EphemeralDisk(size_mb=MINIMUM_MEMORY_MB)
@@ -30,33 +30,33 @@ class Capacity(NamedTuple):
 
 def capacity(state: ClusterState) -> list[Capacity]:
     places: dict[tuple[str, str], list[Usage]] = {}
-    jammed = jams(state, ())
+    conflicts = reservation_conflicts(state, ())
     for node in state.nodes.values():
-        holders = jammed.get(node.id, ())
+        holders = conflicts.get(node.id, ())
         usage = state.usage(node.id)
         if node.accepts_work and not (holders and any(a.id in holders for a in usage.allocations)):
             places.setdefault((node.pool, node.datacenter), []).append(usage)
-    demands = _Demands(state)
+    demands = _Requests(state)
     return [
         Capacity(*place, len(usages), _supplies(usages, demands))
         for place, usages in sorted(places.items())
     ]
 
 
-class _Demands(dict[int, Demand]):
+class _Requests(dict[int, ResourceRequest]):
     """Of the smallest allocation that there can be with so many cores."""
 
     def __init__(self, state: ClusterState) -> None:
         self._rules = state.rules
 
-    def __missing__(self, cores: int) -> Demand:
+    def __missing__(self, cores: int) -> ResourceRequest:
         asked = Resources(0 if cores else MINIMUM_CPU_MHZ, cores, MINIMUM_MEMORY_MB)
         group = TaskGroup("", tasks=(Task("", resources=asked),), disk=_SMALLEST_DISK)
-        demand = self[cores] = Demand(group, self._rules)
+        demand = self[cores] = ResourceRequest(group, self._rules)
         return demand
 
 
-def _supplies(usages: list[Usage], demands: _Demands) -> dict[Resource, Supply]:
+def _supplies(usages: list[Usage], demands: _Requests) -> dict[Resource, Supply]:
     open_ones = list(filter(demands[0].fits, usages))
 
     def supply(total: Callable[[Usage], int], free: Callable[[Usage], int]) -> Supply:
@@ -82,7 +82,7 @@ def _supplies(usages: list[Usage], demands: _Demands) -> dict[Resource, Supply]:
     }
 
 
-def _most_cores(usages: list[Usage], demands: _Demands) -> tuple[int, str]:
+def _most_cores(usages: list[Usage], demands: _Requests) -> tuple[int, str]:
     """A free core is of no use once shared tasks have booked its MHz."""
     most, name = 0, ""
     for usage in usages:

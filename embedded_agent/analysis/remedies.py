@@ -41,7 +41,7 @@ _MOST_TRIED = 4  # of priorities, datacenters, kinds of node, and groups that mi
 def ways(trouble: Trouble) -> Iterator[Way]:
     culprits = trouble.short[:1]
     if culprits[0].key not in trouble.staged:  # others suffer for what the draft places
-        culprits = [q for q in trouble.run.queues if q.key in trouble.staged and q.landings]
+        culprits = [q for q in trouble.run.queues if q.key in trouble.staged and q.placements]
     for queue in culprits[:_MOST_TRIED]:
         yield from _OfGroup(trouble, queue).ways()
     searches = [partial(_more_nodes, trouble, *kind) for kind in _kinds_of_node(trouble)]

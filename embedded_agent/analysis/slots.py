@@ -11,7 +11,7 @@ from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.rules import Rules
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement import devices, ports
-from embedded_agent.scheduler.placement.fit import Demand, Dimension
+from embedded_agent.scheduler.placement.fit import Dimension, ResourceRequest
 
 # How many each dimension alone would allow. One that sets no bound is left out.
 Bounds = dict[Dimension, int]
@@ -20,7 +20,7 @@ _AMOUNTS: tuple[Dimension, ...] = ("allocations", "cpu", "memory", "disk")
 
 
 class Slots:
-    def __init__(self, demand: Demand, rules: Rules) -> None:
+    def __init__(self, demand: ResourceRequest, rules: Rules) -> None:
         self._demand, self._rules = demand, rules
         self._amounts = [
             (name, demand.measures[name]) for name in _AMOUNTS if name != "cpu" or not demand.cores

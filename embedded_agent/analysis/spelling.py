@@ -11,7 +11,7 @@ from embedded_agent.model.node import Node
 from embedded_agent.model.resources import Constraint
 from embedded_agent.model.rules import Rules
 from embedded_agent.scheduler.placement.constraints import ALIASES, NODE_FIELDS, target
-from embedded_agent.scheduler.placement.feasibility import Needs, constraints_of
+from embedded_agent.scheduler.placement.feasibility import Feasibility, constraints_of
 
 _FAMILIES = ("attr.", "meta.", "node.")
 _CLOSE_ATTRIBUTE = 0.75  # attributes share long prefixes, so many are somewhat alike
@@ -40,7 +40,7 @@ def misspellings(job: Job, group: TaskGroup, nodes: Collection[Node]) -> list[st
 
 def unknown_datacenters(job: Job, nodes: Collection[Node]) -> list[str]:
     def is_known(name: str) -> bool:
-        only = Needs(structs.replace(job, datacenters=(name,)), TaskGroup(""), Rules())
+        only = Feasibility(structs.replace(job, datacenters=(name,)), TaskGroup(""), Rules())
         return any(map(only.scope[0].passes, nodes))
 
     return [name for name in job.datacenters if not is_known(name)]

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from embedded_agent.model import cpuset
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job, JobKey
-from embedded_agent.scheduler.rollout.bystanders import Bystanders
 from embedded_agent.scheduler.rollout.drain import Drainer
 from embedded_agent.scheduler.rollout.evaluation import Rollout
 from embedded_agent.scheduler.rollout.queue import Cause, Queue
+from embedded_agent.scheduler.rollout.waiting import WaitingJobs
 from embedded_agent.scheduler.staging import Stage
 from embedded_agent.scheduler.world import World
 
@@ -28,7 +28,7 @@ class Run:
         self.rollouts: dict[JobKey, Rollout] = {}
         # Servers evaluate several jobs at once, so now and then the expected order does not hold.
         self._jumbled = seed % _ONE_IN_SO_MANY_JUMBLED == _ONE_IN_SO_MANY_JUMBLED - 1
-        self._bystanders = Bystanders(self.world)
+        self._waiting_jobs = WaitingJobs(self.world)
         self._should_stop, self._actions_seen = should_stop, 0
         for job in stage.jobs.values():
             self._rollout(job)
@@ -114,7 +114,7 @@ class Run:
         return self.rollouts[key]
 
     def _wake(self, node_ids: list[str]) -> None:
-        for job in self._bystanders.woken_by(node_ids, self.rollouts) if node_ids else ():
+        for job in self._waiting_jobs.woken_by(node_ids, self.rollouts) if node_ids else ():
             self._rollout(job)
 
     def _drain(self, allocation: Allocation, reason: str) -> None:

@@ -17,9 +17,12 @@ from embedded_agent.model.job import Job, JobKey, Spec, TaskGroup
 from embedded_agent.model.node import Node
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.backlog import backlog
-from embedded_agent.scheduler.placement.feasibility import Candidates, Needs
-from embedded_agent.scheduler.placement.fit import Demand
-from embedded_agent.scheduler.placement.jams import Jams, jams
+from embedded_agent.scheduler.placement.feasibility import Candidates, Feasibility
+from embedded_agent.scheduler.placement.fit import ResourceRequest
+from embedded_agent.scheduler.placement.reservations import (
+    ReservationConflicts,
+    reservation_conflicts,
+)
 from embedded_agent.scheduler.replacement import replacement_reason
 
 MOST_ADDED_NODES = 10_000
@@ -43,12 +46,14 @@ class Stage:
     short: dict[JobKey, tuple[str, ...]] = field(default_factory=dict)  # groups, before the draft
     # Worked out by the first run that needs them:
     candidates: dict[Hashable, Candidates] = field(default_factory=dict)
-    _asks: dict[tuple[int, str], tuple[Job, Needs, Demand]] = field(default_factory=dict)
+    _asks: dict[tuple[int, str], tuple[Job, Feasibility, ResourceRequest]] = field(
+        default_factory=dict
+    )
     _reasons: dict[tuple[JobKey, str, int], str] = field(default_factory=dict)
 
     @cached_property
-    def jams(self) -> Jams:
-        return jams(self.state, self.nodes.values())
+    def reservation_conflicts(self) -> ReservationConflicts:
+        return reservation_conflicts(self.state, self.nodes.values())
 
     def node(self, node_id: str) -> Node:
         node = self.nodes.get(node_id) or self.state.nodes.get(node_id)
@@ -59,12 +64,12 @@ class Stage:
     def job(self, key: JobKey) -> Job:
         return self.jobs.get(key) or self.state.find_job(key.id, key.namespace)
 
-    def asks(self, job: Job, group: TaskGroup) -> tuple[Needs, Demand]:
+    def asks(self, job: Job, group: TaskGroup) -> tuple[Feasibility, ResourceRequest]:
         key, state = (id(job), group.name), self.state
 
-        def work_out() -> tuple[Job, Needs, Demand]:
+        def work_out() -> tuple[Job, Feasibility, ResourceRequest]:
             """It holds the job, so that no other can have its identity."""
-            return job, Needs(job, group, state.rules), Demand(group, state.rules)
+            return job, Feasibility(job, group, state.rules), ResourceRequest(group, state.rules)
 
         if key not in self._asks:
             lasting = job is state.jobs.get(job.key)

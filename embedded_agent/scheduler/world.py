@@ -12,7 +12,7 @@ from embedded_agent.model.node import Node
 from embedded_agent.model.plan import Action, ActionKind, Score
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement.census import Census, Roll
-from embedded_agent.scheduler.placement.feasibility import Candidates, Needs
+from embedded_agent.scheduler.placement.feasibility import Candidates, Feasibility
 from embedded_agent.scheduler.staging import Stage
 
 
@@ -76,7 +76,7 @@ class World:
             census = self._censuses[key] = Census(roll, self.stage.node)
         return census
 
-    def candidates(self, needs: Needs) -> Candidates:
+    def candidates(self, needs: Feasibility) -> Candidates:
         """Worked out once for the state's nodes, then mended for the few that the draft changes."""
         state, changed = self.state, self.stage.nodes
         found = state.from_nodes(needs.key, lambda: needs.candidates(state.nodes.values()))

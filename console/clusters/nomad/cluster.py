@@ -13,13 +13,13 @@ from console.clusters.nomad.mirror import Mirror
 from console.clusters.nomad.watcher import Pace, Watcher
 from console.clusters.nomad.wire import Record
 from console.clusters.protocol import (
-    Aftermath,
     Conflict,
     Freshness,
     Identity,
     Progress,
     Receipt,
     Review,
+    RolloutStatus,
     Unsupported,
 )
 from embedded_agent.model.draft import Draft, JobSource
@@ -136,7 +136,7 @@ class NomadCluster:
             if self.state is not previewed:
                 raise Conflict("the cluster has changed since the preview; plan again")
 
-    def follow(self, receipt: Receipt, plan: Plan) -> Iterator[Aftermath]:
+    def follow(self, receipt: Receipt, plan: Plan) -> Iterator[RolloutStatus]:
         from console.clusters.nomad.follow import follow
 
         self._watcher.start()

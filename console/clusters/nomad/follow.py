@@ -10,7 +10,7 @@ from console.clusters.nomad.api import Api
 from console.clusters.nomad.commit import NomadReceipt
 from console.clusters.nomad.failures import Denied
 from console.clusters.nomad.watcher import Watcher
-from console.clusters.protocol import Aftermath, Receipt
+from console.clusters.protocol import Receipt, RolloutStatus
 from embedded_agent.model.allocation import Allocation, Deployment
 from embedded_agent.model.draft import (
     DrainNode,
@@ -39,10 +39,10 @@ class _Finding(NamedTuple):
     text: str
 
 
-def follow(api: Api, watcher: Watcher, receipt: Receipt, plan: Plan) -> Iterator[Aftermath]:
+def follow(api: Api, watcher: Watcher, receipt: Receipt, plan: Plan) -> Iterator[RolloutStatus]:
     """It looks on another thread, so that a silent server does not hold up the reports."""
     follower = _Follower(api, watcher, receipt, plan)
-    latest, pool = Aftermath("running", "waiting for the scheduler"), ThreadPoolExecutor(1)
+    latest, pool = RolloutStatus("running", "waiting for the scheduler"), ThreadPoolExecutor(1)
     try:
         while latest.status == "running":
             look = pool.submit(follower.look)
@@ -71,9 +71,9 @@ class _Follower:
         }
         self._blocked_since: float | None = None
 
-    def look(self) -> Aftermath:
+    def look(self) -> RolloutStatus:
         if not self._done:
-            return Aftermath("failed", "nothing was committed")
+            return RolloutStatus("failed", "nothing was committed")
         try:
             findings = self._findings()
             if findings[0].status not in ("scheduling", "running"):
@@ -89,7 +89,9 @@ class _Follower:
         if len(texts) > NAMED:
             texts[NAMED:] = [f"and {len(texts) - NAMED} more"]
         summary = "; ".join(texts) or "done"
-        return Aftermath("running" if status == "scheduling" else status, summary, self._landed())
+        return RolloutStatus(
+            "running" if status == "scheduling" else status, summary, self._landed()
+        )
 
     def _findings(self) -> list[_Finding]:
         findings = [*map(self._of_job, self._jobs), *self._of_drains(), _Finding("successful", "")]

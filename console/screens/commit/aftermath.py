@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from textual.app import ComposeResult
 
-from console.clusters.protocol import Aftermath, Receipt
+from console.clusters.protocol import Receipt, RolloutStatus
 from console.reports.changes import describe, node_name
 from console.screens.commit.review import MOST_ACTIONS, trouble_line
 from console.screens.dialogs.base import Dialog
@@ -52,13 +52,13 @@ class AftermathDialog(Dialog[None]):
                 app.on_ui(self._show, aftermath)
 
         if self._receipt.done:
-            self._show(Aftermath("running", "Following what happens"))
+            self._show(RolloutStatus("running", "Following what happens"))
             app.background(follow, failed=self._lost_track)
 
     def _lost_track(self, error: NomadtuiError) -> None:
         self._owner.tell(f"It was committed, but cannot be followed: {error}", "warning")
 
-    def _show(self, aftermath: Aftermath) -> None:
+    def _show(self, aftermath: RolloutStatus) -> None:
         if self.is_attached:
             state = self._owner.workspace.cluster.state
             self._text.show(
@@ -85,7 +85,7 @@ def receipt_lines(receipt: Receipt, state: ClusterState) -> Iterator[Line]:
             yield trouble_line(f"{words}: {receipt.error}")
 
 
-def comparison_lines(plan: Plan, aftermath: Aftermath, state: ClusterState) -> Iterator[Line]:
+def comparison_lines(plan: Plan, aftermath: RolloutStatus, state: ClusterState) -> Iterator[Line]:
     """Allocations are matched by name, and by node where a system job's share one name."""
     previewed = [action for action in plan.actions if action.new][:MOST_ACTIONS]
     landed: dict[object, list[Allocation]] = {}

@@ -17,7 +17,7 @@ class Filter(NamedTuple):
     label: str  # what it asks for, to follow "has": "the driver docker"
     passes: Callable[[Node], bool]
     constraint: Constraint | None = None  # the one that it stands for, if any
-    hidden_from_class: bool = False  # see `verdict.twins`
+    hidden_from_class: bool = False  # see `verdict.node_classes`
 
 
 class Candidates(NamedTuple):
@@ -26,7 +26,7 @@ class Candidates(NamedTuple):
     in_scope: int  # ready nodes in the datacenters and pool, which sets how many are compared
 
 
-class Needs:
+class Feasibility:
     """What a group asks of a node, whatever runs there."""
 
     def __init__(self, job: Job, group: TaskGroup, rules: Rules) -> None:

@@ -32,7 +32,7 @@ class Grant(Struct, frozen=True, gc=False):
     devices: tuple[str, ...] = ()
 
 
-class Demand:
+class ResourceRequest:
     """What one allocation of a group needs. A new dimension is one more entry in `measures`."""
 
     def __init__(self, group: TaskGroup, rules: Rules) -> None:

@@ -47,7 +47,9 @@ class Placer:
         self.own_volumes = [
             each for each in group.volumes.values() if each.per_alloc and each.type != "csi"
         ]
-        self.fits = self._fits_unless_jammed if world.stage.jams else self.demand.fits
+        self.fits = (
+            self._fits_unless_in_conflict if world.stage.reservation_conflicts else self.demand.fits
+        )
         self._is_picky = bool(self.limits or self.own_volumes)
         self._walks: dict[str, Walk] = {}
         self._index = 0  # of the allocation that is being placed
@@ -100,10 +102,10 @@ class Placer:
         )
 
     def is_jammed(self, usage: Usage) -> bool:
-        holders = self.world.stage.jams.get(usage.node.id)
+        holders = self.world.stage.reservation_conflicts.get(usage.node.id)
         return holders is not None and any(each.id in holders for each in usage.allocations)
 
-    def _fits_unless_jammed(self, usage: Usage) -> bool:
+    def _fits_unless_in_conflict(self, usage: Usage) -> bool:
         return self.demand.fits(usage) and not self.is_jammed(usage)
 
     def shares_nodes_with(self, job: Job, group_name: str) -> bool:

@@ -15,7 +15,7 @@ from embedded_agent.model.resources import Port, RequestedDevice
 from embedded_agent.model.rules import Rules
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement import devices, ports
-from embedded_agent.scheduler.placement.fit import Demand, Dimension, Grant
+from embedded_agent.scheduler.placement.fit import Dimension, Grant, ResourceRequest
 
 PRIORITY_GAP = 10
 _CROWDING_PENALTY = 50  # for each eviction from a group beyond its migrate.max_parallel
@@ -38,7 +38,7 @@ class Preemptor:
     def __init__(
         self,
         job: Job,
-        demand: Demand,
+        demand: ResourceRequest,
         job_of: Callable[[Allocation], Job | None],
         rules: Rules,
         rng: Random,

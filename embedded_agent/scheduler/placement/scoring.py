@@ -11,7 +11,7 @@ from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement import devices
 from embedded_agent.scheduler.placement.census import HOST, Census, Tally
 from embedded_agent.scheduler.placement.constraints import matcher
-from embedded_agent.scheduler.placement.fit import Demand
+from embedded_agent.scheduler.placement.fit import ResourceRequest
 
 Term = Callable[[Usage], float | None]  # None where it does not count towards the mean
 
@@ -20,7 +20,7 @@ class Scorer:
     """A new term is one more entry in `_terms`."""
 
     def __init__(
-        self, job: Job, group: TaskGroup, demand: Demand, census: Census, rules: Rules
+        self, job: Job, group: TaskGroup, demand: ResourceRequest, census: Census, rules: Rules
     ) -> None:
         self._demand, self._count = demand, max(1, group.count)
         self._packs = rules.algorithm_in(job.pool) == "binpack"
@@ -64,7 +64,7 @@ def _preemption(priorities: Sequence[int]) -> float:
     return 1 / (1 + math.exp(0.0048 * (weight - 2048)))
 
 
-def _device_affinity(demand: Demand) -> Term | None:
+def _device_affinity(demand: ResourceRequest) -> Term | None:
     def term(usage: Usage) -> float | None:
         assigned = devices.assign(demand.devices, usage)
         return assigned.affinity if isinstance(assigned, devices.Assignment) else None

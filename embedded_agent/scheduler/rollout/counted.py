@@ -128,7 +128,7 @@ class CountedQueue(Queue):
         return ""
 
     def prepare(self) -> None:
-        self._stuck, self._landed_before = None, len(self.landings)
+        self._stuck, self._landed_before = None, len(self.placements)
         self._stop_surplus()
         if (missing := -self._surplus()) > 0:
             reason = "waited for room" if self.key not in self.world.stage.jobs else "new"
@@ -161,7 +161,7 @@ class CountedQueue(Queue):
         settled = [
             each for each in self.live.values() if not (each.canary and self.canaries_wanted)
         ]
-        sure = not self.landings  # or it depends on the canaries finding room
+        sure = not self.placements  # or it depends on the canaries finding room
         namesakes = [each for each in settled if self._is_shadowed(each)]
         for each in namesakes[:surplus]:
             self.world.stop(each, "its canary was promoted", sure and len(namesakes) <= surplus)
@@ -213,7 +213,7 @@ class CountedQueue(Queue):
             index = self._free_indexes(1)[0] if self._is_shadowed(old) else old.index
             yield Order(index, reason, "replace", old)
 
-    def placements(self) -> Iterator[Order]:
+    def new_orders(self) -> Iterator[Order]:
         held_back = self.canaries_wanted or self.halted
         for orders in (
             self._canary_orders,
@@ -266,7 +266,7 @@ class CountedQueue(Queue):
             order.kind, order.reason = "place", "waited for room"
             self._vacancies.append(order)
         if self._old_placers:
-            landed = [each.allocation for each in self.landings[self._landed_before :]]
+            landed = [each.allocation for each in self.placements[self._landed_before :]]
             old = [each for each in landed if each.job_version != self.job.version]
             self.outdated += classify(self.placer, old)
 
@@ -276,7 +276,7 @@ class CountedQueue(Queue):
     @property
     def has_more(self) -> bool:
         """A wave that turns healthy brings the next, even while new allocations are blocked."""
-        moved_on = not self._stuck or len(self.landings) > self._landed_before
+        moved_on = not self._stuck or len(self.placements) > self._landed_before
         return moved_on and self._wave_size() > 0 and bool(self.next_outdated())
 
     @property

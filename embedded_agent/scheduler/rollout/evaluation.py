@@ -4,8 +4,8 @@ from msgspec import structs
 
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job
+from embedded_agent.scheduler.rollout.applier import Displace, PlanApplier
 from embedded_agent.scheduler.rollout.counted import CountedQueue
-from embedded_agent.scheduler.rollout.landing import Displace, Lander
 from embedded_agent.scheduler.rollout.queue import Cause, Queue
 from embedded_agent.scheduler.rollout.system import SystemQueue
 from embedded_agent.scheduler.world import World
@@ -54,7 +54,7 @@ class Rollout:
             self._promote()
         for queue in queues:
             queue.prepare()
-        self.rejected = not Lander(self.world, self.job, queues, on_eviction).place()
+        self.rejected = not PlanApplier(self.world, self.job, queues, on_eviction).place()
         for queue in queues:
             queue.finish()
         counted_twice = self.world.census(self.job.key).count_once_again()

@@ -30,7 +30,7 @@ class Order(Struct, gc=False):
     node_id: str = ""  # for a system job
 
 
-class Landing(Struct, gc=False):
+class Placement(Struct, gc=False):
     order: Order
     choice: Choice
     allocation: Allocation
@@ -39,7 +39,7 @@ class Landing(Struct, gc=False):
 
 
 class Queue(ABC):
-    """An evaluation calls `prepare`, `replacements`, `unopposed`, `placements`, then `finish`."""
+    """An evaluation calls `prepare`, `replacements`, `unopposed`, `new_orders`, then `finish`."""
 
     def __init__(self, world: World, job: Job, group: TaskGroup) -> None:
         self.world, self.job, self.group, self.key = world, job, group, job.key
@@ -47,7 +47,7 @@ class Queue(ABC):
         self.census = world.census(self.key)
         self.live = self.census.of(group.name)
         self.outdated: deque[Outdated] = deque()
-        self.landings: list[Landing] = []
+        self.placements: list[Placement] = []
         self.placers: dict[int, Placer] = {}  # by job version, those that have been asked
         self.first_wave = 0
         self.failed_in = 0  # the wave since which it has found no room
@@ -83,7 +83,7 @@ class Queue(ABC):
         return placer
 
     def note_failure(self) -> None:
-        last = self.landings[-1].action if self.landings else None
+        last = self.placements[-1].action if self.placements else None
         if not self.failed_in or (last and last.wave > self.failed_in):
             self.failed_in = self.world.wave
 
@@ -127,7 +127,7 @@ class Queue(ABC):
         return []
 
     @abstractmethod
-    def placements(self) -> Iterator[Order]: ...
+    def new_orders(self) -> Iterator[Order]: ...
 
     @abstractmethod
     def choose(self, order: Order) -> tuple[Placer, Choice | None]: ...

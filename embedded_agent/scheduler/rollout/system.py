@@ -159,7 +159,7 @@ class SystemQueue(Queue):
         self._vacancies = deque([order for order, choice in found if not choice])
         return [(order, choice) for order, choice in found if choice]
 
-    def placements(self) -> Iterator[Order]:
+    def new_orders(self) -> Iterator[Order]:
         while self._vacancies:
             yield self._vacancies.popleft()
 

@@ -10,9 +10,9 @@ from embedded_agent.scheduler.rollout.reconcile import UNKNOWN_VERSION
 from embedded_agent.scheduler.rollout.system import SystemQueue
 from embedded_agent.scheduler.simulation import Run
 from embedded_agent.scheduler.verdict.contested import contested_port, nodes_of_sharers
+from embedded_agent.scheduler.verdict.node_classes import infeasible_node_in_same_class
 from embedded_agent.scheduler.verdict.proof import competitors
 from embedded_agent.scheduler.verdict.room import has_ample_room
-from embedded_agent.scheduler.verdict.twins import unsuited_twin
 
 
 class Caveat(NamedTuple):
@@ -69,9 +69,9 @@ def _reserved_cores(run: Run) -> Iterator[Caveat]:
         yield Caveat("Nomad moves nothing off newly reserved cores: stop those allocations.")
 
 
-def _jammed_nodes(run: Run) -> Iterator[Caveat]:
+def _reservation_conflicts(run: Run) -> Iterator[Caveat]:
     queues = competitors(run)
-    for node_id in run.stage.jams:
+    for node_id in run.stage.reservation_conflicts:
         usage = run.world.usage[node_id]
         if any(node_id in q.placer.candidates.ids and q.placer.is_jammed(usage) for q in queues):
             why = "an allocation holds a core or port that it reserves"
@@ -140,8 +140,12 @@ def _volumes(queue: Queue) -> Iterator[Caveat]:
             yield Caveat(f"claims on the dynamic host volume {request.source} are unknown.", True)
 
 
-def _twins(queue: Queue) -> Iterator[Caveat]:
-    if queue.world.rules.quirks and queue.placers and (name := unsuited_twin(queue.placer)):
+def _mixed_node_classes(queue: Queue) -> Iterator[Caveat]:
+    if (
+        queue.world.rules.quirks
+        and queue.placers
+        and (name := infeasible_node_in_same_class(queue.placer))
+    ):
         yield Caveat(
             f"Nomad takes {name}, which does not suit it, for the same as nodes that do, and may"
             " judge them all by either. Give it a meta value or class of its own.",
@@ -158,7 +162,7 @@ def _numa(queue: Queue) -> Iterator[Caveat]:
     if any(each.devices for each in asked):
         yield Caveat("keeping devices on the NUMA node of the cores is not modelled.", True)
     if queue.placers and queue.placer.demand.cores > 1:
-        actions = [each.action for each in queue.landings]
+        actions = [each.action for each in queue.placements]
         if split := [each for each in actions if each and each.numa_nodes[1:]]:
             why = ", as Nomad takes the lowest free core IDs" * (edition == "community")
             yield Caveat(
@@ -186,8 +190,8 @@ def _resources(queue: Queue) -> Iterator[Caveat]:
 
 def _rollout(queue: Queue) -> Iterator[Caveat]:
     update = queue.update
-    replacing = [each.order for each in queue.landings if each.order.kind == "replace"]
-    if update.auto_revert and queue.blocked and queue.outdated and queue.landings:
+    replacing = [each.order for each in queue.placements if each.order.kind == "replace"]
+    if update.auto_revert and queue.blocked and queue.outdated and queue.placements:
         yield Caveat("at its progress deadline, auto_revert rolls the stalled rollout back.")
     if update.health_check == "manual" and replacing:
         yield Caveat("each wave waits until its health is set by hand.")
@@ -233,14 +237,14 @@ _OF_RUN: tuple[Callable[[Run], Iterator[Caveat]], ...] = (
     _other_drains,
     _endless_drains,
     _reserved_cores,
-    _jammed_nodes,
+    _reservation_conflicts,
     _contested_ports,
     _late_cordons,
     _jobs,
 )
 _OF_GROUP: tuple[Callable[[Queue], Iterator[Caveat]], ...] = (
     _volumes,
-    _twins,
+    _mixed_node_classes,
     _numa,
     _device_models,
     _resources,

@@ -4,7 +4,7 @@ from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.job import JobKey
 from embedded_agent.scheduler.placement.preemption import may_evict
-from embedded_agent.scheduler.rollout.queue import Landing, Queue
+from embedded_agent.scheduler.rollout.queue import Placement, Queue
 from embedded_agent.scheduler.rollout.reconcile import UNKNOWN_VERSION
 from embedded_agent.scheduler.simulation import Run
 from embedded_agent.scheduler.verdict.proof import are_rivals, competitors
@@ -15,19 +15,19 @@ def mark_certain(run: Run, ample: bool) -> None:
     queues = competitors(run)
     _doubt_what_may_be_overtaken(run, [] if ample else queues)
     for queue in queues:
-        if not any(each.choice.forced for each in queue.landings):
+        if not any(each.choice.forced for each in queue.placements):
             continue
         evidence = _Evidence(run, queue, [each for each in queues if are_rivals(queue, each)])
         certain = evidence.on_every_node() if queue.job.on_every_node else evidence.in_sequence()
         if ample and len(queue.placer.candidates.ids) == 1 and not evidence.may_differ:
-            certain += [each for each in queue.landings if not each.allocation.cores]
-        for landing in certain:
-            assert landing.action
-            landing.action.certain = landing.allocation.id in run.world.added  # and it stays
-            eviction = landing.choice.eviction
-            for action in landing.evictions:
+            certain += [each for each in queue.placements if not each.allocation.cores]
+        for placement in certain:
+            assert placement.action
+            placement.action.certain = placement.allocation.id in run.world.added  # and it stays
+            eviction = placement.choice.eviction
+            for action in placement.evictions:
                 action.certain = bool(eviction and not eviction.by_lot) and evidence.is_calm(
-                    landing
+                    placement
                 )
 
 
@@ -72,14 +72,14 @@ class _Evidence:
         unordered_drain = run.races_a_drain or run.drains_by_lot
         self.may_differ = (
             len(queue.placers) > 1
-            or any(each.order.reason == UNKNOWN_VERSION for each in queue.landings)
+            or any(each.order.reason == UNKNOWN_VERSION for each in queue.placements)
             or (unordered_drain and queue.displaced and not queue.job.on_every_node)
         )
         # Tasks take an unknown time to stop. These nodes may or may not have that room yet,
         self._unsettled = {each.node_id for each in run.stage.stopping}
         # and these cores, each since some wave, may or may not be free.
         self._lingering: dict[str, list[tuple[int, CoreSet]]] = {}
-        own_evictions = {id(each) for landing in queue.landings for each in landing.evictions}
+        own_evictions = {id(each) for placement in queue.placements for each in placement.evictions}
         for action in run.world.actions:
             if action.old is None or action.kind == "update":
                 continue
@@ -90,25 +90,27 @@ class _Evidence:
                 held = self._lingering.setdefault(action.old.node_id, [])
                 held.append((action.wave, action.old.cores))
 
-    def in_sequence(self) -> list[Landing]:
+    def in_sequence(self) -> list[Placement]:
         """Those before the first that had a choice, as any later one may depend on that choice."""
         queue, certain = self._queue, []
         if self.may_differ or not self._unsettled.isdisjoint(queue.placer.candidates.ids):
             return []
-        for landing in queue.landings:
-            if not (landing.choice.forced and self.is_calm(landing) and self._cores_known(landing)):
+        for placement in queue.placements:
+            if not (
+                placement.choice.forced and self.is_calm(placement) and self._cores_known(placement)
+            ):
                 break
-            certain.append(landing)
-            if landing.choice.eviction and landing.choice.eviction.by_lot:
+            certain.append(placement)
+            if placement.choice.eviction and placement.choice.eviction.by_lot:
                 break
         if not queue.unordered:
             return certain
         # The names may be shuffled, which makes no difference only if all land alike.
         spots = {(each.choice.node.id, each.allocation.cores) for each in certain}
-        alike = len(certain) == len(queue.landings) and len(spots) == 1 and not queue.unplaced
+        alike = len(certain) == len(queue.placements) and len(spots) == 1 and not queue.unplaced
         return certain if alike else []
 
-    def on_every_node(self) -> list[Landing]:
+    def on_every_node(self) -> list[Placement]:
         queue = self._queue
         if self.may_differ or queue.unordered or queue.placer.limits_by_property:
             return []
@@ -117,34 +119,38 @@ class _Evidence:
         crowded = {order.node_id for each in threats for order in each.blocked}
         safe = all(each.job.on_every_node for each in threats)
         return [
-            landing
-            for landing in queue.landings
-            if not (queue.canaries_wanted and landing.order.canary and queue.outdated)
+            placement
+            for placement in queue.placements
+            if not (queue.canaries_wanted and placement.order.canary and queue.outdated)
             and (
-                (safe and not landing.allocation.cores and landing.choice.node.id not in crowded)
-                or (self.is_calm(landing) and self._cores_known(landing))
+                (
+                    safe
+                    and not placement.allocation.cores
+                    and placement.choice.node.id not in crowded
+                )
+                or (self.is_calm(placement) and self._cores_known(placement))
             )
         ]
 
     def _yields(self, rival: Queue) -> bool:
         return may_evict(self._queue.job, rival.job.priority, rival.world.rules)
 
-    def is_calm(self, landing: Landing) -> bool:
+    def is_calm(self, placement: Placement) -> bool:
         """Whether nobody else can have changed its node by then."""
         queue = self._queue
         # A system job's nodes take their turns in any order.
-        judged = queue.landings[-1] if queue.job.on_every_node else landing
+        judged = queue.placements[-1] if queue.job.on_every_node else placement
         late = judged.action is not None and judged.action.wave > queue.first_wave
         contested = self._early_rival or (late and bool(self._rivals))
-        return not contested and landing.choice.node.id not in self._unsettled
+        return not contested and placement.choice.node.id not in self._unsettled
 
-    def _cores_known(self, landing: Landing) -> bool:
-        cores, action = landing.allocation.cores, landing.action
+    def _cores_known(self, placement: Placement) -> bool:
+        cores, action = placement.allocation.cores, placement.action
         if not (cores and action):
             return True
-        if landing.choice.eviction and landing.choice.eviction.by_lot:
+        if placement.choice.eviction and placement.choice.eviction.by_lot:
             return False  # another victim would free other cores
-        held = self._lingering.get(landing.choice.node.id, ())
+        held = self._lingering.get(placement.choice.node.id, ())
         return not self._unpredictable_cores and not any(
             wave < action.wave and cores & theirs for wave, theirs in held
         )

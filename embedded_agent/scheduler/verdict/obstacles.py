@@ -62,7 +62,7 @@ def why_no_room(placer: Placer, orders: list[Order]) -> str:
         usages[old.node_id] = usages[old.node_id].minus(old)
 
     barred: Counter[str] = Counter()
-    if placer.limits or placer.own_volumes or world.stage.jams:
+    if placer.limits or placer.own_volumes or world.stage.reservation_conflicts:
         for node_id, usage in list(usages.items()):
             if bar := _bar(placer, usage, order):
                 barred[bar] += 1

@@ -32,13 +32,13 @@ def order_cannot_matter(run: Run) -> bool:
 
 def _fills_alike(queue: Queue) -> bool:
     placer = queue.placer
-    if len(queue.placers) > 1 or any(each.choice.eviction for each in queue.landings):
+    if len(queue.placers) > 1 or any(each.choice.eviction for each in queue.placements):
         return False
     if queue.job.on_every_node:
         return not placer.limits_by_property
     if placer.limits_by_property > 1 or placer.own_volumes:
         return False
-    replacing = queue.outdated or any(each.order.kind == "replace" for each in queue.landings)
+    replacing = queue.outdated or any(each.order.kind == "replace" for each in queue.placements)
     return not (replacing and _minds_which_cores(placer))
 
 

@@ -81,7 +81,9 @@ def has_ample_room(run: Run, others: Sequence[Allocation] = ()) -> bool:
 
 
 def _loads(queue: Queue, on_one_node: bool) -> list[_Load]:
-    number = 1 if on_one_node and queue.job.on_every_node else len(queue.landings) + queue.unplaced
+    number = (
+        1 if on_one_node and queue.job.on_every_node else len(queue.placements) + queue.unplaced
+    )
     demands = [placer.demand for placer in queue.placers.values()]
     return [
         _Load(number, d.shared_mhz, d.memory_mb, d.disk_mb, d.cores, len(d.ports)) for d in demands

@@ -10,9 +10,9 @@ from embedded_agent.model.node import Node
 from embedded_agent.scheduler.placement.placer import Placer
 
 
-def unsuited_twin(placer: Placer) -> str:
+def infeasible_node_in_same_class(placer: Placer) -> str:
     """The name of a node that does not suit the group, in the class of one that does."""
-    return placer.world.state.from_nodes(("twin", placer.needs.key), lambda: _find(placer))
+    return placer.world.state.from_nodes(("same class", placer.needs.key), lambda: _find(placer))
 
 
 def _find(placer: Placer) -> str:

@@ -10,28 +10,28 @@ from embedded_agent.scheduler.placement.preemption import may_evict
 from embedded_agent.scheduler.world import World
 
 
-class Bystanders:
+class WaitingJobs:
     def __init__(self, world: World) -> None:
         self._world = world
-        self._sleepers: list[_Sleeper] | None = None
+        self._groups: list[WaitingGroup] | None = None
 
     def woken_by(self, node_ids: Collection[str], awake: Collection[JobKey]) -> Iterator[Job]:
-        if self._sleepers is None:
-            self._sleepers = list(self._all())
-        for sleeper in self._sleepers:
+        if self._groups is None:
+            self._groups = list(self._all())
+        for sleeper in self._groups:
             if sleeper.key not in awake and any(map(sleeper.could_use, node_ids)):
                 yield sleeper.job
 
-    def _all(self) -> Iterator["_Sleeper"]:
+    def _all(self) -> Iterator["WaitingGroup"]:
         world = self._world
         for key, job in world.state.jobs.items():
             if key in world.stage.short or (job.on_every_node and is_active(job)):
                 for group in job.groups:
                     if job.on_every_node or group.name in world.stage.short[key]:
-                        yield _Sleeper(world, job, group)
+                        yield WaitingGroup(world, job, group)
 
 
-class _Sleeper:
+class WaitingGroup:
     def __init__(self, world: World, job: Job, group: TaskGroup) -> None:
         self._world, self.job, self.key, self._group = world, job, job.key, group
         self._needs, self._demand = world.stage.asks(job, group)

@@ -7,21 +7,21 @@ from embedded_agent.model.node import Node
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.placement import ports
 
-Jams = dict[str, set[str]]  # by node, the IDs of those allocations
+ReservationConflicts = dict[str, set[str]]  # by node, the IDs of those allocations
 
 
-def jams(state: ClusterState, changed: Iterable[Node]) -> Jams:
+def reservation_conflicts(state: ClusterState, changed: Iterable[Node]) -> ReservationConflicts:
     if not state.rules.quirks:
         return {}
     # Only a change to a node can bring one about, so new allocations need not be looked at.
-    known = state.from_nodes("jams", lambda: _on(state.nodes.values(), state))
+    known = state.from_nodes("reservation_conflicts", lambda: _on(state.nodes.values(), state))
     now = {node.id: node for node in changed}
     kept = {node_id: held for node_id, held in known.items() if node_id not in now}
     return kept | _on(now.values(), state)
 
 
-def _on(nodes: Iterable[Node], state: ClusterState) -> Jams:
-    found: Jams = {}
+def _on(nodes: Iterable[Node], state: ClusterState) -> ReservationConflicts:
+    found: ReservationConflicts = {}
     for node in nodes:
         for each in _holders(node, state):
             if each.holds_resources:
