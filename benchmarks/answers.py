@@ -11,11 +11,11 @@ from console.reports.headroom import headroom_blocks
 from console.reports.resilience import resilience_blocks
 from console.reports.text import as_text
 from console.reports.why import why_blocks
-from embedded_agent.analysis.headroom import survey
-from embedded_agent.analysis.nearest import suggestions
+from embedded_agent.analysis.headroom.groups import survey
 from embedded_agent.analysis.resilience import losses
-from embedded_agent.analysis.supposing import Supposed
-from embedded_agent.analysis.why import explain
+from embedded_agent.analysis.suggestions.nearest_fit import suggestions
+from embedded_agent.analysis.what_if import Supposed
+from embedded_agent.analysis.why.explanation import explain
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.model.draft import Draft, RunJob
 from embedded_agent.model.state import ClusterState

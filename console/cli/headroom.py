@@ -35,7 +35,7 @@ def command(
     from console.cli.session import loaded
     from console.cli.subject import Subjects
     from console.reports.headroom import headroom_blocks, headroom_fields
-    from embedded_agent.analysis.headroom import survey
+    from embedded_agent.analysis.headroom.groups import survey
 
     subjects = Subjects(names, request, variables)
     with loaded(choice) as cluster:

@@ -54,9 +54,9 @@ def command(
     from console.cli.session import loaded
     from console.cli.working import working
     from console.reports.maintenance import maintenance_blocks, maintenance_fields
-    from embedded_agent.analysis.domains import chosen
-    from embedded_agent.analysis.maintenance import maintenance
-    from embedded_agent.analysis.supposing import supposing
+    from embedded_agent.analysis.maintenance.batches import maintenance
+    from embedded_agent.analysis.node_sets import chosen
+    from embedded_agent.analysis.what_if import supposing
 
     with loaded(choice) as cluster:
         supposed = supposing(cluster.state, request.draft(cluster))

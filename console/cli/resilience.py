@@ -51,7 +51,7 @@ def command(
     from console.cli.working import working
     from console.reports.resilience import resilience_blocks, resilience_fields
     from embedded_agent.analysis.resilience import losses
-    from embedded_agent.analysis.supposing import supposing
+    from embedded_agent.analysis.what_if import supposing
 
     subjects = Subjects(names, request, variables)
     with loaded(choice) as cluster:

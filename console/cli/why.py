@@ -46,8 +46,8 @@ def command(
     from console.cli.subject import Subjects
     from console.cli.working import working
     from console.reports.why import why_blocks, why_fields
-    from embedded_agent.analysis.nearest import smallest_first, suggestions
-    from embedded_agent.analysis.why import explain
+    from embedded_agent.analysis.suggestions.nearest_fit import smallest_first, suggestions
+    from embedded_agent.analysis.why.explanation import explain
     from embedded_agent.scheduler.planner import preview
 
     if not (names or request.job_ids or request.drains or request.losses):

@@ -6,8 +6,8 @@ from console.reports.changes import job_name
 from console.reports.cluster import Json
 from console.reports.document import Block, Cell, Heading, Paragraph, Table, Toned, capped
 from console.reports.plan import warning_blocks
-from embedded_agent.analysis.capacity import Capacity
-from embedded_agent.analysis.headroom import NODES, Headroom, Survey
+from embedded_agent.analysis.headroom.free_capacity import Capacity
+from embedded_agent.analysis.headroom.groups import NODES, Headroom, Survey
 from embedded_agent.model.text import plural
 from embedded_agent.scheduler.verdict.obstacles import amount
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from console.reports.cluster import Json
 from console.reports.document import Block, Heading, Paragraph, Table, Toned, capped
 from console.reports.plan import ROWS, warning_blocks
-from embedded_agent.analysis.maintenance import Batch, Maintenance
-from embedded_agent.analysis.supposing import Supposed
+from embedded_agent.analysis.maintenance.batches import Batch, Maintenance
+from embedded_agent.analysis.what_if import Supposed
 from embedded_agent.model.text import plural
 
 IN_TURN = "Put each batch back to work, then ask again: Nomad may have moved work otherwise."

@@ -6,9 +6,9 @@ from console.reports.changes import job_name
 from console.reports.cluster import Json
 from console.reports.document import Block, Bullets, Cell, Heading, Paragraph, Table, Toned, capped
 from console.reports.plan import ROWS, warning_blocks
-from embedded_agent.analysis.domains import NODE
+from embedded_agent.analysis.node_sets import NODE
 from embedded_agent.analysis.resilience import Loss, Outage, worst_first
-from embedded_agent.analysis.supposing import Supposed
+from embedded_agent.analysis.what_if import Supposed
 from embedded_agent.model.plan import Failure
 from embedded_agent.model.text import plural
 from themes.glyphs import UNICODE

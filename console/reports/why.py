@@ -17,8 +17,8 @@ from console.reports.document import (
     capped,
 )
 from console.reports.plan import ROWS, warning_blocks
-from embedded_agent.analysis.nearest import Suggestion
-from embedded_agent.analysis.why import Explanation, Miss, alike
+from embedded_agent.analysis.suggestions.nearest_fit import Suggestion
+from embedded_agent.analysis.why.explanation import Explanation, Miss, alike
 from embedded_agent.model.draft import AddNode
 from embedded_agent.model.plan import Action, Plan, Score, Verdict
 from themes.glyphs import UNICODE

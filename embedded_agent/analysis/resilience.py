@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from embedded_agent.analysis.domains import NODE, by_value
-from embedded_agent.analysis.names import by_name
+from embedded_agent.analysis.node_sets import NODE, by_name, by_value
 from embedded_agent.analysis.trials import GroupKey, Progress, doubt, judged, unreported
 from embedded_agent.model.draft import Draft, LoseNode
 from embedded_agent.model.job import JobKey

@@ -19,7 +19,7 @@ from widgets.rows import joined
 
 if TYPE_CHECKING:
     from console.app import ConsoleApp
-    from embedded_agent.analysis.nearest import Suggestion
+    from embedded_agent.analysis.suggestions.nearest_fit import Suggestion
 
 PAUSE_S = 0.3  # so that it does not compete with a run of keys
 # On a busy cluster, advising again for others' changes takes at most a tenth of the time.
@@ -100,8 +100,8 @@ class Advisor:
         self, plan: Plan, draft: Draft, run: RunJob | None, afresh: bool, channel: Channel
     ) -> None:
         """First advice is shown piece by piece. Later advice replaces it whole, with no flicker."""
-        from embedded_agent.analysis.nearest import smallest_first, suggestions
-        from embedded_agent.analysis.reach import reach
+        from embedded_agent.analysis.editor_limits import editor_limits
+        from embedded_agent.analysis.suggestions.nearest_fit import smallest_first, suggestions
 
         found: list[Suggestion] = []
         for suggestion in suggestions(plan, draft, channel.should_stop):
@@ -110,7 +110,9 @@ class Advisor:
                 channel.send(self._suggest, list(found), True)
         channel.send(self._suggest, smallest_first(found), False)
         limits: dict[JobField, str] = {}
-        for field, most, planned in reach(plan, draft, run, channel.should_stop) if run else ():
+        for field, most, planned in (
+            editor_limits(plan, draft, run, channel.should_stop) if run else ()
+        ):
             limits[field] = f"{UNICODE.at_most} {'' if planned else '~'}{most}"
             if afresh:
                 channel.send(partial(self._advise, limits=dict(limits)))

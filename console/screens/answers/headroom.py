@@ -13,8 +13,8 @@ from console.screens.answers.base import AnswerScreen, marked
 from console.screens.answers.inquiry import Channel
 from console.screens.answers.items import Item, Items, note
 from console.screens.cores import CoresScreen
-from embedded_agent.analysis.capacity import Capacity, Resource, Supply
-from embedded_agent.analysis.headroom import Headroom, Room, Survey, survey
+from embedded_agent.analysis.headroom.free_capacity import Capacity, Resource, Supply
+from embedded_agent.analysis.headroom.groups import Headroom, Room, Survey, survey
 from embedded_agent.model.text import plural
 from embedded_agent.scheduler.verdict.obstacles import amount
 from themes.glyphs import UNICODE

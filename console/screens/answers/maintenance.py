@@ -11,9 +11,15 @@ from console.screens.answers.base import marked, span
 from console.screens.answers.inquiry import Channel
 from console.screens.answers.items import Item
 from console.screens.answers.listed import ListedAnswer
-from embedded_agent.analysis.domains import by_value, chosen, groupings
-from embedded_agent.analysis.maintenance import Batch, Maintenance, Stuck, drains, maintenance
-from embedded_agent.analysis.supposing import Supposed, supposing
+from embedded_agent.analysis.maintenance.batches import (
+    Batch,
+    Maintenance,
+    Stuck,
+    drains,
+    maintenance,
+)
+from embedded_agent.analysis.node_sets import by_value, chosen, groupings
+from embedded_agent.analysis.what_if import Supposed, supposing
 from embedded_agent.model.text import plural
 from themes.glyphs import UNICODE
 from widgets.gauges import Part, Stack

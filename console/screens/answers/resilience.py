@@ -11,9 +11,9 @@ from console.screens.answers.base import marked, span
 from console.screens.answers.inquiry import Channel
 from console.screens.answers.items import Item
 from console.screens.answers.listed import ListedAnswer
-from embedded_agent.analysis.domains import NODE, groupings
+from embedded_agent.analysis.node_sets import NODE, groupings
 from embedded_agent.analysis.resilience import Loss, losses, worst_first
-from embedded_agent.analysis.supposing import Supposed, supposing
+from embedded_agent.analysis.what_if import Supposed, supposing
 from embedded_agent.model.draft import LoseNode
 from embedded_agent.model.text import plural
 from themes.glyphs import UNICODE

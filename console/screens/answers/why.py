@@ -12,8 +12,8 @@ from console.reports.why import NO_SUGGESTION, names_of, no_obstacle
 from console.screens.answers.base import AnswerScreen, marked
 from console.screens.answers.inquiry import Channel
 from console.screens.answers.items import Item, Items, note
-from embedded_agent.analysis.nearest import Suggestion
-from embedded_agent.analysis.why import Explanation, Miss, alike, explain
+from embedded_agent.analysis.suggestions.nearest_fit import Suggestion
+from embedded_agent.analysis.why.explanation import Explanation, Miss, alike, explain
 from embedded_agent.model.plan import Action
 from embedded_agent.model.text import plural
 from themes.glyphs import UNICODE

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from embedded_agent.analysis.capacity import capacity
-from embedded_agent.analysis.headroom import headroom, survey
-from embedded_agent.analysis.why import explain
+from embedded_agent.analysis.headroom.free_capacity import capacity
+from embedded_agent.analysis.headroom.groups import headroom, survey
+from embedded_agent.analysis.why.explanation import explain
 from embedded_agent.model.draft import AddNode
 from embedded_agent.model.node import HostVolume
 from embedded_agent.scheduler.planner import plan

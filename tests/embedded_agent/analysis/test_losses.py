@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from embedded_agent.analysis.domains import chosen, groupings
-from embedded_agent.analysis.maintenance import drains, maintenance
+from embedded_agent.analysis.maintenance.batches import drains, maintenance
+from embedded_agent.analysis.node_sets import chosen, groupings
 from embedded_agent.analysis.resilience import losses
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.scheduler.planner import Stopped, preview

@@ -1,6 +1,6 @@
 import pytest
 
-from embedded_agent.analysis.why import alike, explain
+from embedded_agent.analysis.why.explanation import alike, explain
 from embedded_agent.model.draft import DrainNode
 from embedded_agent.model.rules import EMBEDDED_RULES
 from embedded_agent.scheduler.planner import preview

@@ -6,9 +6,9 @@ from functools import reduce
 
 from msgspec import Struct
 
-from embedded_agent.analysis.remedies import Way, first_of, ways
+from embedded_agent.analysis.suggestions.remedies import Way, first_of, ways
+from embedded_agent.analysis.suggestions.shortfall import Remedy, Shortfall
 from embedded_agent.analysis.trials import ATTEMPTS, Trials
-from embedded_agent.analysis.trouble import Remedy, Trouble
 from embedded_agent.model.draft import Change, Draft
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.text import plural
@@ -56,7 +56,7 @@ def suggestions(
     trials, seen = Trials(plan.state, should_stop), set()
     trials.learn(plan, draft)
     run = trials.failing_run(draft)
-    for way in ways(Trouble(trials, draft, run)) if run else ():
+    for way in ways(Shortfall(trials, draft, run)) if run else ():
         if (suggestion := _proved(trials, draft, way)) and suggestion.words not in seen:
             seen.add(suggestion.words)
             yield suggestion
@@ -86,7 +86,7 @@ def _completed(trials: Trials, draft: Draft, first: Remedy) -> list[Remedy]:
         staged = _staged(draft, remedies)
         if not (run := trials.failing_run(staged)):
             return remedies
-        if not (remedy := first_of(ways(Trouble(trials, staged, run)))):
+        if not (remedy := first_of(ways(Shortfall(trials, staged, run)))):
             break
         remedies.append(remedy)
     return []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from embedded_agent.analysis.names import by_name
+from embedded_agent.analysis.node_sets import by_name
 from embedded_agent.analysis.trials import (
     Progress,
     Trials,

@@ -1,8 +1,10 @@
-"""Sets of nodes that share something, and so may fail or be serviced together."""
+"""Choosing, grouping and ordering the nodes that a question is about."""
 
+import re
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
-from embedded_agent.analysis.spelling import nearest
+from embedded_agent.analysis.why.misspellings import nearest
 from embedded_agent.model.errors import NomadtuiError, near_miss
 from embedded_agent.model.node import Node
 from embedded_agent.model.state import ClusterState
@@ -10,6 +12,16 @@ from embedded_agent.scheduler.placement.constraints import Target, target
 
 NODE = "node"
 _FIELDS = {"datacenter": "node.datacenter", "class": "node.class", "pool": "node.pool"}
+
+
+def by_name(node: Node) -> str:
+    """A sort key by which node-2 comes before node-10."""
+    return _padded(node.name)
+
+
+@lru_cache(maxsize=1 << 14)
+def _padded(name: str) -> str:
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name)
 
 
 def by_value(nodes: Collection[Node], by: str) -> dict[str, list[Node]]:

@@ -3,8 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from embedded_agent.analysis.estimates import AMOUNTS, Estimates, amount_of, amounts_in
-from embedded_agent.analysis.headroom import headroom
+from embedded_agent.analysis.headroom.groups import headroom
+from embedded_agent.analysis.suggestions.size_estimates import (
+    AMOUNTS,
+    Estimates,
+    amount_of,
+    amounts_in,
+)
 from embedded_agent.analysis.trials import ATTEMPTS, Trials, telling_run
 from embedded_agent.jobspec.edits import edited
 from embedded_agent.model.draft import Draft, Edit, JobField, RunJob
@@ -16,22 +21,22 @@ from embedded_agent.scheduler.simulation import ShouldStop
 MOST_PLANNED = 300
 
 
-class Reach(NamedTuple):
+class Limit(NamedTuple):
     field: JobField
     most: int
     planned: bool = True  # if not, it is a count from the headroom, so without evictions
 
 
-def reach(
+def editor_limits(
     plan: Plan, draft: Draft, run: RunJob, should_stop: ShouldStop | None = None
-) -> Iterator[Reach]:
+) -> Iterator[Limit]:
     """Nothing for a field that no value of would make the draft fit. `plan` is its final plan."""
     if plan.verdict != "fits" and not plan.failed_runs:
         return  # what is in doubt is no matter of size
     trials, job = Trials(plan.state, should_stop), run.job
     trials.learn(plan, draft)
 
-    def furthest(field: JobField, low: int, high: int, guess: int | None) -> Iterator[Reach]:
+    def furthest(field: JobField, low: int, high: int, guess: int | None) -> Iterator[Limit]:
         now = amount_of(job, field)
         low, high = (now, max(now, high)) if plan.verdict == "fits" else (low, min(high, now - 1))
 
@@ -48,7 +53,7 @@ def reach(
             if (most := trials.largest(low, high, works, guess)) is None:
                 return
             if most == now or trials.proof(with_value(most)):
-                yield Reach(field, most)
+                yield Limit(field, most)
                 return
             if not trials.worth_another_attempt:
                 return
@@ -60,7 +65,7 @@ def reach(
             field, room = JobField("count", name), rooms[name].more
             guess = queue.group.count - queue.unplaced + room
             if room > MOST_PLANNED and plan.verdict == "fits":
-                yield Reach(field, guess, planned=False)
+                yield Limit(field, guess, planned=False)
             else:
                 yield from furthest(field, 1, guess + MOST_PLANNED, guess)
         estimates = Estimates(queue.placer)

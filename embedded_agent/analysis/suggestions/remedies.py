@@ -6,13 +6,19 @@ from functools import partial
 
 from msgspec import structs
 
-from embedded_agent.analysis import relaxing, spelling
-from embedded_agent.analysis.estimates import AMOUNTS, Estimates, amount_of, amounts_in
-from embedded_agent.analysis.names import by_name
-from embedded_agent.analysis.obstacles import quoted
-from embedded_agent.analysis.slots import Slots
+from embedded_agent.analysis.headroom.slots import Slots
+from embedded_agent.analysis.node_sets import by_name
+from embedded_agent.analysis.suggestions import constraint_edits
+from embedded_agent.analysis.suggestions.shortfall import Kind, Remedy, Shortfall
+from embedded_agent.analysis.suggestions.size_estimates import (
+    AMOUNTS,
+    Estimates,
+    amount_of,
+    amounts_in,
+)
 from embedded_agent.analysis.trials import largest
-from embedded_agent.analysis.trouble import Kind, Remedy, Trouble
+from embedded_agent.analysis.why import misspellings
+from embedded_agent.analysis.why.obstacles import quoted
 from embedded_agent.jobspec.edits import fields_of, value_of
 from embedded_agent.model.draft import AddNode, Edit, FieldValue, JobField
 from embedded_agent.model.node import Node
@@ -38,13 +44,13 @@ _COSTS: dict[Kind, float] = {
 _MOST_TRIED = 4  # of priorities, datacenters, kinds of node, and groups that might give way
 
 
-def ways(trouble: Trouble) -> Iterator[Way]:
-    culprits = trouble.short[:1]
-    if culprits[0].key not in trouble.staged:  # others suffer for what the draft places
-        culprits = [q for q in trouble.run.queues if q.key in trouble.staged and q.placements]
+def ways(shortfall: Shortfall) -> Iterator[Way]:
+    culprits = shortfall.short[:1]
+    if culprits[0].key not in shortfall.staged:  # others suffer for what the draft places
+        culprits = [q for q in shortfall.run.queues if q.key in shortfall.staged and q.placements]
     for queue in culprits[:_MOST_TRIED]:
-        yield from _OfGroup(trouble, queue).ways()
-    searches = [partial(_more_nodes, trouble, *kind) for kind in _kinds_of_node(trouble)]
+        yield from _OfGroup(shortfall, queue).ways()
+    searches = [partial(_more_nodes, shortfall, *kind) for kind in _kinds_of_node(shortfall)]
     yield partial(first_of, searches)
 
 
@@ -53,8 +59,8 @@ def first_of(found: Iterable[Way]) -> Remedy | None:
 
 
 class _OfGroup:
-    def __init__(self, trouble: Trouble, queue: Queue) -> None:
-        self._trouble, self._queue, self._run = trouble, queue, trouble.staged[queue.key]
+    def __init__(self, shortfall: Shortfall, queue: Queue) -> None:
+        self._shortfall, self._queue, self._run = shortfall, queue, shortfall.staged[queue.key]
         self._job, self._group, self._placer = self._run.job, queue.group, queue.placer
         self._fields = [f for f in fields_of(self._job) if f.group == queue.group.name]
         self._estimates = Estimates(queue.placer)
@@ -74,7 +80,7 @@ class _OfGroup:
         }
         yield from (partial(of_fields[f.name], f) for f in self._fields if f.name in of_fields)
         yield self._higher_priority
-        for written in relaxing.written_constraints(self._run, self._group.name):
+        for written in constraint_edits.written_constraints(self._run, self._group.name):
             yield partial(self._without, written)
         yield self._another_datacenter
 
@@ -91,11 +97,11 @@ class _OfGroup:
         return list(filter(is_short, amounts_in(self._job, queue.group.name)))
 
     def _set(self, kind: Kind, field: JobField, value: FieldValue, cost: float = 0) -> Remedy:
-        return self._trouble.edited(kind, self._run, [Edit(field, value)], cost or _COSTS[kind])
+        return self._shortfall.edited(kind, self._run, [Edit(field, value)], cost or _COSTS[kind])
 
     def _less(self, kind: Kind, field: JobField, least: int, guess: int | None) -> Remedy | None:
         now = amount_of(self._job, field)
-        return self._trouble.nearest(
+        return self._shortfall.nearest(
             least, now - 1, lambda value: self._set(kind, field, value, 1 - value / now), guess
         )
 
@@ -107,8 +113,8 @@ class _OfGroup:
 
     def _all_smaller(self) -> Remedy | None:
         """Every amount that is short by the same share, and then each back up as far as it goes."""
-        trouble = self._trouble
-        queues = [each for each in trouble.short if each.key == self._job.key] or [self._queue]
+        shortfall = self._shortfall
+        queues = [each for each in shortfall.short if each.key == self._job.key] or [self._queue]
         if self._shrunk and len(queues) == 1:
             return None
         now = {field: amount_of(self._job, field) for q in queues for field in self._lacking(q)}
@@ -119,14 +125,14 @@ class _OfGroup:
         def make(values: dict[JobField, int]) -> Remedy:
             changed = [Edit(f, value) for f, value in values.items() if value != now[f]]
             cost = max(1 - value / now[f] for f, value in values.items())
-            return trouble.edited("size", self._run, changed, cost)
+            return shortfall.edited("size", self._run, changed, cost)
 
         def works(values: dict[JobField, int]) -> bool:
-            return bool(trouble.works(partial(make, values), wholly=True))
+            return bool(shortfall.works(partial(make, values), wholly=True))
 
         def highest(field: JobField) -> int:
             low = values[field]
-            found = trouble.trials.largest(
+            found = shortfall.trials.largest(
                 low, now[field], lambda v: works(values | {field: v}), None
             )
             return found or low
@@ -142,26 +148,26 @@ class _OfGroup:
     def _fewer(self, field: JobField) -> Remedy | None:
         if self._job.on_every_node:
             return None
-        unplaced = self._queue.unplaced or sum(each.lost for each in self._trouble.short)
+        unplaced = self._queue.unplaced or sum(each.lost for each in self._shortfall.short)
         return self._less("count", field, 1, self._group.count - unplaced)
 
     def _fewer_canaries(self, field: JobField) -> Remedy | None:
         now = amount_of(self._job, field)
         least = int(self._queue.update.auto_promote)  # which Nomad refuses without a canary
-        return self._trouble.nearest(least, now - 1, partial(self._set, "rollout", field))
+        return self._shortfall.nearest(least, now - 1, partial(self._set, "rollout", field))
 
     def _more_at_once(self, field: JobField) -> Remedy | None:
         now = amount_of(self._job, field)
         if not (now and self._queue.outdated):
             return None
-        return self._trouble.nearest(
+        return self._shortfall.nearest(
             -self._queue.wanted, -now - 1, lambda negated: self._set("rollout", field, -negated)
         )
 
     def _any_numa_node(self, field: JobField) -> Remedy | None:
         if value_of(self._job, field) != "require":
             return None
-        return self._trouble.works(partial(self._set, "numa", field, "prefer"))
+        return self._shortfall.works(partial(self._set, "numa", field, "prefer"))
 
     def _blocks(self, field: JobField) -> tuple[object, ...]:
         value = value_of(self._job, field)
@@ -175,7 +181,7 @@ class _OfGroup:
             fewer = tuple(structs.replace(each, count=min(each.count, most)) for each in requests)
             return self._set("size", field, fewer, 1 - most / now)
 
-        return self._trouble.nearest(1, now - 1, make)
+        return self._shortfall.nearest(1, now - 1, make)
 
     def _dynamic_ports(self, field: JobField) -> Remedy | None:
         networks = [each for each in self._blocks(field) if isinstance(each, Network)]
@@ -190,64 +196,64 @@ class _OfGroup:
             words = f"{'dynamic ports' if static[1:] else 'a dynamic port'} for {numbers}"
             return structs.replace(self._set("ports", field, (first, *networks[1:])), words=words)
 
-        return self._trouble.works(make)
+        return self._shortfall.works(make)
 
     def _higher_priority(self) -> Remedy | None:
         if not self._placer.preempts:
             return None
-        others = {job.priority for job in self._trouble.trials.state.jobs.values()}
+        others = {job.priority for job in self._shortfall.trials.state.jobs.values()}
         enough = sorted(p + PRIORITY_GAP for p in others if p + PRIORITY_GAP > self._job.priority)
         field = JobField("priority")
-        return self._trouble.first(
+        return self._shortfall.first(
             partial(self._set, "priority", field, each) for each in enough[:_MOST_TRIED]
         )
 
-    def _without(self, written: relaxing.Written) -> Remedy | None:
-        rule, rules = written.constraint, self._trouble.rules
-        nodes = self._trouble.trials.state.nodes.values()
+    def _without(self, written: constraint_edits.Written) -> Remedy | None:
+        rule, rules = written.constraint, self._shortfall.rules
+        nodes = self._shortfall.trials.state.nodes.values()
         if rule.operator not in DISTINCT and all(map(matcher(rule, rules), nodes)):
             return None
 
         def make() -> Remedy:
             name = rule.operator if rule.operator == "distinct_hosts" else rule
-            run = relaxing.without_constraint(self._run, written, rules)
+            run = constraint_edits.without_constraint(self._run, written, rules)
             return Remedy("constraint", f"the constraint {name} dropped", run, _COSTS["constraint"])
 
-        return self._trouble.works(make)
+        return self._shortfall.works(make)
 
     def _another_datacenter(self) -> Remedy | None:
         """In the place of any that does not exist, and the most like it first."""
-        nodes, inside = self._trouble.trials.state.nodes.values(), self._placer.needs.scope[0]
+        nodes, inside = self._shortfall.trials.state.nodes.values(), self._placer.needs.scope[0]
         others = sorted({node.datacenter for node in nodes if not inside.passes(node)})
-        unknown = spelling.unknown_datacenters(self._job, nodes)
-        meant = [each for name in unknown for each in spelling.nearest(name, others)]
+        unknown = misspellings.unknown_datacenters(self._job, nodes)
+        meant = [each for name in unknown for each in misspellings.nearest(name, others)]
 
         def make(name: str) -> Remedy:
             names = [*(each for each in self._job.datacenters if each not in unknown), name]
-            run = relaxing.in_datacenters(self._run, names, self._trouble.rules)
+            run = constraint_edits.in_datacenters(self._run, names, self._shortfall.rules)
             words = f"datacenters = [{', '.join(map(quoted, names))}]"
             return Remedy("constraint", words, run, 0 if name in meant else _COSTS["constraint"])
 
         tried = list(dict.fromkeys(meant + others))[:_MOST_TRIED]
-        return self._trouble.first(partial(make, name) for name in tried)
+        return self._shortfall.first(partial(make, name) for name in tried)
 
 
-def _kinds_of_node(trouble: Trouble) -> list[tuple[Node, int]]:
+def _kinds_of_node(shortfall: Shortfall) -> list[tuple[Node, int]]:
     """One of each size that suits, with how many an empty one holds; the roomiest first."""
-    placer, kinds = trouble.short[0].placer, dict[object, Node]()
+    placer, kinds = shortfall.short[0].placer, dict[object, Node]()
     limits = [limit for limit in placer.limits if not limit.tally.by_host]
-    for node in sorted(trouble.trials.state.nodes.values(), key=by_name):
+    for node in sorted(shortfall.trials.state.nodes.values(), key=by_name):
         kind = node.node_class, len(node.topology.cores), node.memory_mb >> 10
         if kind not in kinds and placer.needs.suits(node) and all(e.allows(node) for e in limits):
             kinds[kind] = node
-    slots, alone = Slots(placer.demand, trouble.rules), len(limits) < len(placer.limits)
-    rooms = [(each, slots.on(Usage.of(each, (), trouble.rules))[0]) for each in kinds.values()]
+    slots, alone = Slots(placer.demand, shortfall.rules), len(limits) < len(placer.limits)
+    rooms = [(each, slots.on(Usage.of(each, (), shortfall.rules))[0]) for each in kinds.values()]
     rooms.sort(key=lambda pair: -pair[1])
     return [(node, 1 if alone else room) for node, room in rooms[:_MOST_TRIED] if room]
 
 
-def _more_nodes(trouble: Trouble, like: Node, room: int) -> Remedy | None:
-    added = [each for each in trouble.draft.changes if isinstance(each, AddNode)]
+def _more_nodes(shortfall: Shortfall, like: Node, room: int) -> Remedy | None:
+    added = [each for each in shortfall.draft.changes if isinstance(each, AddNode)]
     already = sum(each.count for each in added if each.like_id == like.id)
 
     def make(negated: int) -> Remedy:
@@ -256,7 +262,7 @@ def _more_nodes(trouble: Trouble, like: Node, room: int) -> Remedy | None:
         change, cost = AddNode(like.id, already + count), _COSTS["nodes"] + count / 1e5
         return Remedy("nodes", f"{words} like {like.name}", change, cost)
 
-    unplaced = sum(max(each.unplaced, each.lost) for each in trouble.short)
-    waiting = sum(map(len, trouble.run.stage.short.values()))  # they may take new room first
+    unplaced = sum(max(each.unplaced, each.lost) for each in shortfall.short)
+    waiting = sum(map(len, shortfall.run.stage.short.values()))  # they may take new room first
     most = min(unplaced + waiting + 1, MOST_ADDED_NODES - already)
-    return trouble.nearest(-most, -1, make, -math.ceil(unplaced / room))
+    return shortfall.nearest(-most, -1, make, -math.ceil(unplaced / room))

@@ -27,7 +27,7 @@ class Remedy(Struct, frozen=True):
 Maker = Callable[[], Remedy]
 
 
-class Trouble:
+class Shortfall:
     """It is about the first group that is short. Other staged groups may stay so for now."""
 
     def __init__(self, trials: Trials, draft: Draft, run: Run) -> None:

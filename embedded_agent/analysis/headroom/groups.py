@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from embedded_agent.analysis.capacity import Capacity, capacity
-from embedded_agent.analysis.names import by_name
-from embedded_agent.analysis.slots import DIMENSIONS, Slots
-from embedded_agent.analysis.supposing import supposing
+from embedded_agent.analysis.headroom.free_capacity import Capacity, capacity
+from embedded_agent.analysis.headroom.slots import DIMENSIONS, Slots
+from embedded_agent.analysis.node_sets import by_name
+from embedded_agent.analysis.what_if import supposing
 from embedded_agent.model.draft import Draft, RunJob
 from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.node import Node

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from embedded_agent.analysis.names import by_name
-from embedded_agent.analysis.obstacles import ROOM, Inspector, Obstacle
-from embedded_agent.analysis.scarcity import ADDABLE, Scarcity, scarcity
-from embedded_agent.analysis.spelling import misspellings
+from embedded_agent.analysis.node_sets import by_name
 from embedded_agent.analysis.trials import telling_run
+from embedded_agent.analysis.why.misspellings import misspellings
+from embedded_agent.analysis.why.obstacles import ROOM, Inspector, Obstacle
+from embedded_agent.analysis.why.scarcity import ADDABLE, Scarcity, scarcity
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.job import Job, JobKey, TaskGroup
 from embedded_agent.model.node import Node

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from msgspec import structs
 
-from embedded_agent.analysis.obstacles import quoted
+from embedded_agent.analysis.why.obstacles import quoted
 from embedded_agent.model.job import Job, TaskGroup
 from embedded_agent.model.node import Node
 from embedded_agent.model.resources import Constraint

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 
-from embedded_agent.analysis.slots import Bounds, Slots
+from embedded_agent.analysis.headroom.slots import Bounds, Slots
 from embedded_agent.analysis.trials import largest
 from embedded_agent.jobspec.edits import fields_of, value_of
 from embedded_agent.model.draft import FieldName, JobField

@@ -3,8 +3,8 @@ from functools import reduce
 
 import pytest
 
-from embedded_agent.analysis.nearest import smallest_first, suggestions
-from embedded_agent.analysis.reach import reach
+from embedded_agent.analysis.editor_limits import editor_limits
+from embedded_agent.analysis.suggestions.nearest_fit import smallest_first, suggestions
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.jobspec.edits import apply_settings
 from embedded_agent.jobspec.reading import read_job
@@ -132,7 +132,7 @@ def test_a_search_can_be_given_up():
 
 def reached(state, wanted):
     staged = draft(wanted)
-    found = reach(preview(state, staged), staged, staged.jobs[0])
+    found = editor_limits(preview(state, staged), staged, staged.jobs[0])
     return {each.field.name: each.most if each.planned else f"~{each.most}" for each in found}
 
 

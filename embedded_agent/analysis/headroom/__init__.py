@@ -1,0 +1,1 @@
+"""How many more allocations fit, and what is free: `groups.survey`."""

@@ -1,0 +1,1 @@
+"""Which nodes can be drained together, and which are spare: `batches.maintenance`."""

@@ -1,0 +1,1 @@
+"""The smallest changes that make a draft fit: `nearest_fit.suggestions`."""

@@ -1,0 +1,1 @@
+"""Why a group does not fit, node by node: `explanation.explain`."""
