@@ -36,14 +36,14 @@ def admit(
     from_server = bool(spec.get("CreateIndex"))
     if from_server:
         spec = without_repeats(spec)
-    stored = with_defaults(spec, namespace, rules.version, from_server or rules.version > NEWEST)
+    stored = with_defaults(spec, namespace, rules, from_server or rules.version > NEWEST)
     for group in stored.get("TaskGroups", ()):
-        add_connect(stored, group, rules.version)
-    add_constraints(stored, rules.version)
+        add_connect(stored, group, rules)
+    add_constraints(stored, rules)
 
     # A server that holds a higher priority has been configured to allow it.
     highest_priority = 2**15 - 2 if from_server else MAX_PRIORITY
-    if problem := next(job_problems(stored, rules.version, highest_priority), None):
+    if problem := next(job_problems(stored, rules, highest_priority), None):
         error = InvalidJob(_owner(stored, problem), problem)
         raise _placed(error, source) if source else error
     return typed_job(spec | {"Namespace": stored["Namespace"]}, stored)

@@ -183,7 +183,7 @@ def with_edits(run: RunJob, edits: Iterable[Edit], rules: Rules = DEFAULT_RULES)
 
 
 def _overruled(job: Job, edit: Edit, rules: Rules) -> str:
-    if edit.field.name == "numa" and not rules.since(1, 7):
+    if edit.field.name == "numa" and not rules.has_numa_topology:
         return "Nomad knows numa from version 1.7 on"
     return f"Nomad would make {edit.field} {value_of(job, edit.field)}, and not {edit.value}"
 

@@ -6,10 +6,11 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from embedded_agent.model.job import JobType, Lifecycle
+from embedded_agent.model.release import Edition as Edition
+from embedded_agent.model.release import Release
 from embedded_agent.model.topology import Topology
 
 Algorithm = Literal["binpack", "spread"]
-Edition = Literal["community", "enterprise", "embedded"]
 
 
 class TaskUse(NamedTuple):
@@ -27,21 +28,17 @@ class Pool(Struct, frozen=True, omit_defaults=True):
     oversubscription: bool | None = None
 
 
-class Rules(Struct, frozen=True):
-    version: tuple[int, int, int] = (1, 11, 3)
-    edition: Edition = "community"
+class Rules(Release, frozen=True):
+    """A release of Nomad, which names its behaviours, and one cluster's settings."""
+
     algorithm: Algorithm = "binpack"
     preempting: tuple[JobType, ...] = ("system",)
     oversubscription: bool = False
     pools: dict[str, Pool] = {}  # every pool that exists; empty if that is unknown
     without_quota: tuple[str, ...] = ()  # Enterprise namespaces that are known to have none
 
-    @property
-    def quirks(self) -> bool:
-        """Real Nomads have them. The embedded cluster and the demo do as an operator would hope."""
-        return self.edition != "embedded"
-
     def since(self, *version: int) -> bool:
+        """For scripts. It knows nothing of backports, so our own code asks `Release` by name."""
         return self.version >= version
 
     def algorithm_in(self, pool: str) -> Algorithm:
@@ -57,7 +54,7 @@ class Rules(Struct, frozen=True):
             disabled = topology.mhz_of(~topology.usable)
             share = 1 - disabled / (topology.mhz_of(-1) or 1)
             return max(0, round(topology.total_mhz * share) - topology.withheld_mhz)
-        if self.since(1, 7) and not self.since(1, 8, 2):
+        if self.has_numa_topology and not self.subtracts_reserved_cpu_once:
             return topology.usable_mhz - topology.withheld_mhz  # so reserved.cpu goes twice
         return topology.total_mhz - topology.withheld_mhz  # so disabled cores' MHz are lent out
 
@@ -65,15 +62,17 @@ class Rules(Struct, frozen=True):
         """What a group's tasks hold between them, given that not all of them run at once."""
         pinned = prestart = main = poststop = 0
         for amount, lifecycle, is_pinned in uses:
-            if is_pinned and self.since(1, 9, 4):
+            if is_pinned and self.adds_up_cores_of_every_lifecycle:
                 pinned += amount
             elif lifecycle.hook == "prestart":
                 prestart += amount
-                main += amount if lifecycle.sidecar else 0
-                poststop += amount if lifecycle.sidecar and not self.since(1, 9, 2) else 0
+                if lifecycle.sidecar:
+                    main += amount
+                if lifecycle.sidecar and self.prestart_sidecars_overlap_poststop:
+                    poststop += amount
             elif lifecycle.hook == "poststop":
                 poststop += amount
-            elif lifecycle.hook != "poststart" or self.since(1, 9, 2):
+            elif lifecycle.hook != "poststart" or self.counts_poststart_tasks:
                 main += amount
         return pinned + max(prestart, main, poststop)
 

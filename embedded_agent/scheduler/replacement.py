@@ -69,7 +69,7 @@ def _forcing_field(change: FieldChange, rules: Rules) -> str:
         case ("Meta", *_):
             return "meta"
         case (key, *_) if key in _PREFERENCES:
-            return "" if rules.since(1, 10) else _PREFERENCES[key]
+            return "" if rules.affinity_and_spread_update_in_place else _PREFERENCES[key]
         case ("RestartPolicy", "RenderTemplates"):
             return "render_templates"
         case ("LogConfig", "Disabled"):

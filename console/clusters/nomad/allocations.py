@@ -19,6 +19,7 @@ from embedded_agent.model.allocation import (
     HeldPort,
 )
 from embedded_agent.model.job import JobKey, Lifecycle
+from embedded_agent.model.release import Edition, Version
 from embedded_agent.model.rules import Rules, TaskUse
 
 _NULL = Raw(b"null")
@@ -104,7 +105,9 @@ class AllocationRecord(Record, frozen=True):
     def model(self, rules: Rules) -> Allocation:
         resources = self.allocated_resources or _Resources()
         shared, health = resources.shared, self.deployment_status or _Health()
-        held = _held(bytes(resources.tasks), bytes(resources.task_lifecycles), rules.version)
+        held = _held(
+            bytes(resources.tasks), bytes(resources.task_lifecycles), rules.version, rules.edition
+        )
         if shared.ports:
             ports = tuple(
                 [HeldPort(intern(p.host_ip), p.value, intern(p.label)) for p in shared.ports]
@@ -138,11 +141,11 @@ _decode_networks = msgspec.json.Decoder(list[_Network] | None).decode
 
 
 @lru_cache(maxsize=1024)
-def _held(tasks_json: bytes, lifecycles_json: bytes, version: tuple[int, int, int]) -> _Held:
+def _held(tasks_json: bytes, lifecycles_json: bytes, version: Version, edition: Edition) -> _Held:
     tasks = msgspec.json.decode(tasks_json, type=dict[str, _Task] | None) or {}
     hooks = msgspec.json.decode(lifecycles_json, type=dict[str, Lifecycle | None] | None) or {}
     timed = [(task, hooks.get(name) or Lifecycle()) for name, task in sorted(tasks.items())]
-    rules = Rules(version)
+    rules = Rules(version, edition)
     return _Held(
         rules.peak(TaskUse(t.cpu.cpu_shares, at, bool(t.cpu.reserved_cores)) for t, at in timed),
         rules.peak(TaskUse(task.memory.memory_mb, at) for task, at in timed),

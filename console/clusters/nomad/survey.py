@@ -12,6 +12,7 @@ from console.clusters.nomad.reads import PROBE_PATIENCE_S
 from console.clusters.nomad.wire import Record
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobType
+from embedded_agent.model.release import Release, Version
 from embedded_agent.model.rules import Algorithm, Edition, Pool, Rules
 
 PARTIAL = (
@@ -26,8 +27,6 @@ POOLS_UNSEEN = (
     "The ACL token cannot read every node pool, so none is assumed to have scheduler settings of "
     "its own."
 )
-
-Version = tuple[int, int, int]
 
 
 class Survey(NamedTuple):
@@ -105,7 +104,7 @@ def survey(api: Api) -> Survey:
         settings.algorithm or "binpack",
         tuple(kind for kind in _JOB_TYPES if getattr(settings.preemption_config, kind)),
         bool(settings.memory_oversubscription_enabled),
-        _pools(api) if sight.every_pool and versions[0] >= (1, 6) else {},
+        _pools(api) if sight.every_pool and Release(versions[0], edition).has_node_pools else {},
         tuple(each.name for each in namespaces if edition == "enterprise" and not each.quota),
     )
     names = tuple(each.name for each in namespaces)

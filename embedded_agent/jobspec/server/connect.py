@@ -4,11 +4,11 @@ import hashlib
 import re
 
 from embedded_agent.hcl.durations import SECOND, show_duration
-from embedded_agent.jobspec.schema import Version
 from embedded_agent.jobspec.server.defaults import complete_task
 from embedded_agent.jobspec.server.implied import CONSUL_VERSION, constraint
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Spec
+from embedded_agent.model.release import Release
 
 MAX_MESHED = 500  # in one group, where each is compared with all the others
 _ENVOY_ARGUMENTS = [
@@ -34,7 +34,7 @@ def _role(connect: Spec) -> str:
     return next((name.lower() for name in _GATEWAYS if gateway.get(name) is not None), "")
 
 
-def add_connect(job: Spec, group: Spec, version: Version) -> None:
+def add_connect(job: Spec, group: Spec, release: Release) -> None:
     if not group.get("Networks"):
         return
     meshed = [each for each in group.get("Services", ()) if "Connect" in each]
@@ -45,7 +45,7 @@ def add_connect(job: Spec, group: Spec, version: Version) -> None:
         connect = service["Connect"]
         if role := _role(connect):
             service["Name"] = _interpolate(service["Name"], job, group)
-            _add_envoy(group, service, role, version)
+            _add_envoy(group, service, role, release)
         elif connect.get("Native"):
             _mark_native(group, service)
     for service in meshed:
@@ -73,7 +73,7 @@ def _mark_native(group: Spec, service: Spec) -> None:
             task["Kind"], service["TaskName"] = f"connect-native:{service['Name']}", task["Name"]
 
 
-def _add_envoy(group: Spec, service: Spec, role: str, version: Version) -> None:
+def _add_envoy(group: Spec, service: Spec, role: str, release: Release) -> None:
     connect, network, kind = service["Connect"], group["Networks"][0], envoy_kind(service)
     name = kind.replace(":", "-", 1)
     if role == "proxy":
@@ -89,17 +89,19 @@ def _add_envoy(group: Spec, service: Spec, role: str, version: Version) -> None:
     tasks = group.setdefault("Tasks", [])
     task = next((each for each in tasks if each.get("Kind") == kind), None)
     if task is None:
-        task = {"Name": name, "Kind": kind} | _envoy_task(group, connect, role, version)
+        task = {"Name": name, "Kind": kind} | _envoy_task(group, connect, role, release)
         tasks.append(task)
     elif role != "proxy":
         return  # a gateway that has its task takes no more overrides
     _override(task, connect.get("SidecarTask", {}))
-    complete_task(task, group, version)
+    complete_task(task, group, release)
 
 
-def _envoy_task(group: Spec, connect: Spec, role: str, version: Version) -> Spec:
+def _envoy_task(group: Spec, connect: Spec, role: str, release: Release) -> Spec:
     drivers = {task.get("Driver") for task in group["Tasks"]}
-    follows_podman = version >= ((1, 6) if role == "proxy" else (1, 8))
+    follows_podman = release.gateways_follow_podman
+    if role == "proxy":
+        follows_podman = release.sidecar_proxies_follow_podman
     podman = follows_podman and "podman" in drivers and "docker" not in drivers
     image = "sidecar_image" if role == "proxy" else "gateway_image"
     task: Spec = {

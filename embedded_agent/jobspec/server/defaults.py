@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from embedded_agent.hcl.durations import HOUR, MINUTE, SECOND
 from embedded_agent.jobspec.schema import KINDS, Field, Version
 from embedded_agent.model.job import Spec
+from embedded_agent.model.release import Release
 from embedded_agent.model.resources import DEFAULT_CPU_MHZ
 
 MIGRATE = {
@@ -55,11 +56,11 @@ def _kept(kind: str, version: Version) -> _Kept:
     )
 
 
-def with_defaults(spec: Spec, namespace: str, version: Version, keep_unknown: bool) -> Spec:
+def with_defaults(spec: Spec, namespace: str, release: Release, keep_unknown: bool) -> Spec:
     """A copy that later stages may change, but for its free-form maps and lists of scalars."""
 
     def copy(block: Spec, kind: str) -> Spec:
-        fields, defaults = _kept(kind, version)
+        fields, defaults = _kept(kind, release.version)
         kept = defaults | {key: value for key, value in block.items() if value is not None}
         for key, value in tuple(kept.items()):
             if key not in fields:
@@ -80,7 +81,7 @@ def with_defaults(spec: Spec, namespace: str, version: Version, keep_unknown: bo
 
     job = copy(spec, "Job")
     job["Namespace"] = job.get("Namespace") or namespace
-    _job(job, version)
+    _job(job, release)
     return job
 
 
@@ -91,25 +92,25 @@ def services_of(group: Spec) -> Iterator[tuple[Spec, Spec]]:
             yield owner, service
 
 
-def _job(job: Spec, version: Version) -> None:
+def _job(job: Spec, release: Release) -> None:
     job.setdefault("Name", job.setdefault("ID", ""))
     job["Type"] = job["Type"] or "service"
     job["Priority"] = job["Priority"] or 50
-    if version >= (1, 6):
+    if release.has_node_pools:
         job["NodePool"] = job.get("NodePool") or "default"
-    if version >= (1, 5):
+    if release.defaults_to_every_datacenter:
         job["Datacenters"] = job.get("Datacenters") or ["*"]
     if "Periodic" in job:
         job["Periodic"]["TimeZone"] = job["Periodic"]["TimeZone"] or "UTC"
     for link in job.get("UI", {}).get("Links", ()):
         link["Url"] = link.pop("URL", link.get("Url"))
 
-    rolls = job["Type"] == "service" or (job["Type"] == "system" and version >= (1, 11))
+    rolls = job["Type"] == "service" or (job["Type"] == "system" and release.has_system_deployments)
     if rolls or "Update" in job:
         job["Update"] = UPDATE | job.get("Update", {})
     for group in job.get("TaskGroups", ()):
-        _inherit(job, group, version)
-        _group(job, group, version)
+        _inherit(job, group, release)
+        _group(job, group, release)
 
     # The groups have taken what they need of these.
     update = job.pop("Update", {})
@@ -119,7 +120,7 @@ def _job(job: Spec, version: Version) -> None:
         job.pop(key, None)
 
 
-def _inherit(job: Spec, group: Spec, version: Version) -> None:
+def _inherit(job: Spec, group: Spec, release: Release) -> None:
     kind = job["Type"]
     update = job.get("Update", {})
     # A stored job of a type that has no updates carries a job-level block of zeros.
@@ -128,19 +129,19 @@ def _inherit(job: Spec, group: Spec, version: Version) -> None:
     if "Reschedule" in job or "ReschedulePolicy" in group or kind in RESCHEDULE:
         inherited = RESCHEDULE.get(kind, {}) | job.get("Reschedule", {})
         group["ReschedulePolicy"] = inherited | group.get("ReschedulePolicy", {})
-    if kind == "sysbatch" and version < (1, 11):
+    if kind == "sysbatch" and release.sysbatch_takes_reschedule_block:
         group.setdefault("ReschedulePolicy", {"Attempts": 0})
     if "Migrate" in job or "Migrate" in group or kind == "service":
         group["Migrate"] = MIGRATE | job.get("Migrate", {}) | group.get("Migrate", {})
     restart = SERVICE_RESTART if kind in ("service", "system") else BATCH_RESTART
     group["RestartPolicy"] = restart | group.get("RestartPolicy", {})
-    if version < (1, 10):
-        group.setdefault("Consul", dict(_kept("Consul", version).defaults))
+    if release.fills_in_consul_block:
+        group.setdefault("Consul", dict(_kept("Consul", release.version).defaults))
     if "Consul" in group and not group["Consul"].get("Namespace"):
         group["Consul"]["Namespace"] = job.get("ConsulNamespace", "")
 
 
-def _group(job: Spec, group: Spec, version: Version) -> None:
+def _group(job: Spec, group: Spec, release: Release) -> None:
     group.setdefault("Name", "")
     group.setdefault("Count", group.get("Scaling", {}).get("Min", 1))
     target = {"Namespace": job["Namespace"], "Job": job["ID"], "Group": group["Name"]}
@@ -156,17 +157,17 @@ def _group(job: Spec, group: Spec, version: Version) -> None:
             disconnect["LostAfter"] = group.get("MaxClientDisconnect", 0)
         disconnect.setdefault("StopOnClientAfter", group.get("StopAfterClientDisconnect"))
     for task in group.get("Tasks", ()):
-        complete_task(task, group, version)
+        complete_task(task, group, release)
         if "Vault" in task and not task["Vault"].get("Namespace"):
             task["Vault"]["Namespace"] = job.get("VaultNamespace", "")
         for policy in task.get("ScalingPolicies", ()):
             policy.setdefault("Max", -1)
             policy["Target"] = target | {"Task": task["Name"]}
     for owner, service in services_of(group):
-        _service(service, job, group["Name"], "" if owner is group else owner["Name"], version)
+        _service(service, job, group["Name"], "" if owner is group else owner["Name"], release)
 
 
-def complete_task(task: Spec, group: Spec, version: Version) -> None:
+def complete_task(task: Spec, group: Spec, release: Release) -> None:
     task.setdefault("Name", "")
     task["RestartPolicy"] = group["RestartPolicy"] | task.get("RestartPolicy", {})
     task["KillTimeout"] = task.get("KillTimeout") or 5 * SECOND
@@ -179,7 +180,7 @@ def complete_task(task: Spec, group: Spec, version: Version) -> None:
         template.setdefault("ChangeSignal", "SIGHUP" if template["ChangeMode"] == "signal" else "")
     if "Vault" in task:
         task["Vault"]["ChangeMode"] = task["Vault"]["ChangeMode"] or "restart"
-    if version >= (1, 7):
+    if release.has_workload_identities:
         _identities(task)
     for key in ("Vault", "Identity", "Templates", "Identities"):
         for block in _as_list(task.get(key, [])):
@@ -207,13 +208,13 @@ def _identities(task: Spec) -> None:
     task["Identity"], task["Identities"] = identity, others
 
 
-def _service(service: Spec, job: Spec, group: str, task: str, version: Version) -> None:
+def _service(service: Spec, job: Spec, group: str, task: str, release: Release) -> None:
     parts = {"JOB": job["Name"], "TASKGROUP": group, "TASK": task or "group"}
     parts["BASE"] = "-".join(parts.values())
     name = service.get("Name") or "-".join(filter(None, (job["Name"], group, task)))
     service["Name"] = _NAME_PART.sub(lambda match: str(parts[match[1]]), name)
     service["Namespace"] = job["Namespace"] if service["Provider"] == "nomad" else "default"
-    names_tasks = version >= (1, 4)
+    names_tasks = release.services_name_their_task
     if names_tasks and task != "group":
         service["TaskName"] = service.get("TaskName") or task
 

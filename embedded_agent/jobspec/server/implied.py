@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from embedded_agent.jobspec.schema import Version
 from embedded_agent.jobspec.server.defaults import services_of
 from embedded_agent.model.identities import NEEDS_IDENTITIES
 from embedded_agent.model.job import Spec
+from embedded_agent.model.release import Release
 
 
 def constraint(attribute: str, operator: str, value: str = "") -> Spec:
@@ -34,13 +34,13 @@ def is_implied(text: str) -> bool:
     return _IMPLIED.fullmatch(text) is not None
 
 
-def add_constraints(job: Spec, version: Version) -> None:
+def add_constraints(job: Spec, release: Release) -> None:
     providers = dict.fromkeys(_secret_providers(job))
     for group in job.get("TaskGroups", ()):
-        _constrain(group, providers, version)
+        _constrain(group, providers, release)
 
 
-def _constrain(group: Spec, secret_providers: Iterable[str], version: Version) -> None:
+def _constrain(group: Spec, secret_providers: Iterable[str], release: Release) -> None:
     tasks = group.get("Tasks", ())
     for owner in (group, *tasks):
         if partition := _partition(owner):
@@ -49,17 +49,18 @@ def _constrain(group: Spec, secret_providers: Iterable[str], version: Version) -
     _add_unless_set(group, (_version_of("vault", v, ">= 0.6.1", ">= 1.11.0") for v in vaults))
     plugins = (f"plugins.secrets.{provider}.version" for provider in secret_providers)
     _add_unless_set(group, (constraint(each, "is_set") for each in plugins))
-    for each in _features(group, version):
+    for each in _features(group, release):
         if each not in group["Constraints"]:
             group["Constraints"].append(each)
-    if version >= (1, 8):
+    if release.constrains_each_owner_of_services:
         for owner in (group, *tasks):
             _add_unless_set(owner, _consul_versions(owner.get("Services", ()), ">= 1.8.0"))
-        _add_unless_set(group, _plugins(group))
-    elif group.get("Services") or version < (1, 7):  # 1.7 overlooks a group with none of its own
+    elif group.get("Services") or not release.overlooks_task_services_alone:
         services = (service for _, service in services_of(group))
-        least = ">= 1.8.0" if version >= (1, 7) else ">= 1.7.0"
+        least = ">= 1.8.0" if release.needs_consul_1_8 else ">= 1.7.0"
         _add_unless_set(group, _consul_versions(services, least))
+    if release.constrains_by_cni_plugins:
+        _add_unless_set(group, _plugins(group))
     if _name_identities(group):
         group.setdefault("Constraints", []).append(NEEDS_IDENTITIES)
 
@@ -136,7 +137,7 @@ def _secret_providers(job: Spec) -> Iterator[str]:
                 yield secret.get("Provider", "")
 
 
-def _features(group: Spec, version: Version) -> Iterator[Spec]:
+def _features(group: Spec, release: Release) -> Iterator[Spec]:
     tasks = group.get("Tasks", ())
     if any(task["Resources"].get("NUMA", {}).get("Affinity", "none") != "none" for task in tasks):
         yield constraint("nomad.version", "semver", ">= 1.6.3-dev")
@@ -152,7 +153,7 @@ def _features(group: Spec, version: Version) -> Iterator[Spec]:
     native = [service for _, service in services_of(group) if service["Provider"] == "nomad"]
     if native:
         yield constraint("nomad.service_discovery", "=", "true")
-    if version >= (1, 4, 2) and any(service.get("Checks") for service in native):
+    if release.constrains_nomad_service_checks and any(service.get("Checks") for service in native):
         yield constraint("nomad.version", "semver", ">= 1.4.0")
 
 

@@ -1,6 +1,6 @@
 """Validation of a job, its groups, their tasks and their resources, in the stored form."""
 
-from embedded_agent.jobspec.schema import SpecPath, Version
+from embedded_agent.jobspec.schema import SpecPath
 from embedded_agent.jobspec.validation.networks import network_problems
 from embedded_agent.jobspec.validation.placement import placement_problems
 from embedded_agent.jobspec.validation.policies import policy_problems
@@ -14,6 +14,7 @@ from embedded_agent.jobspec.validation.problem import (
 )
 from embedded_agent.model.errors import near_miss
 from embedded_agent.model.job import Spec
+from embedded_agent.model.release import Release
 from embedded_agent.model.resources import MINIMUM_CPU_MHZ, MINIMUM_MEMORY_MB
 
 MAX_COUNT = 50_000  # of a whole job, and a server's own default limit
@@ -25,7 +26,7 @@ _TYPES = ("service", "batch", "system", "sysbatch")
 _HOOKS = ("prestart", "poststart", "poststop")
 
 
-def job_problems(job: Spec, version: Version, highest_priority: int) -> Problems:
+def job_problems(job: Spec, release: Release, highest_priority: int) -> Problems:
     kind = job["Type"]
     if not job["ID"] or " " in job["ID"] or "\0" in job["ID"]:
         yield Problem(("ID",), "a job needs an ID with no spaces in it")
@@ -42,25 +43,25 @@ def job_problems(job: Spec, version: Version, highest_priority: int) -> Problems
     for key in launched:
         if launched[key] and kind in ("service", "system"):
             yield Problem((key,), "only a batch or sysbatch job can be periodic or parameterized")
-    yield from placement_problems(job, (), version, kind == "system")
+    yield from placement_problems(job, (), release, kind == "system")
     yield from named_once(job, "TaskGroups", "group", ())
     total = 0
     for group, path in listed(job, "TaskGroups", ()):
-        yield from _group(group, path, kind, version)
+        yield from _group(group, path, kind, release)
         total += group["Count"]
         if total > MAX_COUNT:
             yield Problem((*path, "Count"), f"a job's counts may add up to {MAX_COUNT:,} at most")
 
 
-def _group(group: Spec, path: SpecPath, kind: str, version: Version) -> Problems:
+def _group(group: Spec, path: SpecPath, kind: str, release: Release) -> Problems:
     yield from _count(group, (*path, "Count"), kind)
-    yield from placement_problems(group, path, version, kind == "system")
-    yield from policy_problems(group, path, kind, version)
+    yield from placement_problems(group, path, release, kind == "system")
+    yield from policy_problems(group, path, kind, release)
     disk, at = group["EphemeralDisk"]["SizeMB"], (*path, "EphemeralDisk", "SizeMB")
     yield from within(disk, MINIMUM_DISK_MB, None, "disk", at)
     yield from named_once(group, "Tasks", "task", path)
     for task, task_path in listed(group, "Tasks", path):
-        yield from _task(task, task_path, version, kind == "system")
+        yield from _task(task, task_path, release, kind == "system")
         logs = task["LogConfig"]["MaxFiles"] * task["LogConfig"]["MaxFileSizeMB"]
         if disk <= logs:
             yield Problem(at, f'disk must be above the {logs} MiB of logs of "{task["Name"]}"')
@@ -80,15 +81,15 @@ def _count(group: Spec, path: SpecPath, kind: str) -> Problems:
         yield from within(count, least, most, "with this scaling block, count", path)
 
 
-def _task(task: Spec, path: SpecPath, version: Version, system: bool) -> Problems:
+def _task(task: Spec, path: SpecPath, release: Release, system: bool) -> Problems:
     if not task.get("Driver"):
         yield Problem(path, "a task needs a driver")
     if "Lifecycle" in task:
         hook = task["Lifecycle"].get("Hook", "")
         yield from one_of(hook, _HOOKS, "hook", (*path, "Lifecycle", "Hook"))
-    yield from placement_problems(task, path, version, system)
+    yield from placement_problems(task, path, release, system)
     yield from _no_distinct(task, path, "task")
-    yield from _resources(task["Resources"], (*path, "Resources"), version)
+    yield from _resources(task["Resources"], (*path, "Resources"), release)
 
 
 def _no_distinct(owner: Spec, path: SpecPath, what: str) -> Problems:
@@ -97,7 +98,7 @@ def _no_distinct(owner: Spec, path: SpecPath, what: str) -> Problems:
             yield Problem(at, f"{constraint['Operand']} belongs on a job or group, not a {what}")
 
 
-def _resources(resources: Spec, path: SpecPath, version: Version) -> Problems:
+def _resources(resources: Spec, path: SpecPath, release: Release) -> Problems:
     cpu, cores, memory = resources["CPU"], resources.get("Cores", 0), resources["MemoryMB"]
     yield from within(cores, 0, None, "cores", (*path, "Cores"))
     if cpu > 0 and cores > 0:
@@ -112,7 +113,7 @@ def _resources(resources: Spec, path: SpecPath, version: Version) -> Problems:
     for device, at in listed(resources, "Devices", path):
         if not device.get("Name"):
             yield Problem(at, "a device is named type, vendor/type or vendor/type/model")
-        yield from placement_problems(device, at, version, system=False)
+        yield from placement_problems(device, at, release, system=False)
         yield from _no_distinct(device, at, "device")
     if numa := resources.get("NUMA"):
         yield from one_of(numa["Affinity"], NUMA_AFFINITIES, "numa", (*path, "NUMA", "Affinity"))

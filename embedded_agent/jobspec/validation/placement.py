@@ -2,10 +2,11 @@
 
 import re
 
-from embedded_agent.jobspec.schema import SpecPath, Version
+from embedded_agent.jobspec.schema import SpecPath
 from embedded_agent.jobspec.validation.problem import Problem, Problems, listed, one_of, within
 from embedded_agent.model.errors import near_miss
 from embedded_agent.model.job import Spec
+from embedded_agent.model.release import Release
 
 _COMPARISONS = ("=", "==", "is", "!=", "not", "<", "<=", ">", ">=")
 _NEED_A_VALUE = (*_COMPARISONS, "set_contains", "set_contains_all", "set_contains_any")
@@ -20,12 +21,12 @@ _VERSION_RANGE = re.compile(
 )
 
 
-def placement_problems(owner: Spec, path: SpecPath, version: Version, system: bool) -> Problems:
+def placement_problems(owner: Spec, path: SpecPath, release: Release, system: bool) -> Problems:
     for constraint, at in listed(owner, "Constraints", path):
         yield from _comparison(constraint, at, _OPERATORS)
         left = constraint.get("LTarget", "")
         known = left in _NODE_TARGETS or (left.startswith(_TARGET_PREFIXES) and left[-1] == "}")
-        if left.startswith("$") and not known and version >= (1, 11, 2):
+        if left.startswith("$") and not known and release.validates_constraint_targets:
             hint = near_miss(left, _NODE_TARGETS)
             yield Problem((*at, "LTarget"), f"{left} is no attribute of a node{hint}")
     for affinity, at in listed(owner, "Affinities", path):

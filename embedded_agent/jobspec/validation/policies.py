@@ -1,9 +1,10 @@
 """Validation of how a group is updated, migrated, restarted and rescheduled."""
 
 from embedded_agent.hcl.durations import SECOND
-from embedded_agent.jobspec.schema import SpecPath, Version
+from embedded_agent.jobspec.schema import SpecPath
 from embedded_agent.jobspec.validation.problem import Problem, Problems, one_of, within
 from embedded_agent.model.job import Spec
+from embedded_agent.model.release import Release
 
 # Which types of job may have each of a group's policies.
 _POLICIES = {
@@ -13,9 +14,13 @@ _POLICIES = {
 }
 
 
-def policy_problems(group: Spec, path: SpecPath, kind: str, version: Version) -> Problems:
+def policy_problems(group: Spec, path: SpecPath, kind: str, release: Release) -> Problems:
     for key, (name, kinds) in _POLICIES.items():
-        tolerated = key == "ReschedulePolicy" and kind == "sysbatch" and version < (1, 11)
+        tolerated = (
+            key == "ReschedulePolicy"
+            and kind == "sysbatch"
+            and release.sysbatch_takes_reschedule_block
+        )
         if key in group and kind not in kinds and not tolerated:
             yield Problem((*path, key), f"a {kind} job cannot have a block of type {name}")
     for key, check in _CHECKS.items():

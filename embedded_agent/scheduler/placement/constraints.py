@@ -42,7 +42,7 @@ def target(text: str) -> Target:
 
 def matcher(constraint: Constraint, rules: Rules) -> Callable[[Node], bool]:
     left, right = target(constraint.left), target(constraint.right)
-    operator, numeric = constraint.operator, rules.since(1, 4)
+    operator, numeric = constraint.operator, rules.compares_constraints_as_numbers
     return lambda node: holds(left(node), operator, right(node), numeric)
 
 

@@ -133,7 +133,7 @@ class Placer:
         if not (previous and (disk.sticky or disk.migrate)):
             return ""
         node = self.world.node(previous.node_id)
-        if self.world.rules.since(1, 11):
+        if self.world.rules.sticky_disks_stay_in_scope:
             old = self.world.job_of(previous)
             if old and (old.pool, old.datacenters) != (self.job.pool, self.job.datacenters):
                 return ""

@@ -58,7 +58,7 @@ def _assign(
     given = []
     for port in ports:
         choices = addresses(node, port.host_network)
-        if port.value and not rules.since(1, 8, 3):
+        if port.value and rules.static_ports_use_first_address_only:
             choices = choices[:1]
         for address in choices:
             numbers = (port.value,) if port.value else chain(*dynamic)

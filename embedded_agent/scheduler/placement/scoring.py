@@ -76,7 +76,7 @@ def _node_affinity(job: Job, group: TaskGroup, rules: Rules) -> Term | None:
     affinities = sum((task.affinities for task in group.tasks), job.affinities + group.affinities)
     weighed = [(matcher(each, rules), each.weight) for each in affinities]
     total = sum(abs(each.weight) for each in affinities)
-    unmatched = 0.0 if rules.since(1, 10, 2) else None
+    unmatched = 0.0 if rules.scores_unmatched_affinities else None
 
     def term(usage: Usage) -> float | None:
         liked = sum([weight for matches, weight in weighed if matches(usage.node)])

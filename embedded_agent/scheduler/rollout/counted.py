@@ -117,7 +117,7 @@ class CountedQueue(Queue):
 
     def _why_not_replaced(self, cause: Cause) -> str:
         rules, disconnect = self.world.rules, self.group.disconnect
-        if self.job.type == "batch" and rules.quirks and rules.since(1, 11):
+        if self.job.type == "batch" and rules.quirks and rules.leaves_stopped_batch_work_unreplaced:
             policy = self.group.reschedule or Reschedule()
             if cause == "drain":
                 return "batch work that a drain stops is not replaced until the job is run again"

@@ -34,7 +34,7 @@ def update_in_place(
 ) -> None:
     """`spared`: Nomad cannot have stopped one of these in another's place."""
     keeps_cores = not world.rules.quirks or (
-        world.rules.since(1, 10, 1) and not placer.job.on_every_node
+        world.rules.update_in_place_keeps_cores and not placer.job.on_every_node
     )
     actions, demand, version = [], placer.demand, placer.job.version
     for old in allocations:

@@ -36,7 +36,11 @@ class SystemQueue(Queue):
             if each.name != self._name:
                 world.stop(each, "the job's name has changed")
             elif not node.accepts_work:
-                if not node.drain and world.rules.quirks and world.rules.since(1, 11):
+                if (
+                    not node.drain
+                    and world.rules.quirks
+                    and world.rules.stops_system_work_on_ineligible_nodes
+                ):
                     world.stop(each, f"{node.name} is ineligible, so it is not replaced")
             elif not placer.needs.in_scope(node):
                 world.stop(each, f"{node.name} is outside the job's datacenters or pool")
@@ -94,7 +98,7 @@ class SystemQueue(Queue):
 
     @property
     def _has_deployments(self) -> bool:
-        return self.job.type == "system" and self.world.rules.since(1, 11)
+        return self.job.type == "system" and self.world.rules.has_system_deployments
 
     def _wave_size(self) -> int:
         whole_job = self.job.stored.get("Update") or {}

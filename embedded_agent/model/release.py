@@ -1,0 +1,97 @@
+"""The one table of what differs between Nomad's versions and editions.
+
+Code asks for a behaviour by its name, as in `rules.has_node_pools`, and compares no versions.
+Which job file fields a version stores is in `jobspec/specification.txt`.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Edition = Literal["community", "enterprise", "embedded"]
+Version = tuple[int, int, int]
+
+
+def _version(text: str) -> Version:
+    major, minor, patch = map(int, text.split("."))
+    return major, minor, patch
+
+
+class Since:
+    """A behaviour that came with a version. `enterprise` lists its backports to older lines."""
+
+    def __init__(self, first: str, enterprise: str = "") -> None:
+        self.first = _version(first)
+        self.backports = {each[:2]: each for each in map(_version, enterprise.split())}
+
+    def __get__(self, release: "Release", owner: type) -> bool:
+        first = self.first
+        if release.edition == "enterprise":
+            first = self.backports.get(release.version[:2], first)
+        return release.version >= first
+
+
+class Before(Since):
+    """A behaviour that ended with a version."""
+
+    def __get__(self, release: "Release", owner: type) -> bool:
+        return not super().__get__(release, owner)
+
+
+class Release(Struct, frozen=True):
+    """A version and edition of Nomad, and how it behaves."""
+
+    version: Version = (1, 11, 3)
+    edition: Edition = "community"
+
+    @property
+    def quirks(self) -> bool:
+        """Real Nomads have them. The embedded cluster and the demo do as an operator would hope."""
+        return self.edition != "embedded"
+
+    # What a server knows of
+    has_node_pools = Since("1.6.0")
+    has_numa_topology = Since("1.7.0")
+    has_workload_identities = Since("1.7.0")
+    has_dynamic_host_volumes = Since("1.10.0")
+    has_system_deployments = Since("1.11.0")
+    has_node_limit_setting = Since("2.0.1")
+
+    # Admitting a job
+    services_name_their_task = Since("1.4.0")
+    constrains_nomad_service_checks = Since("1.4.2")
+    defaults_to_every_datacenter = Since("1.5.0")
+    sidecar_proxies_follow_podman = Since("1.6.0")
+    needs_consul_1_8 = Since("1.7.0")
+    overlooks_task_services_alone = Since("1.7.0")  # until the next row
+    constrains_each_owner_of_services = Since("1.8.0")
+    constrains_by_cni_plugins = Since("1.8.0")
+    gateways_follow_podman = Since("1.8.0")
+    fills_in_consul_block = Before("1.10.0")
+    sysbatch_takes_reschedule_block = Before("1.11.0")
+    validates_constraint_targets = Since("1.11.2", enterprise="1.10.8 1.8.20")
+
+    # Placing
+    compares_constraints_as_numbers = Since("1.4.0")
+    subtracts_reserved_cpu_once = Since("1.8.2")  # and before topologies
+    static_ports_use_first_address_only = Before("1.8.3", enterprise="1.7.11 1.6.14")
+    counts_poststart_tasks = Since("1.9.2", enterprise="1.8.7 1.7.15")
+    prestart_sidecars_overlap_poststop = Before("1.9.2", enterprise="1.8.7 1.7.15")
+    adds_up_cores_of_every_lifecycle = Since("1.9.4", enterprise="1.8.8 1.7.16")
+    scores_unmatched_affinities = Since("1.10.2", enterprise="1.9.10 1.8.14")
+    sticky_disks_stay_in_scope = Since("1.11.0")
+    device_requests_share_evictions = Since("2.0.1", enterprise="1.11.5 1.10.11")
+    sticky_needs_dynamic_volume = Since("2.0.4", enterprise="1.11.8 1.10.14")
+    sticky_volume_excuses_others = Before("2.0.4", enterprise="1.11.8 1.10.14")
+
+    # Reconciling
+    affinity_and_spread_update_in_place = Since("1.10.0")
+    update_in_place_keeps_cores = Since("1.10.1", enterprise="1.9.9 1.8.13")
+    stops_system_work_on_ineligible_nodes = Since("1.11.0")
+    leaves_stopped_batch_work_unreplaced = Since("1.11.0")
+    drained_batch_work_keeps_its_place = Since("2.0.4", enterprise="1.11.8 1.10.14")
+    scale_down_stops_failed_allocations = Since("2.0.4")
+
+    # The API
+    enforces_index_atomically = Since("2.0.1", enterprise="1.11.5 1.10.11")
+    missing_csi_volume_unblocks = Since("2.0.5")
