@@ -26,6 +26,7 @@ def command(file: str, output_format: str, choice: ClusterChoice) -> int:
     from console.cli.session import loaded
     from console.clusters.snapshot import write_snapshot
     from console.reports.document import Paragraph
+    from console.reports.notices import notice_fields
     from console.reports.plan import warning_blocks
 
     refuse_to_replace_a_job(file)
@@ -36,6 +37,6 @@ def command(file: str, output_format: str, choice: ClusterChoice) -> int:
             cluster,
             output_format,
             lambda: (*warning_blocks("Warnings", warnings), Paragraph(f"Saved to {file}.")),
-            lambda: {"file": file, "warnings": warnings},
+            lambda: {"file": file, **notice_fields(cluster.state.notices)},
         )
     return 0

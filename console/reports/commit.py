@@ -17,9 +17,11 @@ from console.reports.document import (
     Toned,
     capped,
 )
+from console.reports.notices import notice_fields
 from console.reports.plan import DIFF_LINES, ROWS, warning_blocks
 from embedded_agent.model import cpuset
 from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.notice import Notice
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
 
@@ -69,9 +71,10 @@ def commit_fields(
     plan: Plan,
     state: ClusterState,
 ) -> Json:
+    from_nomad = [Notice("nomad", text) for text in review.warnings]
     unfollowed = "failed" if receipt.error else "detached" if receipt.done else "not-committed"
     return {
-        "review": {"warnings": review.warnings, "disagreements": review.disagreements},
+        "review": {**notice_fields(from_nomad), "disagreements": review.disagreements},
         "commit": {
             "status": aftermath.status if aftermath else unfollowed,
             "summary": aftermath.summary if aftermath else receipt.error,

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from console.reports.changes import job_name
 from console.reports.cluster import Json
 from console.reports.document import Block, Cell, Heading, Paragraph, Table, Toned, capped
+from console.reports.notices import notice_fields
 from console.reports.plan import warning_blocks
 from embedded_agent.analysis.headroom.free_capacity import Capacity
 from embedded_agent.analysis.headroom.groups import NODES, Headroom, Survey
@@ -79,4 +80,4 @@ def headroom_fields(survey: Survey) -> Json:
         }
         for place in survey.capacity
     ]
-    return {"groups": groups, "capacity": capacity, "warnings": survey.warnings}
+    return {"groups": groups, "capacity": capacity, **notice_fields(survey.notices)}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from console.reports.cluster import Json
 from console.reports.document import Block, Heading, Paragraph, Table, Toned, capped
+from console.reports.notices import notice_fields
 from console.reports.plan import ROWS, warning_blocks
 from embedded_agent.analysis.maintenance.batches import Batch, Maintenance
 from embedded_agent.analysis.what_if import Supposed
@@ -69,5 +70,5 @@ def maintenance_fields(supposed: Supposed, found: Maintenance) -> Json:
         "batches": list(map(of, found.batches)),
         "stuck": [{"node": n.name, "node_id": n.id, "reason": why} for n, why in found.stuck],
         "spare": of(found.spare),
-        "warnings": supposed.warnings,
+        **notice_fields(supposed.notices),
     }

@@ -3,6 +3,7 @@
 from console.reports.changes import describe
 from console.reports.cluster import Json
 from console.reports.job_diff import FieldDiff, Values, job_diff
+from console.reports.notices import notice_fields
 from embedded_agent.model import cpuset
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.job import JobKey
@@ -32,7 +33,7 @@ def plan_fields(draft: Draft, plan: Plan, values: Values) -> Json:
             }
             for each in plan.failures
         ],
-        "warnings": plan.warnings,
+        **notice_fields(plan.notices),
         "outcome": [
             _group(each.job, each.group)
             | {

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from console.reports.changes import job_name
 from console.reports.cluster import Json
 from console.reports.document import Block, Bullets, Cell, Heading, Paragraph, Table, Toned, capped
+from console.reports.notices import notice_fields
 from console.reports.plan import ROWS, warning_blocks
 from embedded_agent.analysis.node_sets import NODE
 from embedded_agent.analysis.resilience import Loss, Outage, worst_first
@@ -110,4 +111,4 @@ def resilience_fields(supposed: Supposed, by: str, found: Sequence[Loss]) -> Jso
         for loss in worst_first(found)
     ]
     safe = all(each.safe for each in found) and not supposed.problem
-    return {"by": by, "safe": safe, "losses": listed, "warnings": supposed.warnings}
+    return {"by": by, "safe": safe, "losses": listed, **notice_fields(supposed.notices)}

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from console.reports.changes import allocation_name, by_name, job_name, node_name
 from console.reports.cluster import Json
 from console.reports.document import Block, Cell, Heading, Paragraph, Table, Toned
+from console.reports.notices import notice_fields
 from console.reports.plan import warning_blocks
 from embedded_agent.model import cpuset
 from embedded_agent.model.allocation import Allocation
@@ -54,7 +55,7 @@ def status_fields(state: ClusterState) -> Json:
             for key, job in sorted(state.jobs.items())
         ],
         "allocations": [_allocation(each, state) for each in allocations],
-        "warnings": state.caveats,
+        **notice_fields(state.notices),
     }
 
 

@@ -16,6 +16,7 @@ from console.reports.document import (
     Toned,
     capped,
 )
+from console.reports.notices import notice_fields
 from console.reports.plan import ROWS, warning_blocks
 from embedded_agent.analysis.suggestions.nearest_fit import Suggestion
 from embedded_agent.analysis.why.explanation import Explanation, Miss, alike
@@ -147,7 +148,7 @@ def why_fields(
             "alternatives": [_alternative(each, plan) for each in own if not each.settings],
         }
 
-    return {"verdict": plan.verdict, "groups": list(map(of, groups)), "warnings": plan.warnings}
+    return {"verdict": plan.verdict, "groups": list(map(of, groups)), **notice_fields(plan.notices)}
 
 
 def _placement(action: Action) -> Json:

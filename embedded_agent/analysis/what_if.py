@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from embedded_agent.model.draft import Draft
+from embedded_agent.model.notice import Notice, texts
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.planner import preview
 from embedded_agent.scheduler.simulation import ShouldStop
@@ -14,8 +15,14 @@ class Supposed(NamedTuple):
     problem: str = ""  # if they do not fit themselves
 
     @property
+    def notices(self) -> tuple[Notice, ...]:
+        if not self.problem:
+            return self.state.notices
+        return Notice("changes-do-not-fit", self.problem, decides=True), *self.state.notices
+
+    @property
     def warnings(self) -> tuple[str, ...]:
-        return (self.problem, *self.state.caveats) if self.problem else self.state.caveats
+        return texts(self.notices)
 
 
 def supposing(state: ClusterState, draft: Draft, should_stop: ShouldStop | None = None) -> Supposed:

@@ -1,7 +1,7 @@
 """What a draft would do."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -11,6 +11,7 @@ from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.node import Node
+from embedded_agent.model.notice import Notice
 from embedded_agent.model.state import ClusterState
 
 Verdict = Literal["fits", "may-not-fit", "does-not-fit"]
@@ -92,6 +93,12 @@ class Plan:
     runs: int = 1
     failed_runs: int = 0
     settle: Callable[[], ClusterState] | None = field(default=None, compare=False)
+    notices: tuple[Notice, ...] = ()  # the warnings again, with their codes and subjects
+
+    def with_notice(self, notice: Notice) -> "Plan":
+        return replace(
+            self, warnings=(*self.warnings, notice.text), notices=(*self.notices, notice)
+        )
 
     @cached_property
     def after(self) -> ClusterState:

@@ -9,6 +9,7 @@ from embedded_agent.model.allocation import Allocation, Deployment
 from embedded_agent.model.errors import NomadtuiError, near_miss
 from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.node import Node
+from embedded_agent.model.notice import Notice
 from embedded_agent.model.rules import Rules
 from embedded_agent.model.usage import Usage
 
@@ -95,6 +96,10 @@ class ClusterState:
             and any(each.job_version == version for each in self.allocations_of(key))
         }
         return replace(self, jobs=jobs, older_jobs=in_use)
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        return tuple(Notice("cluster", text) for text in self.caveats)
 
     def with_rules(self, rules: Rules) -> "ClusterState":
         return replace(self, rules=rules, _usage={}, node_memo={}, job_memo={})

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from embedded_agent.model.draft import Draft
+from embedded_agent.model.notice import Notice, texts
 from embedded_agent.model.plan import GroupOutcome, Plan, Verdict
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler import staging
@@ -62,7 +63,7 @@ def check(first: Plan, draft: Draft, should_stop: ShouldStop | None = None) -> P
         return replace(shown, verdict="may-not-fit", headline=f"{share}. Then: {worst.headline}")
     if len(seen) > 1:
         varies = "Nomad's random choices decide the counts; this is the most common outcome."
-        return replace(shown, warnings=(*shown.warnings, varies))
+        return shown.with_notice(Notice("counts-vary", varies))
     return shown
 
 
@@ -75,8 +76,8 @@ def _work(run: Run) -> int:
 def _report(run: Run) -> Plan:
     groups = outcome.outcomes(run)
     failures = outcome.failures(run, groups)
-    warnings = caveats(run)
-    undecided = any(each.decides for each in warnings)
+    notices = caveats(run)
+    undecided = any(each.decides for each in notices)
     any_order = proof.order_cannot_matter(run)
     alone = any_order and len(proof.competitors(run)) == 1
     ample = not alone and not failures and has_ample_room(run)
@@ -92,11 +93,12 @@ def _report(run: Run) -> Plan:
         outcome.headline(run.world.actions, groups, failures),
         tuple(run.world.actions),
         failures,
-        tuple(each.text for each in warnings),
+        texts(notices),
         groups,
         checking=run.races_a_drain or run.drains_by_lot or not (any_order or ample),
         failed_runs=int(bool(failures)),
         settle=lambda: _settle(run),
+        notices=tuple(notices),
     )
 
 

@@ -16,6 +16,7 @@ from embedded_agent.analysis.what_if import supposing
 from embedded_agent.model.draft import Draft, RunJob
 from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.node import Node
+from embedded_agent.model.notice import Notice, texts
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler import staging
 from embedded_agent.scheduler.placement.placer import Placer
@@ -44,7 +45,7 @@ class Headroom(Struct, frozen=True):
     limit: str  # what runs out on the most nodes
     rooms: tuple[Room, ...]  # of every node that suits the group, the roomiest first
     note: str = ""  # why no node suits it
-    doubts: tuple[str, ...] = ()  # what is not modelled, and could make it fewer
+    doubts: tuple[Notice, ...] = ()  # what is not modelled, and could make it fewer
 
     @property
     def limits(self) -> list[tuple[str, int]]:
@@ -56,7 +57,11 @@ class Headroom(Struct, frozen=True):
 class Survey(NamedTuple):
     groups: list[Headroom]
     capacity: list[Capacity]
-    warnings: tuple[str, ...]
+    notices: tuple[Notice, ...]
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return texts(self.notices)
 
 
 def survey(
@@ -68,8 +73,8 @@ def survey(
     """Of some of the draft's jobs and of the cluster, once the rest of the draft has been done."""
     rest = supposing(state, reduce(Draft.unstage, asked, draft), should_stop)
     groups = [group for each in asked for group in headroom(rest.state, each.job)]
-    warnings = dict.fromkeys((*rest.warnings, *(each for group in groups for each in group.doubts)))
-    return Survey(groups, capacity(rest.state), tuple(warnings))
+    notices = dict.fromkeys((*rest.notices, *(each for group in groups for each in group.doubts)))
+    return Survey(groups, capacity(rest.state), tuple(notices))
 
 
 def headroom(state: ClusterState, job: Job) -> list[Headroom]:
@@ -81,7 +86,7 @@ def headroom(state: ClusterState, job: Job) -> list[Headroom]:
     return [_of_group(Placer(world, job, group), doubts) for group in job.groups]
 
 
-def _of_group(placer: Placer, doubts: tuple[str, ...]) -> Headroom:
+def _of_group(placer: Placer, doubts: tuple[Notice, ...]) -> Headroom:
     world, job, name = placer.world, placer.job, placer.group.name
     running = world.census(job.key).of(name).values()
     slots = Slots(placer.demand, world.rules)
@@ -98,7 +103,8 @@ def _of_group(placer: Placer, doubts: tuple[str, ...]) -> Headroom:
     rooms = _within_limits(placer, rooms)
     rooms.sort(key=lambda room: (-room.more, by_name(room.node)))
     if placer.limits_by_property > 1:
-        doubts = (*doubts, f"{job.id}.{name}: {_CROSSING}.")
+        text = f"{job.id}.{name}: {_CROSSING}."
+        doubts = (*doubts, Notice("crossing-limits", text, job.key, name, decides=True))
     note = "" if rooms else why_no_candidates(placer)
     more = sum([room.more for room in rooms])
     found = Headroom(job.key, name, len(running), more, NODES, tuple(rooms), note, doubts)
@@ -142,7 +148,7 @@ def _with_own_volumes(placer: Placer, rooms: list[Room], taken: set[int]) -> lis
     ]
 
 
-def _doubts(world: World, job: Job) -> tuple[str, ...]:
+def _doubts(world: World, job: Job) -> tuple[Notice, ...]:
     """The deciding warnings of a plan that adds one allocation to each group."""
     state, census = world.state, world.census(job.key)
     groups = [structs.replace(each, count=len(census.of(each.name)) + 1) for each in job.groups]
@@ -152,4 +158,4 @@ def _doubts(world: World, job: Job) -> tuple[str, ...]:
     )
     calm = replace(state, rules=structs.replace(state.rules, preempting=()), deployments={})
     stage = replace(world.stage, state=calm, jobs={job.key: grown})
-    return tuple(each.text for each in caveats(Run(stage, 0)) if each.decides)
+    return tuple(each for each in caveats(Run(stage, 0)) if each.decides)

@@ -1,8 +1,14 @@
-"""Warnings: what is not modelled, and what an operator would not expect. Each is one function."""
+"""Warnings: what is not modelled, and what an operator would not expect. Each is one function.
+
+To add one, yield a `Notice` with a new code from a function of `_OF_RUN` or `_OF_GROUP`, and list
+the code in docs/previews.md. The latter are given their job and group here.
+"""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
+from msgspec import structs
+
+from embedded_agent.model.notice import Notice
 from embedded_agent.model.text import plural
 from embedded_agent.scheduler.placement import devices
 from embedded_agent.scheduler.rollout.queue import Queue
@@ -15,30 +21,34 @@ from embedded_agent.scheduler.verdict.proof import competitors
 from embedded_agent.scheduler.verdict.room import has_ample_room
 
 
-class Caveat(NamedTuple):
-    text: str
-    decides: bool = False  # it could turn a fit into a failure, so nothing is certain either
-
-
-def caveats(run: Run) -> list[Caveat]:
-    found = [Caveat(text) for text in run.stage.state.caveats]
+def caveats(run: Run) -> list[Notice]:
+    found = list(run.stage.state.notices)
     for check in _OF_RUN:
         found += check(run)
     for queue in run.queues:
         if queue.key in run.stage.jobs or queue.displaced:
-            name = f"{queue.job.id}.{queue.group.name}"
-            for text, decides in (each for check in _OF_GROUP for each in check(queue)):
-                at_stake = bool(queue.placers) or queue.unordered
-                found.append(Caveat(f"{name}: {text}", decides and at_stake))
+            found += [_about(queue, each) for check in _OF_GROUP for each in check(queue)]
     return list(dict.fromkeys(found))
 
 
-def _hidden_allocations(run: Run) -> Iterator[Caveat]:
+def _about(queue: Queue, notice: Notice) -> Notice:
+    """Gives a notice its group. It can decide the fit only if the group has something to place."""
+    return structs.replace(
+        notice,
+        text=f"{queue.job.id}.{queue.group.name}: {notice.text}",
+        job=queue.key,
+        group=queue.group.name,
+        decides=notice.decides and (bool(queue.placers) or queue.unordered),
+    )
+
+
+def _hidden_allocations(run: Run) -> Iterator[Notice]:
     if run.stage.state.partial and (competitors(run) or run.stage.nodes):
-        yield Caveat("Allocations that this token cannot see may change the outcome.", True)
+        text = "Allocations that this token cannot see may change the outcome."
+        yield Notice("hidden-allocations", text, decides=True)
 
 
-def _other_drains(run: Run) -> Iterator[Caveat]:
+def _other_drains(run: Run) -> Iterator[Notice]:
     stage, state, queues = run.stage, run.stage.state, competitors(run)
     draining = state.from_nodes("draining", lambda: [n for n in state.nodes.values() if n.drain])
     nodes = [node for node in draining if node.id not in stage.nodes]
@@ -55,30 +65,34 @@ def _other_drains(run: Run) -> Iterator[Caveat]:
     if moving:
         names = ", ".join(sorted({state.nodes[each.node_id].name for each in moving})[:3])
         text = f"{plural(len(moving), 'allocation')} of other jobs must still leave {names}"
-        yield Caveat(f"{text}, and will compete for room.", not has_ample_room(run, moving))
+        text = f"{text}, and will compete for room."
+        yield Notice("other-drain", text, decides=not has_ample_room(run, moving))
 
 
-def _endless_drains(run: Run) -> Iterator[Caveat]:
+def _endless_drains(run: Run) -> Iterator[Notice]:
     if run.undrained:
         what = plural(len(run.undrained), "allocation")
-        yield Caveat(f"With no deadline, the drain waits for {what} that cannot move yet.")
+        text = f"With no deadline, the drain waits for {what} that cannot move yet."
+        yield Notice("endless-drain", text)
 
 
-def _reserved_cores(run: Run) -> Iterator[Caveat]:
+def _reserved_cores(run: Run) -> Iterator[Notice]:
     if run.stage.repaired and run.world.rules.quirks and run.world.actions:
-        yield Caveat("Nomad moves nothing off newly reserved cores: stop those allocations.")
+        text = "Nomad moves nothing off newly reserved cores: stop those allocations."
+        yield Notice("reserved-cores", text)
 
 
-def _reservation_conflicts(run: Run) -> Iterator[Caveat]:
+def _reservation_conflicts(run: Run) -> Iterator[Notice]:
     queues = competitors(run)
     for node_id in run.stage.reservation_conflicts:
         usage = run.world.usage[node_id]
         if any(node_id in q.placer.candidates.ids and q.placer.is_jammed(usage) for q in queues):
             why = "an allocation holds a core or port that it reserves"
-            yield Caveat(f"{usage.node.name} takes no new work while {why}.")
+            text = f"{usage.node.name} takes no new work while {why}."
+            yield Notice("reservation-conflict", text)
 
 
-def _contested_ports(run: Run) -> Iterator[Caveat]:
+def _contested_ports(run: Run) -> Iterator[Notice]:
     world = run.world
     if not (world.rules.quirks and world.actions and (nodes := nodes_of_sharers(world))):
         return
@@ -88,151 +102,169 @@ def _contested_ports(run: Run) -> Iterator[Caveat]:
         usage = world.usage[node_id]
         if port := contested_port(world, usage.allocations):
             earlier = [each for each in usage.allocations if each is not last[node_id]]
-            yield Caveat(
+            yield Notice(
+                "contested-port",
                 f"Nomad turns {usage.node.name} down at random while only some of the holders of"
                 f" port {port} have ignore_collision.",
-                contested_port(world, earlier) is not None,
+                decides=contested_port(world, earlier) is not None,
             )
 
 
-def _late_cordons(run: Run) -> Iterator[Caveat]:
+def _late_cordons(run: Run) -> Iterator[Notice]:
     for node in map(run.world.node, run.stage.cordoned_late if run.world.rules.quirks else ()):
         if any(queue.placer.needs.suits(node) for queue in competitors(run)):
             text = f"Work may land on {node.name} before it is ineligible: stage that change first."
-            yield Caveat(text, True)
+            yield Notice("late-cordon", text, decides=True)
 
 
-def _jobs(run: Run) -> Iterator[Caveat]:
+def _jobs(run: Run) -> Iterator[Notice]:
     rules = run.world.rules
     for key, job in run.stage.jobs.items():
         if job.stopped:
             continue
         if run.rollouts[key].miscounted:
-            yield Caveat(
+            yield Notice(
+                "distinct-property-miscount",
                 f"{job.id}: distinct_property counts what is updated in place twice, so some"
                 " placements wait until Nomad next evaluates the job.",
-                True,
+                key,
+                decides=True,
             )
         if job.is_template:
-            yield Caveat(f"{job.id} starts nothing by itself: this is what one launch would do.")
+            text = f"{job.id} starts nothing by itself: this is what one launch would do."
+            yield Notice("template", text, key)
         if job.stored.get("Multiregion"):
-            yield Caveat(f"{job.id} is multiregion, which is not modelled.", True)
+            text = f"{job.id} is multiregion, which is not modelled."
+            yield Notice("multiregion", text, key, decides=True)
         limited = rules.edition == "enterprise" and job.namespace not in rules.without_quota
         if limited and any(each.key == key for each in competitors(run)):
-            yield Caveat(
-                f"The namespace {job.namespace} may have a quota, which is not modelled.", True
-            )
+            text = f"The namespace {job.namespace} may have a quota, which is not modelled."
+            yield Notice("quota", text, key, decides=True)
         unchanged = job is run.stage.state.jobs.get(key)
         if unchanged and job.runs_to_completion and job.stored.get("NomadTokenID"):
-            yield Caveat(f"{job.id} runs again in full if another token last submitted it.")
+            text = f"{job.id} runs again in full if another token last submitted it."
+            yield Notice("rerun-by-token", text, key)
 
 
-def _volumes(queue: Queue) -> Iterator[Caveat]:
+def _volumes(queue: Queue) -> Iterator[Notice]:
     for request in queue.group.volumes.values():
         if request.type == "csi":
-            yield Caveat(
-                f"the CSI volume {request.source}'s claims and topology are unknown.", True
-            )
+            text = f"the CSI volume {request.source}'s claims and topology are unknown."
+            yield Notice("csi-volume", text, decides=True)
         elif request.sticky or any(
             (volume := queue.world.node(node_id).host_volumes.get(request.source)) and volume.id
             for node_id in queue.placer.candidates.ordered
         ):
-            yield Caveat(f"claims on the dynamic host volume {request.source} are unknown.", True)
+            text = f"claims on the dynamic host volume {request.source} are unknown."
+            yield Notice("dynamic-host-volume", text, decides=True)
 
 
-def _mixed_node_classes(queue: Queue) -> Iterator[Caveat]:
+def _mixed_node_classes(queue: Queue) -> Iterator[Notice]:
     if (
         queue.world.rules.quirks
         and queue.placers
         and (name := infeasible_node_in_same_class(queue.placer))
     ):
-        yield Caveat(
+        yield Notice(
+            "mixed-node-class",
             f"Nomad takes {name}, which does not suit it, for the same as nodes that do, and may"
             " judge them all by either. Give it a meta value or class of its own.",
-            True,
+            decides=True,
         )
 
 
-def _numa(queue: Queue) -> Iterator[Caveat]:
+def _numa(queue: Queue) -> Iterator[Notice]:
     asked = [task.resources.numa for task in queue.group.tasks]
     edition = queue.world.rules.edition
     if edition == "enterprise" and any(each.affinity != "none" for each in asked):
         required = any(each.affinity == "require" for each in asked)
-        yield Caveat("how Nomad Enterprise picks cores is not public.", required)
+        text = "how Nomad Enterprise picks cores is not public."
+        yield Notice("enterprise-cores", text, decides=required)
     if any(each.devices for each in asked):
-        yield Caveat("keeping devices on the NUMA node of the cores is not modelled.", True)
+        text = "keeping devices on the NUMA node of the cores is not modelled."
+        yield Notice("numa-devices", text, decides=True)
     if queue.placers and queue.placer.demand.cores > 1:
         actions = [each.action for each in queue.placements]
         if split := [each for each in actions if each and each.numa_nodes[1:]]:
             why = ", as Nomad takes the lowest free core IDs" * (edition == "community")
-            yield Caveat(
-                f"the cores of {plural(len(split), 'allocation')} straddle NUMA nodes{why}."
-            )
+            text = f"the cores of {plural(len(split), 'allocation')} straddle NUMA nodes{why}."
+            yield Notice("numa-split", text)
 
 
-def _device_models(queue: Queue) -> Iterator[Caveat]:
+def _device_models(queue: Queue) -> Iterator[Notice]:
     requests = [each for task in queue.group.tasks for each in task.resources.devices]
     for node_id in queue.placer.candidates.ordered if requests[1:] else ():
         own = queue.world.node(node_id).devices
         if any(sum(devices.matches(device, each) for device in own) > 1 for each in requests):
-            yield Caveat("Nomad picks among device models at random, task by task.", True)
+            text = "Nomad picks among device models at random, task by task."
+            yield Notice("device-models", text, decides=True)
             return
 
 
-def _resources(queue: Queue) -> Iterator[Caveat]:
+def _resources(queue: Queue) -> Iterator[Notice]:
     asked = [task.resources for task in queue.group.tasks]
     oversubscribed = queue.world.rules.oversubscription_in(queue.job.pool)
     if any(each.memory_max_mb for each in asked) and not oversubscribed:
-        yield Caveat("memory_max is ignored, as memory oversubscription is off.")
+        text = "memory_max is ignored, as memory oversubscription is off."
+        yield Notice("memory-max-ignored", text)
     if any(each.networks for each in asked):
-        yield Caveat("the bandwidth of a task's own network block is not modelled.", True)
+        text = "the bandwidth of a task's own network block is not modelled."
+        yield Notice("task-network", text, decides=True)
 
 
-def _rollout(queue: Queue) -> Iterator[Caveat]:
+def _rollout(queue: Queue) -> Iterator[Notice]:
     update = queue.update
     replacing = [each.order for each in queue.placements if each.order.kind == "replace"]
     if update.auto_revert and queue.blocked and queue.outdated and queue.placements:
-        yield Caveat("at its progress deadline, auto_revert rolls the stalled rollout back.")
+        text = "at its progress deadline, auto_revert rolls the stalled rollout back."
+        yield Notice("auto-revert", text)
     if update.health_check == "manual" and replacing:
-        yield Caveat("each wave waits until its health is set by hand.")
+        yield Notice("manual-health", "each wave waits until its health is set by hand.")
     if update.canary and not update.max_parallel and replacing:
-        yield Caveat("canaries with max_parallel = 0 are not modelled.", True)
+        text = "canaries with max_parallel = 0 are not modelled."
+        yield Notice("canaries-without-deployment", text, decides=True)
     if any(order.reason == UNKNOWN_VERSION for order in replacing):
-        yield Caveat("the version that runs is unknown, so it is taken to need replacing.")
+        text = "the version that runs is unknown, so it is taken to need replacing."
+        yield Notice("unknown-version", text)
     if isinstance(queue, SystemQueue) and queue.may_halt:
-        yield Caveat(f"Nomad may halt the rollout part way, as {queue.may_halt}.", True)
+        text = f"Nomad may halt the rollout part way, as {queue.may_halt}."
+        yield Notice("system-rollout-may-halt", text, decides=True)
 
 
-def _batch_on_several_drains(queue: Queue) -> Iterator[Caveat]:
+def _batch_on_several_drains(queue: Queue) -> Iterator[Notice]:
     if queue.job.type == "batch" and queue.given_up:
         ended = [each for each in queue.world.removed.values() if each.job == queue.key]
         if len({each.node_id for each in ended if queue.world.node(each.node_id).drain}) > 1:
-            yield Caveat("a later node's deadline may bring back what an earlier one stopped.")
+            text = "a later node's deadline may bring back what an earlier one stopped."
+            yield Notice("batch-drain", text)
 
 
-def _ended_allocations(queue: Queue) -> Iterator[Caveat]:
+def _ended_allocations(queue: Queue) -> Iterator[Notice]:
     stage, state = queue.world.stage, queue.world.state
     if queue.job.type == "sysbatch" and queue.world.rules.quirks:
         earlier = [a for a in state.allocations_of(queue.key) if a.group == queue.group.name]
         if any(not each.live and stage.why_replaced(each) is None for each in earlier):
             text = "it does not run again where a forgotten or purged version ran the same tasks."
-            yield Caveat(text, True)
+            yield Notice("sysbatch-history", text, decides=True)
     if queue.disconnected:
         what = plural(queue.disconnected, "disconnected allocation")
-        yield Caveat(f"Nomad counts {what} as running, and so may place too few.", True)
+        text = f"Nomad counts {what} as running, and so may place too few."
+        yield Notice("disconnected", text, decides=True)
     if queue.failed_for_good:
-        yield Caveat(
+        yield Notice(
+            "failed-allocations",
             f"the count includes {plural(queue.failed_for_good, 'failed allocation')}, taken to"
-            " have no reschedule attempts left."
+            " have no reschedule attempts left.",
         )
     if queue.job.type == "batch" and any(
         each.job_version == queue.job.version and each.desired == "stop" and not each.replaced
         for each in queue.history()
     ):
-        yield Caveat("Nomad may count stopped allocations as complete, and not run them again.")
+        text = "Nomad may count stopped allocations as complete, and not run them again."
+        yield Notice("stopped-batch", text)
 
 
-_OF_RUN: tuple[Callable[[Run], Iterator[Caveat]], ...] = (
+_OF_RUN: tuple[Callable[[Run], Iterator[Notice]], ...] = (
     _hidden_allocations,
     _other_drains,
     _endless_drains,
@@ -242,7 +274,7 @@ _OF_RUN: tuple[Callable[[Run], Iterator[Caveat]], ...] = (
     _late_cordons,
     _jobs,
 )
-_OF_GROUP: tuple[Callable[[Queue], Iterator[Caveat]], ...] = (
+_OF_GROUP: tuple[Callable[[Queue], Iterator[Notice]], ...] = (
     _volumes,
     _mixed_node_classes,
     _numa,

@@ -42,6 +42,7 @@ def test_the_json_of_a_placement(host, tmp_path):
         ],
         "failures": [],
         "warnings": [],
+        "notices": [],
         "outcome": [
             group
             | {"wanted": 1, "running": 1, "outdated": 0}

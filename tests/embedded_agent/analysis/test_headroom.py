@@ -71,7 +71,7 @@ def test_what_is_not_modelled_makes_the_count_a_doubt():
     volume = {"Name": "v", "Type": "csi", "Source": "v"}
     volume |= {"AccessMode": "single-node-writer", "AttachmentMode": "file-system"}
     [found] = headroom(cluster([node("a")]), job("app", group={"Volumes": {"v": volume}}))
-    assert "CSI" in found.doubts[0]
+    assert "CSI" in found.doubts[0].text
 
 
 def test_the_rest_of_the_draft_is_done_first():
