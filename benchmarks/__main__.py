@@ -1,5 +1,6 @@
 """`python -m benchmarks [NAME...]` prints a Markdown table of results."""
 
+import gc
 import importlib
 import os
 import pkgutil
@@ -7,9 +8,11 @@ import sys
 import tempfile
 
 import benchmarks
+from console.cli.main import GC_THRESHOLD
 
 
 def main() -> None:
+    gc.set_threshold(GC_THRESHOLD)  # as the program does
     names = sys.argv[1:] or [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
     print("| measure | result | against | target | met |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as home:

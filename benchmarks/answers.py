@@ -5,7 +5,6 @@ from contextlib import closing
 
 from benchmarks.fleet import big_lab
 from benchmarks.harness import Row, median_ms
-from console import interpreter
 from console.clusters.choice import ClusterChoice
 from console.reports.headroom import headroom_blocks
 from console.reports.resilience import resilience_blocks
@@ -44,7 +43,6 @@ def run() -> Iterator[Row]:
 
 
 def rows(state: ClusterState, nomad_plan_ms: Callable[[dict], float]) -> Iterator[Row]:
-    interpreter.collect_seldom()  # as in the program itself
 
     def row(measure: str, work: Callable, spec: dict, target_ms: int, repeats: int = 5) -> Row:
         draft = Draft((RunJob(admit(spec, rules=state.rules)),))

@@ -1,8 +1,10 @@
 """The console: its first frame on a real terminal, and from a key to the repainted plan."""
 
 import asyncio
+import gc
 import os
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -13,11 +15,12 @@ from pathlib import Path
 from textual import events
 
 from benchmarks.harness import Row, percentile
-from console import interpreter
-from console.app import ConsoleApp
+from console.app.console_app import ConsoleApp
+from console.app.launch import SWITCH_INTERVAL_S
+from console.app.options import Launch
+from console.cli.main import GC_THRESHOLD
 from console.clusters.choice import ClusterChoice
 from console.clusters.demo import DemoCluster
-from console.launch import Launch
 from embedded_agent.jobspec.sources import load_source
 from tests.support.terminal import NOMADTUI, Terminal
 
@@ -88,7 +91,8 @@ class TimedApp(ConsoleApp):
 
 def key_timings(nodes: int, job: Path, downs: int) -> list[float]:
     """Milliseconds for each press of + or -, on the field that many rows below the count."""
-    interpreter.console_starts()
+    gc.set_threshold(GC_THRESHOLD)
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
     return asyncio.run(_press_keys(nodes, job, downs))
 
 

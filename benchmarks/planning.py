@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from benchmarks.fleet import big_lab
 from benchmarks.harness import Row, in_turns, median_ms
-from console import interpreter
 from console.clusters.nomad.cluster import NomadCluster
 from console.clusters.nomad.connection import Connection
 from embedded_agent.jobspec.admission import admit
@@ -30,7 +29,6 @@ def run() -> Iterator[Row]:
     cluster = NomadCluster(Connection(lab.address))
     state = cluster.load()
     cluster.close()
-    interpreter.collect_seldom()  # as in the program itself
     for name, request in REQUESTS.items():
         # Each repeat asks for other memory, as a key press does.
         specs = [make_job("bench", MemoryMB=256 + step, **request) for step in range(REPEATS)]

@@ -1,6 +1,8 @@
 """The table: from a key to its frame, in the real list of allocations. And logs under a flood."""
 
 import asyncio
+import gc
+import sys
 import time
 import tracemalloc
 from collections.abc import Iterator
@@ -9,11 +11,12 @@ from textual import events
 from textual.keys import _character_to_key
 
 from benchmarks.harness import Row, percentile
-from console import interpreter
-from console.app import ConsoleApp
+from console.app.console_app import ConsoleApp
+from console.app.launch import SWITCH_INTERVAL_S
+from console.app.options import Launch
+from console.cli.main import GC_THRESHOLD
 from console.clusters.choice import ClusterChoice
 from console.clusters.demo import DemoCluster
-from console.launch import Launch
 from widgets.pager.scrollback import Scrollback, Splitter
 
 LIMIT_MS = 50
@@ -70,7 +73,8 @@ def kept_megabytes(flood_mb: int) -> float:
 
 
 def run() -> Iterator[Row]:
-    interpreter.console_starts()
+    gc.set_threshold(GC_THRESHOLD)
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
     few, many = (asyncio.run(key_timings(rows)) for rows in (1000, 100_000))
     for gesture in GESTURES:
         small, large = (percentile(each[gesture], 0.95) for each in (few, many))

@@ -9,7 +9,7 @@ from typing import Any, get_type_hints
 
 from msgspec import Struct
 
-from console.clusters.contact import Contact
+from console.contact import Contact
 from console.paths import config_dir
 from embedded_agent.model.errors import InputError, near_miss
 

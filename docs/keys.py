@@ -6,7 +6,7 @@ from pathlib import Path
 from textual.binding import Binding
 from textual.keys import format_key
 
-from console.shell.keymap import all_bindings
+from console.app.keymap import all_bindings
 
 PAGE = Path(__file__).with_name("keys.md")
 START = "## Every key\n"

@@ -1,7 +1,12 @@
+import gc
 import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from console.cli.main import GC_THRESHOLD
+
+gc.set_threshold(GC_THRESHOLD)  # as the program does
 
 # A failed snapshot test reports the whole environment, and the developer's NOMAD_TOKEN,
 # NOMAD_ADDR or NO_COLOR must reach no test.

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from console import committing, history
 from console.cli import output
-from console.cli.plan import DOES_NOT_FIT
-from console.cli.proposal import Proposal
+from console.cli.commands.plan import DOES_NOT_FIT
 from console.clusters.protocol import Cluster, Receipt, Review, RolloutStatus, Unsupported
+from console.committing import history
+from console.committing import service as committing
+from console.proposing.proposal import Proposal
 from console.reports.cluster import cluster_line
 from console.reports.commit import aftermath_blocks, commit_fields, receipt_blocks, review_blocks
 from console.reports.document import Block

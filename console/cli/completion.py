@@ -1,4 +1,4 @@
-"""`nomadtui completion`, and the names that a shell is offered."""
+"""The names that a shell is offered to complete a word."""
 
 from __future__ import annotations
 
@@ -11,20 +11,6 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
     from embedded_agent.model.state import ClusterState
-
-
-@click.command()
-@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
-def command(shell: str) -> int:
-    """Print the script that completes commands, jobs and nodes in SHELL.
-
-    \b
-    For bash, put this in ~/.bashrc:
-        eval "$(nomadtui completion bash)"
-    """
-    from click.shell_completion import shell_complete
-
-    return shell_complete(command, {}, "nomadtui", "_NOMADTUI_COMPLETE", f"{shell}_source")
 
 
 def jobs(context: click.Context, _: click.Parameter, typed: str) -> list[str]:

@@ -1,9 +1,10 @@
 """The `nomadtui` program: finds the command, runs it, and turns any failure into one message.
 
-A command is `command` in the module of its name, and returns its exit code. Only the one that is
-asked for is imported.
+Each module of `commands` has a `command`, which returns its exit code. Only the one that is asked
+for is imported.
 """
 
+import gc
 import importlib
 import io
 import os
@@ -13,10 +14,12 @@ from typing import Any
 
 import click
 
-from console import interpreter
-from console.cli import console
+from console.cli.commands import console
 
 ERROR = 255
+# A cluster and a plan are very many objects and few cycles. At Python's own 700, the collector
+# would walk them over and over.
+GC_THRESHOLD = 50_000
 COMMANDS = {
     "plan": "Preview what a change would do",
     "apply": "Preview a change, ask, and commit it",
@@ -48,7 +51,8 @@ class Program(click.Command):
     ) -> click.Context:
         extra["help_option_names"] = ["-h", "--help"]
         if args and args[0] in COMMANDS:
-            command: click.Command = importlib.import_module(f"console.cli.{args[0]}").command
+            module = importlib.import_module(f"console.cli.commands.{args[0]}")
+            command: click.Command = module.command
             return command.make_context(f"{info_name} {args[0]}", args[1:], parent, **extra)
         return super().make_context(info_name, args, parent, obj=COMMANDS, **extra)
 
@@ -94,11 +98,10 @@ def run(args: Sequence[str]) -> int:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name is not worth a failure
-    interpreter.program_starts()
+    gc.set_threshold(GC_THRESHOLD)
     code = run(sys.argv[1:])
     try:
         sys.stdout.flush()
     except OSError:  # already reported
         code = ERROR
-    # All is closed by now. Python would free each module, and exit with 120 on a closed pipe.
-    os._exit(code)
+    sys.exit(code)

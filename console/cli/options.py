@@ -116,7 +116,7 @@ cluster = _gathered(
 # variables: Variables, whose `load(path)` gives a job file's JobSource
 variables = _gathered(
     "variables",
-    "console.cli.variables.Variables",
+    "console.proposing.variables.Variables",
     _many("--var", "assignments", "NAME=VALUE", "Set a variable of the job file."),
     _many("--var-file", "var_files", "FILE", "Set variables from a file.", type=_FILE),
     _many("--allow-read", "readable", "DIR", "Let file() read below DIR too.", type=_FILE),
@@ -148,7 +148,7 @@ _SUPPOSED_CHANGES = (
     _many("--add-node", "additions", "LIKE_NODE", "Suppose one more like it.", **_NODES),
     _flag("--promote", "Suppose that canaries are promoted."),
 )
-_REQUEST = "console.cli.request.DraftRequest"
+_REQUEST = "console.proposing.request.DraftRequest"
 
 # request: DraftRequest, whose `draft(cluster, sources)` gives the Draft; and `variables`
 draft = _together(_gathered("request", _REQUEST, *_REAL_CHANGES, *_SUPPOSED_CHANGES), variables)

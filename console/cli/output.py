@@ -7,18 +7,18 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 import msgspec
 
 from console.clusters.protocol import Cluster
 from console.reports.cluster import Json, cluster_line, json_head
 from console.reports.document import Block
+from console.reports.job_diff import Values
+from console.reports.markdown import as_markdown
+from console.reports.text import as_text
 from embedded_agent.model.text import clean_lines
 from themes.glyphs import TO_ASCII
-
-if TYPE_CHECKING:
-    from console.reports.job_diff import Values
 
 
 def report(
@@ -44,12 +44,8 @@ def show(
 ) -> None:
     stream = stream or sys.stdout
     if output_format == "markdown":
-        from console.reports.markdown import as_markdown
-
         text = as_markdown(blocks)
     else:
-        from console.reports.text import as_text
-
         text = as_text(blocks, colour=is_coloured(stream), width=columns(stream))
     write(text, stream)
 

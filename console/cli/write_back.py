@@ -6,20 +6,16 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from console.cli import output
 from console.reports.document import Block, Diff, Heading, Paragraph
+from embedded_agent.jobspec import writeback
+from embedded_agent.jobspec.writeback import Choice, Rewrite
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.errors import NomadtuiError
 
-if TYPE_CHECKING:
-    from embedded_agent.jobspec.writeback import Choice, Rewrite
-
 
 def rewrites(draft: Draft, choice: Choice | None) -> list[Rewrite]:
-    from embedded_agent.jobspec import writeback
-
     found = []
     for run in (each for each in draft.jobs if each.edits):
         if run.source is None or run.source.path == "-":
@@ -40,8 +36,6 @@ def rewrites(draft: Draft, choice: Choice | None) -> list[Rewrite]:
 
 def save(rewrites: Sequence[Rewrite]) -> None:
     if rewrites:
-        from embedded_agent.jobspec import writeback
-
         writeback.save([file for rewrite in rewrites for file in rewrite.files])
 
 

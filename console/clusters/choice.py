@@ -2,8 +2,8 @@
 
 import os
 
-from console.clusters.contact import Contact
 from console.clusters.protocol import Cluster
+from console.contact import Contact
 from embedded_agent.model.errors import NomadtuiError
 
 _FOR_ANY_CLUSTER = ("namespace", "read_only")

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, cast
-
 from textual.app import ComposeResult
 from textual.binding import Binding
 
 from console.screens.header import cluster_parts, place_parts
+from console.screens.protocol import Console, console_of
+from console.session.workspace import Workspace
 from console.shell.pacing import PacedScreen
-from console.shell.places import TABS
-from console.workspace import Workspace
 from widgets.bars import Bar, KeyBar
-
-if TYPE_CHECKING:
-    from console.app import ConsoleApp
 
 
 class Frame(PacedScreen[None]):
@@ -27,8 +22,8 @@ class Frame(PacedScreen[None]):
     crumb = ""  # this screen's name among the breadcrumbs
 
     @property
-    def console_app(self) -> ConsoleApp:
-        return cast("ConsoleApp", self.app)
+    def console_app(self) -> Console:
+        return console_of(self)
 
     @property
     def workspace(self) -> Workspace:
@@ -77,7 +72,7 @@ class Frame(PacedScreen[None]):
         crumbs = [frame.crumb for frame in frames[1:] or frames] or [self.crumb]
         cluster = cluster_parts(self.workspace)
         for header in self.query("#header").results(Bar):
-            header.show([*cluster, *place_parts(TABS, crumbs)])
+            header.show([*cluster, *place_parts(self.console_app.tabs, crumbs)])
 
     def action_back(self) -> None:
         if self.is_active and len(self.app.screen_stack) > 1:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from textual.color import Color, ColorParseError
 
 from console.clusters.protocol import Freshness, Identity
-from console.workspace import Workspace
+from console.session.workspace import Workspace
 from embedded_agent.model.text import plural
 from themes.glyphs import UNICODE
 from widgets.bars import Part

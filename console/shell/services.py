@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import asyncio
 import signal
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from textual import events
 from textual.app import SuspendNotSupported
@@ -13,25 +12,24 @@ from textual.binding import Binding
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
-from console import interpreter
 from console.shell import typeahead
 from console.shell.background import in_background, on_ui
+from console.shell.dialogs.ask import Ask
+from console.shell.dialogs.base import Confirm, Notice
+from console.shell.dialogs.choose import Choose, Option
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.text import clean, clean_lines
 from themes.look import ThemedApp
 from widgets.lines import Line
-
-if TYPE_CHECKING:
-    from console.screens.dialogs.choose import Option
+from widgets.search_line import SearchLine
 
 T = TypeVar("T")
 LONGEST_TOAST = 600
-FRAME_IS_SENT_S = 0.005  # by a thread, which a collection would hold up
 FILTER_HINT = "words to filter by; a|b is either, !a is not"
 
 
 class Services(ThemedApp):
-    """Dialogs are imported when first used, which keeps them out of the first frame."""
+    keymap: Mapping[str, str] = {}  # the operator's own keys, by the binding's ID
 
     def background(
         self,
@@ -71,14 +69,10 @@ class Services(ThemedApp):
     def ask(
         self, title: str, then: Callable[[str], object], value: str = "", hint: str = ""
     ) -> None:
-        from console.screens.dialogs.ask import Ask
-
         self.answer(Ask(title, value, hint), then)
 
     def filter(self, value: str, changed: Callable[[str], None], hint: str = FILTER_HINT) -> None:
         """Open the `/` line on the current screen."""
-        from widgets.search_line import SearchLine
-
         screen, line = self.screen, SearchLine(changed, hint)
 
         async def open_line() -> None:
@@ -91,21 +85,15 @@ class Services(ThemedApp):
     def confirm(
         self, title: str, lines: Sequence[Line], verb: str, then: Callable[[], object]
     ) -> None:
-        from console.screens.dialogs.base import Confirm
-
         self.answer(Confirm(title, lines, verb), lambda agreed: agreed and then())
 
     def choose(
         self, title: str, options: Sequence[Option | str], then: Callable[[int], object]
     ) -> None:
-        from console.screens.dialogs.choose import Choose, Option
-
         named = [Option(each) if isinstance(each, str) else each for each in options]
         self.answer(Choose(title, named), then)
 
     def notice(self, title: str, lines: Sequence[Line], *, large: bool = False) -> None:
-        from console.screens.dialogs.base import Notice
-
         self.push_screen(Notice(title, lines, large=large))
 
     def lend_terminal(self, work: Callable[[], T]) -> T:
@@ -135,10 +123,6 @@ class Services(ThemedApp):
             await super().on_event(event)
             return
         self.app_focus = True
-        interpreter.collect_seldom()  # until the key has been answered
         if not await typeahead.run_binding(self, event):
             await super().on_event(event)
         await typeahead.catch_up(self)
-
-    def post_display_hook(self) -> None:
-        asyncio.get_running_loop().call_later(FRAME_IS_SENT_S, interpreter.collect_often)

@@ -5,4 +5,4 @@ import pytest
 def quick_plans(monkeypatch):
     """Few simulated runs and no advice, for tests that are about neither."""
     monkeypatch.setattr("embedded_agent.scheduler.planner.MOST_RUNS", 4)
-    monkeypatch.setattr("console.screens.answers.advisor.PAUSE_S", 1e9)
+    monkeypatch.setattr("console.session.advisor.PAUSE_S", 1e9)

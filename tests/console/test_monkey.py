@@ -10,8 +10,8 @@ from textual import events
 from textual.geometry import Size
 from textual.keys import format_key
 
+from console.app.views import VIEWS
 from console.clusters.demo import DemoCluster
-from console.screens.views.registry import VIEWS
 from embedded_agent.model.rules import EMBEDDED_RULES
 from embedded_agent.model.state import ClusterState
 from tests.support.console import EXAMPLES, PATIENCE_S, console_on, running
@@ -77,7 +77,7 @@ async def go_to(app, place):
 async def monkey_on(cluster, places, folder, monkeypatch):
     """Gives the names of the screens that it has been on."""
     monkeypatch.chdir(folder)  # for what it exports
-    monkeypatch.setattr("console.shell.leaving.leave", lambda app: None)
+    monkeypatch.setattr("console.app.leaving.leave", lambda *_: None)
     chance, visited = random.Random(SEED), set()
     app = console_on(cluster, shutil.copy(EXAMPLES / "db.nomad.hcl", folder))
     async with running(app) as pilot:

@@ -8,15 +8,12 @@ from pathlib import Path
 from textual import events
 from textual.keys import _character_to_key
 
-from console import interpreter
-from console.app import ConsoleApp
+from console.app.console_app import ConsoleApp
+from console.app.options import Launch
 from console.clusters.choice import ClusterChoice
-from console.launch import Launch
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PATIENCE_S = 30
-
-interpreter.collect_seldom()  # as the program does; these tests take much longer without
 
 
 def console_on(cluster, *job_paths, variables=None, **launch):

@@ -13,7 +13,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from msgspec import structs
 
-from console.clusters.contact import Contact
+from console.contact import Contact
 from embedded_agent.model.errors import NomadtuiError, near_miss
 
 if TYPE_CHECKING:

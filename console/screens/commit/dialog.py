@@ -6,11 +6,13 @@ from msgspec import structs
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from console import committing, history
 from console.clusters.protocol import Receipt, Review
-from console.screens.commit.aftermath import AftermathDialog
+from console.committing import history
+from console.committing import service as committing
 from console.screens.commit.review import intent_lines, review_lines, trouble_line
-from console.screens.dialogs.base import CANCEL, Answer, Dialog
+from console.screens.commit.rollout import RolloutDialog
+from console.screens.protocol import console_of
+from console.shell.dialogs.base import CANCEL, Answer, Dialog
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.plan import Plan
@@ -42,21 +44,21 @@ class CommitDialog(Dialog[None]):
         yield self._text
 
     def on_mount(self) -> None:
-        workspace = self.console_app.workspace
+        workspace = console_of(self).workspace
         self._wait("Planning", *self._ways_out)
         workspace.plan_changed.subscribe(self, self._review_when_planned)
         self._review_when_planned()
 
     def _review_when_planned(self, _: None = None) -> None:
         """Planning the same draft beside the workspace would only take twice as long."""
-        workspace = self.console_app.workspace
+        workspace = console_of(self).workspace
         unfinished = workspace.planning or (workspace.plan and workspace.plan.checking)
         if not (self._begun or (unfinished and workspace.draft == self._draft)):
             self._begun = True
             self._review()
 
     def _say(self, lines: Sequence[Line], *answers: Answer) -> None:
-        workspace = self.console_app.workspace
+        workspace = console_of(self).workspace
         intent = intent_lines(workspace.cluster.identity, self._draft, workspace.state)
         self._text.show([*intent, *lines])
         self._text.action_far(-1)
@@ -71,7 +73,7 @@ class CommitDialog(Dialog[None]):
         return [CANCEL] if self._staged else [CANCEL, Answer("Stage", "stage", "accent")]
 
     def _review(self, news: Sequence[Line] = ()) -> None:
-        workspace = self.console_app.workspace
+        workspace = console_of(self).workspace
         cluster, draft = workspace.cluster, self._draft
         shown = None if workspace.planning or workspace.draft != draft else workspace.plan
 
@@ -90,7 +92,7 @@ class CommitDialog(Dialog[None]):
                 return plan, Review(), str(error)
 
         self._wait("Planning, and asking for the cluster's own view", *self._ways_out)
-        self.console_app.background(work, lambda found: self._reviewed(*found, news), self._failed)
+        console_of(self).background(work, lambda found: self._reviewed(*found, news), self._failed)
 
     def _is_closed(self) -> bool:
         return not self.is_running
@@ -121,7 +123,7 @@ class CommitDialog(Dialog[None]):
             self._say(["", trouble_line(first), *rest], *self._ways_out)
 
     def _ask_again(self, change: committing.PlanChanged) -> None:
-        workspace = self.console_app.workspace
+        workspace = console_of(self).workspace
         workspace.take_state()
         self._draft = workspace.rebase(self._draft)
         news: list[Line] = [
@@ -136,7 +138,7 @@ class CommitDialog(Dialog[None]):
     def action_commit(self) -> None:
         if not (confirmed := self._plan):
             return
-        app, draft = self.console_app, self._draft
+        app, draft = console_of(self), self._draft
         cluster = app.workspace.cluster
 
         def work() -> tuple[Plan, Receipt]:
@@ -151,7 +153,7 @@ class CommitDialog(Dialog[None]):
             self._writing = False
             app.workspace.committed(result[1].done)
             self.close()
-            app.push_screen(AftermathDialog(*result))
+            app.push_screen(RolloutDialog(*result))
 
         self._writing = True
         self._wait("Committing")
@@ -159,7 +161,7 @@ class CommitDialog(Dialog[None]):
 
     def action_stage(self) -> None:
         if not (self._staged or self._writing):
-            app = self.console_app
+            app = console_of(self)
             self.close()
             app.workspace.stage(*self._draft.changes)
             app.go("plan")

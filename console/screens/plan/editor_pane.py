@@ -3,8 +3,11 @@
 import os
 from collections.abc import Callable
 
-from console.drafting.sources import Sources
-from console.workspace import Workspace
+from console.screens.plan.form import form_rows
+from console.session.drafting.sources import Sources
+from console.session.workspace import Workspace
+from embedded_agent.jobspec.admission import InvalidJob
+from embedded_agent.jobspec.edits import edited, fields_of, parse_value, step
 from embedded_agent.model.draft import Draft, Edit, FieldValue, JobField, RunJob
 from embedded_agent.model.errors import NomadtuiError
 from widgets.lines import Line, Span, muted
@@ -36,7 +39,6 @@ class EditorPane(ResourceEditor):
             set_titles(self, "Job")
             self.show(NO_JOB if workspace.loaded else [])
             return
-        from console.screens.plan.form import form_rows
 
         name = os.path.basename(run.source.path) if run.source else run.job.id
         edited = run.edits or self._sources.typed(run)
@@ -45,16 +47,12 @@ class EditorPane(ResourceEditor):
         self.show(list(form_rows(run, workspace.advice)))
 
     def on_stepped(self, message: Stepped) -> None:
-        from embedded_agent.jobspec.edits import step
-
         self._edit(message.field, lambda run: step(run.job, message.field, message.by))
 
     def on_typing_began(self) -> None:
         self._before_typing, self._gesture = self._workspace.draft, object()
 
     def on_typed(self, message: Typed) -> None:
-        from embedded_agent.jobspec.edits import parse_value
-
         field, text = message.field, message.text
         if self._edit(field, lambda _: parse_value(field, text), self._gesture) and message.final:
             self.end_typing()
@@ -67,9 +65,6 @@ class EditorPane(ResourceEditor):
         self, field: JobField, value: Callable[[RunJob], FieldValue], gesture: object = None
     ) -> bool:
         """A bad value is explained, and leaves the draft and its plan as they were."""
-        from embedded_agent.jobspec.admission import InvalidJob
-        from embedded_agent.jobspec.edits import edited, fields_of
-
         workspace, run = self._workspace, self._workspace.run
         if not run or field not in fields_of(run.job):
             return False

@@ -5,18 +5,15 @@ from __future__ import annotations
 import os
 import shlex
 import subprocess
-from typing import TYPE_CHECKING
 
+from console.screens.protocol import Console
 from embedded_agent.model.draft import RunJob
 from embedded_agent.model.errors import NomadtuiError
-
-if TYPE_CHECKING:
-    from console.app import ConsoleApp
 
 DEFAULT_EDITOR = "notepad" if os.name == "nt" else "vi"
 
 
-def edit_outside(app: ConsoleApp, run: RunJob) -> None:
+def edit_outside(app: Console, run: RunJob) -> None:
     """The form's edits stay, unless the file comes back with another value for them."""
     if not (run.source and app.sources.on_disk(run)):
         app.tell("This job has no file to open.", "warning")

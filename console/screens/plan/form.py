@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from console.drafting.advice import Advice
+from console.session.advice import Advice
 from embedded_agent.jobspec import edits
 from embedded_agent.model.draft import FieldValue, JobField, RunJob
 from embedded_agent.model.text import size

@@ -1,7 +1,8 @@
 """The core map of the node that the plan's cursor is on."""
 
+from console.screens.cores import CoresScreen
 from console.screens.plan.overlay import overlay
-from console.workspace import Workspace
+from console.session.workspace import Workspace
 from embedded_agent.model.draft import ReserveCores
 from embedded_agent.model.node import Node
 from embedded_agent.model.plan import Action, Plan
@@ -42,7 +43,5 @@ class MapPane(CoreMap):
         return next(found, None) or next(iter(state.nodes.values()), None)
 
     def on_core_map_opened(self, message: CoreMap.Opened) -> None:
-        from console.screens.cores import CoresScreen
-
         if message.node_id in self._workspace.state.nodes:
             self.app.push_screen(CoresScreen(message.node_id))

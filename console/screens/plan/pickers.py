@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from console.reports.changes import job_name
-from console.screens.dialogs.choose import Option
+from console.screens.protocol import Console
+from console.shell.dialogs.choose import Option
 from embedded_agent.model.text import plural
 
-if TYPE_CHECKING:
-    from console.app import ConsoleApp
 
-
-def pick_job(app: ConsoleApp) -> None:
+def pick_job(app: Console) -> None:
     staged = {run.job.key: run.job for run in app.workspace.draft.jobs}
     stored = {key: job for key, job in app.workspace.state.jobs.items() if not job.parent_id}
     jobs = sorted((stored | staged).values(), key=lambda job: (job.key not in staged, job.key))
@@ -32,7 +29,7 @@ def pick_job(app: ConsoleApp) -> None:
         app.tell("This cluster has no jobs yet. Start with `nomadtui JOBFILE` to run one.")
 
 
-def pick_node(app: ConsoleApp, then: Callable[[str], None]) -> None:
+def pick_node(app: Console, then: Callable[[str], None]) -> None:
     """Those that the plan touches come first."""
     plan = app.workspace.plan
     touched = Counter(

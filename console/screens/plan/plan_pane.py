@@ -4,8 +4,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 
-from console.drafting.sources import Sources
-from console.workspace import Workspace
+from console.screens.plan.diff import diff_lines
+from console.session.drafting.sources import Sources
+from console.session.workspace import Workspace
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.text import plural
 from themes.glyphs import UNICODE
@@ -150,8 +151,6 @@ class PlanPane(Vertical):
         inputs = self.masked, runs, [state.jobs.get(run.job.key) for run in runs]
         in_view = self.has_class("-diff") or self.screen.has_class("-tall")
         if runs and in_view and inputs != self._diffed:
-            from console.screens.plan.diff import diff_lines
-
             self._diffed = inputs
             self.diff.show(diff_lines(runs, state, masked=self.masked))
 

@@ -10,11 +10,15 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 
-from console.screens.answers.keys import ANSWER_KEYS
+from console.reports.changes import describe
+from console.screens.analyses.keys import ANSWER_KEYS
 from console.screens.frame import Frame
 from console.screens.plan.editor_pane import EditorPane
+from console.screens.plan.external_editor import edit_outside
 from console.screens.plan.map_pane import MapPane
+from console.screens.plan.pickers import pick_job, pick_node
 from console.screens.plan.plan_pane import PlanPane
+from console.screens.plan.writing import write_back
 from embedded_agent.model.draft import RunJob, WhatIf
 from embedded_agent.model.plan import Plan
 from widgets.lines import Span
@@ -129,8 +133,6 @@ class PlanScreen(Frame):
         changes = self.workspace.draft.changes
         self.staged.display = len(changes) > bool(self.workspace.run)
         if self.staged.display:
-            from console.reports.changes import describe
-
             words = [describe(change, self.workspace.state) for change in changes]
             roles = ["accent" if isinstance(each, WhatIf) else "foreground" for each in changes]
             self.staged.show(list(map(Span, words, roles)))
@@ -226,24 +228,16 @@ class PlanScreen(Frame):
             self.core_map.pinned = node_id
             self._show_map()
 
-        from console.screens.plan.pickers import pick_node
-
         pick_node(self.console_app, chosen)
 
     def action_open_job(self) -> None:
-        from console.screens.plan.pickers import pick_job
-
         pick_job(self.console_app)
 
     def action_write(self) -> None:
-        from console.screens.plan.writing import write_back
-
         if run := self.workspace.run:
             write_back(self.console_app, run)
 
     def action_external_editor(self) -> None:
-        from console.screens.plan.external_editor import edit_outside
-
         if run := self.workspace.run:
             edit_outside(self.console_app, run)
 

@@ -5,8 +5,8 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.timer import Timer
 
-from console.drafting.sources import Sources
-from console.workspace import Workspace
+from console.session.drafting.sources import Sources
+from console.session.workspace import Workspace
 from embedded_agent.jobspec import writeback
 from embedded_agent.jobspec.edits import with_edits
 from embedded_agent.jobspec.sources import with_text

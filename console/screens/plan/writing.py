@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from console.clusters.jobs import read_run
-from console.drafting.rebase import carried_over
-from console.screens.dialogs.base import Confirm
-from console.screens.dialogs.choose import Choose, Option
 from console.screens.plan.diff import signed
+from console.screens.protocol import Console
+from console.session.drafting.rebase import carried_over
+from console.shell.dialogs.base import Confirm
+from console.shell.dialogs.choose import Choose, Option
 from embedded_agent.jobspec import writeback
 from embedded_agent.jobspec.edits import with_edits
 from embedded_agent.jobspec.writeback import Choice, FileChange, Origin
@@ -17,11 +17,8 @@ from embedded_agent.model.draft import JobField, RunJob
 from widgets.lines import Line, Span, muted
 from widgets.plan.lines import warning_line
 
-if TYPE_CHECKING:
-    from console.app import ConsoleApp
 
-
-def write_back(app: ConsoleApp, run: RunJob, then: Callable[[], None] = lambda: None) -> None:
+def write_back(app: Console, run: RunJob, then: Callable[[], None] = lambda: None) -> None:
     if not app.sources.on_disk(run):
         app.tell("This job has no file to write to.", "warning")
     elif app.sources.broken:
@@ -33,7 +30,7 @@ def write_back(app: ConsoleApp, run: RunJob, then: Callable[[], None] = lambda: 
 
 
 class _Writing:
-    def __init__(self, app: ConsoleApp, run: RunJob, then: Callable[[], None]) -> None:
+    def __init__(self, app: Console, run: RunJob, then: Callable[[], None]) -> None:
         assert run.source
         self._app, self._run, self._then = app, run, then
         self._saved = app.sources.saved[run.source.path]

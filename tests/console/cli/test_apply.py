@@ -1,6 +1,6 @@
 import pytest
 
-from console import history
+from console.committing import history
 from tests.support.cli import EXAMPLES, Answers, job_file, nomadtui
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from console import history
 from console.clusters.demo import DemoCluster
 from console.clusters.embedded import EmbeddedCluster
 from console.clusters.protocol import Receipt, Review
+from console.committing import history
 from embedded_agent.jobspec.edits import edited
 from embedded_agent.model.draft import Draft, DrainNode, Edit, JobField, LoseNode, RunJob, StopJob
 from embedded_agent.model.job import JobKey

@@ -1,7 +1,7 @@
 import pytest
 
 from console.clusters.demo import DemoCluster
-from console.drafting.advice import Advice
+from console.session.advice import Advice
 from embedded_agent.model.draft import JobField
 from tests.support.console import (
     console_on,

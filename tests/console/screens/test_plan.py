@@ -5,7 +5,7 @@ import pytest
 
 from console.clusters.demo import DemoCluster
 from console.clusters.protocol import Freshness
-from console.plan_file import save_plan
+from console.committing.saved_plan import save_plan
 from embedded_agent.jobspec.edits import edited
 from embedded_agent.model.draft import Draft, DrainNode, Edit, JobField, RunJob
 from embedded_agent.scheduler import planner

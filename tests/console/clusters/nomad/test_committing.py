@@ -4,12 +4,12 @@ import json
 import pytest
 from msgspec import structs
 
-from console.change_records import from_records, to_records
 from console.clusters.jobs import failing
 from console.clusters.nomad import commit
 from console.clusters.nomad.api import Api
 from console.clusters.nomad.connection import Connection
 from console.clusters.protocol import Conflict, Unsupported
+from console.committing.change_records import from_records, to_records
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.jobspec.edits import apply_settings
 from embedded_agent.jobspec.reading import read_job

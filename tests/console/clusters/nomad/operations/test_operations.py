@@ -12,8 +12,8 @@ import pytest
 
 from console.clusters.nomad.operations import events
 from console.clusters.protocol import Unsupported
-from console.screens.views.evaluations import failures
-from console.screens.views.terminal import RESET, attach
+from console.screens.resources.evaluations import failures
+from console.screens.resources.terminal import RESET, attach
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobKey
 from tests.support.lab import Lab, find_nomad, make_job, make_node, wait_for

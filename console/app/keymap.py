@@ -1,0 +1,60 @@
+"""Every binding that the console has, and the operator's own keys for them."""
+
+import importlib
+import pkgutil
+from collections.abc import Iterator
+
+from textual.binding import Binding
+from textual.dom import DOMNode
+from textual.keys import Keys, key_to_character
+
+from console.app import views
+from console.settings import Settings
+from embedded_agent.model.errors import near_miss
+
+MODIFIERS = {"ctrl", "shift", "alt", "super", "meta"}
+NAMED_KEYS = {key.value for key in Keys if "+" not in key.value}
+
+
+def all_bindings() -> dict[str, Binding]:
+    """By ID. This imports every screen, so it is not for the start of every run."""
+    for package in map(importlib.import_module, ("console.app", "console.screens", "widgets")):
+        folders = getattr(package, "__path__", ())
+        for module in pkgutil.walk_packages(folders, f"{package.__name__}."):
+            importlib.import_module(module.name)
+    found = [*_declared_below(DOMNode), *views.bindings()]
+    found.sort(key=lambda each: (each.id or "", len(each.key), each.tooltip))
+    return {each.id: each for each in found if each.id}
+
+
+def _declared_below(base: type[DOMNode]) -> Iterator[Binding]:
+    for kind in base.__subclasses__():
+        if kind.__module__.startswith(("console.", "widgets.")):
+            yield from (
+                each for each in vars(kind).get("BINDINGS", ()) if isinstance(each, Binding)
+            )
+        yield from _declared_below(kind)
+
+
+def checked_keymap(settings: Settings) -> dict[str, str]:
+    if not settings.keys:
+        return {}
+    known = all_bindings()
+    keymap = {}
+    for name, keys in settings.keys.items():
+        if name not in known:
+            hint = near_miss(name, known) or "; docs/keys.md lists them"
+            raise settings.error_at("keys", name, f"there is no such action{hint}")
+        listed = [key.strip() for key in keys.split(",")]
+        for key in listed:
+            if not _is_key(key):
+                cure = 'write it as "x", "ctrl+x", "f5" or "comma"'
+                raise settings.error_at("keys", name, f'"{key}" is not a key; {cure}')
+        keymap[name] = ",".join(listed)
+    return keymap
+
+
+def _is_key(key: str) -> bool:
+    *modifiers, name = [key] if len(key) == 1 else key.split("+")
+    named = name in NAMED_KEYS or (name.isidentifier() and key_to_character(name) is not None)
+    return MODIFIERS.issuperset(modifiers) and (len(name) == 1 or named)

@@ -1,0 +1,38 @@
+"""Starting the console on a terminal, and what becomes of a failure or a hang-up."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from console.app.console_app import ConsoleApp
+from console.app.options import Launch
+from embedded_agent.model.errors import NomadtuiError
+
+# How long a planning thread may keep the UI loop waiting. Python's own 5 ms are paid many times
+# over for one key.
+SWITCH_INTERVAL_S = 0.0005
+
+
+def run_console(launch: Launch) -> int:
+    """A failure is raised once the terminal is restored, for the command line to put in words."""
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    cluster = launch.choice.open()
+    _need_terminal()
+
+    app = ConsoleApp(cluster, launch)
+    code = app.run()
+    if app.failure:
+        raise app.failure
+    return code or 0
+
+
+def _need_terminal() -> None:
+    refusal = NomadtuiError("the console needs a terminal; in a script, use `nomadtui plan`")
+    if not sys.stderr.isatty():  # where Textual draws
+        raise refusal
+    if not os.isatty(0):  # a job came through standard input
+        try:
+            os.dup2(os.open(os.ttyname(2), os.O_RDWR), 0)
+        except (OSError, AttributeError):
+            raise refusal from None

@@ -1,0 +1,16 @@
+"""What the console is opened with."""
+
+from msgspec import Struct
+
+from console.clusters.choice import ClusterChoice
+from embedded_agent.model.draft import JobSource
+
+
+class Launch(Struct, frozen=True):
+    choice: ClusterChoice
+    sources: tuple[JobSource, ...] = ()
+    job_ids: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()  # --set
+    plan_file: str | None = None
+    ascii: bool = False
+    theme: str = ""

@@ -1,0 +1,34 @@
+"""Where `:` and the numbered tabs lead."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from console.app.views import VIEWS
+from embedded_agent.model.state import ClusterState
+
+PLAN = "plan"
+TAB_NAMES = (PLAN, *(view.name for view in VIEWS[:8]))
+TABS = ("Plan", *(view.title for view in VIEWS[:8]))
+
+
+class Place(NamedTuple):
+    name: str
+    note: str
+    action: str  # of the app
+    key: str = ""
+    aliases: tuple[str, ...] = ()
+
+
+def places(state: ClusterState, contexts: Iterable[str]) -> Iterator[Place]:
+    views = [(PLAN, ("editor",)), *((view.name, view.aliases) for view in VIEWS)]
+    for name, aliases in views:
+        key = str(TAB_NAMES.index(name) + 1) if name in TAB_NAMES else ""
+        yield Place(name, "view", f"go({name!r})", key, aliases)
+    yield Place("ns *", "show every namespace", "namespace('*')", aliases=("ns all",))
+    for namespace in sorted({key.namespace for key in state.jobs}):
+        yield Place(f"ns {namespace}", "show one namespace", f"namespace({namespace!r})")
+    for context in contexts:
+        yield Place(f"ctx {context}", "switch to this cluster", f"context({context!r})")
+    yield Place("theme", "choose a theme", "choose_theme")
+    yield Place("help", "the keys of this view", "help")
+    yield Place("quit", "leave nomadtui", "quit", aliases=("q", "exit"))

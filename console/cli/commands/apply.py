@@ -1,0 +1,61 @@
+"""`nomadtui apply`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from console.cli import options
+
+if TYPE_CHECKING:
+    from console.clusters.choice import ClusterChoice
+    from console.proposing.request import DraftRequest
+    from console.proposing.variables import Variables
+
+
+@click.command()
+@click.argument("files", metavar="[JOBFILE... | PLANFILE]", nargs=-1, type=click.Path())
+@options.committable_draft
+@click.option("--yes", "-y", is_flag=True, help="Commit without asking.")
+@click.option("--force", is_flag=True, help="Commit even what does not fit.")
+@click.option("--detach", is_flag=True, help="Return once committed, without following.")
+@click.option(
+    "--timeout",
+    metavar="DURATION",
+    type=options.seconds,
+    help="Fail if the rollout is still running after this long.",
+)
+@options.output_format
+@options.show_values
+@options.cluster
+def command(
+    files: tuple[str, ...],
+    request: DraftRequest,
+    variables: Variables,
+    yes: bool,
+    force: bool,
+    detach: bool,
+    timeout: float | None,
+    output_format: str,
+    show_values: bool,
+    choice: ClusterChoice,
+) -> int:
+    """Preview a change, ask, commit it, and follow its rollout.
+
+    \b
+    Exit codes:
+        0  it succeeded, or its canaries await promotion
+        2  it does not fit and was not committed, or it is blocked
+      255  an error, a failed rollout, or the timeout
+    """
+    from console.cli.applying import Applying, Terms
+    from console.cli.loading import loaded
+    from console.proposing.proposal import Proposal
+
+    if "-" in files and not yes:
+        raise click.UsageError("a job on standard input leaves no way to ask; pass --yes")
+    proposal = Proposal(files, request, variables)
+    terms = Terms(yes, force, detach, timeout or 0, output_format, show_values)
+    with loaded(choice, warn_of_fallback=True) as cluster:
+        return Applying(cluster, terms).run(proposal)

@@ -1,0 +1,25 @@
+"""A loaded cluster, for as long as a command runs."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from console.cli import output
+from console.cli.working import working
+from console.clusters.choice import ClusterChoice
+from console.clusters.protocol import Cluster
+
+FALLBACK = (
+    "nomadtui: no cluster was chosen (--address, NOMAD_ADDR or --context), so this is the "
+    "embedded one, which deploys nothing"
+)
+
+
+@contextmanager
+def loaded(choice: ClusterChoice, *, warn_of_fallback: bool = False) -> Iterator[Cluster]:
+    with closing(choice.open(thorough=True)) as cluster:
+        chosen = choice.embedded or cluster.identity.kind != "embedded"
+        if warn_of_fallback and not chosen:
+            output.remark(FALLBACK)
+        with working() as progress:
+            cluster.load(progress)
+        yield cluster

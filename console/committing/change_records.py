@@ -1,0 +1,111 @@
+"""Staged changes in a form that can be stored as JSON. They hold whole jobs, secrets included."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from embedded_agent.job_record import well_formed
+from embedded_agent.jobspec.admission import admit
+from embedded_agent.model import draft
+from embedded_agent.model.draft import (
+    Change,
+    Edit,
+    FailDeployment,
+    FieldValue,
+    JobField,
+    JobSource,
+    RunJob,
+)
+from embedded_agent.model.job import Job, JobKey, Spec
+from embedded_agent.model.resources import Network, RequestedDevice
+from embedded_agent.model.rules import Rules
+
+ChangeRecord = dict[str, Any]  # `kind`, and the fields of that kind
+
+_KINDS: dict[str, type[Change]] = {
+    "run": RunJob,
+    "stop": draft.StopJob,
+    "launch": draft.LaunchJob,
+    "promote": draft.PromoteJob,
+    "fail": FailDeployment,
+    "evaluate": draft.EvaluateJob,
+    "reschedule": draft.RescheduleAllocation,
+    "drain": draft.DrainNode,
+    "cancel-drain": draft.CancelDrain,
+    "eligibility": draft.SetEligibility,
+    "repair": draft.RepairNode,
+    "lose": draft.LoseNode,
+    "add-node": draft.AddNode,
+    "reserve-cores": draft.ReserveCores,
+}
+_NAMES = {kind: name for name, kind in _KINDS.items()}
+_VALUE_TYPES: dict[str, Any] = {
+    "numa": str,
+    "networks": tuple[Network, ...],
+    "devices": tuple[RequestedDevice, ...],
+}
+
+
+class _Run(Struct, omit_defaults=True):
+    """Only what is sent is kept, so that what is previewed cannot be anything else."""
+
+    job: Spec
+    base: Spec | None = None
+    edits: tuple[tuple[JobField, Any], ...] = ()
+    source: JobSource | None = None
+
+
+class _Fail(Struct, omit_defaults=True):
+    job: JobKey
+    deployment_id: str
+    back_to: Spec | None = None
+
+
+def to_records(changes: Iterable[Change]) -> list[ChangeRecord]:
+    return [{"kind": _NAMES[type(each)], **msgspec.to_builtins(_plain(each))} for each in changes]
+
+
+def from_records(records: Iterable[ChangeRecord], rules: Rules) -> tuple[Change, ...]:
+    """Raises ValueError or msgspec.DecodeError on a bad record, NomadtuiError on a refused job."""
+    return tuple(_change(record, rules) for record in records)
+
+
+def _plain(change: Change) -> Struct:
+    if isinstance(change, FailDeployment):
+        back_to = change.back_to.spec if change.back_to else None
+        return _Fail(change.job, change.deployment_id, back_to)
+    if not isinstance(change, RunJob):
+        return change
+    edits = tuple((edit.field, edit.value) for edit in change.edits)
+    return _Run(change.job.spec, change.base.spec if change.base else None, edits, change.source)
+
+
+def _change(record: ChangeRecord, rules: Rules) -> Change:
+    kind = _KINDS.get(str(record.get("kind")))
+    if kind is None:
+        raise ValueError("a change is of an unknown kind")
+    if kind is FailDeployment:
+        fail = msgspec.convert(record, _Fail)
+        back_to = _job(fail.back_to, rules) if fail.back_to else None
+        return FailDeployment(fail.job, fail.deployment_id, back_to)
+    if kind is not RunJob:
+        change: Change = msgspec.convert(record, kind)
+        if isinstance(change, draft.ReserveCores) and change.cores < 0:
+            raise ValueError("a set of cores is negative")
+        return change
+    run = msgspec.convert(record, _Run)
+    edits = tuple(Edit(field, _value(field, value)) for field, value in run.edits)
+    return RunJob(
+        _job(run.job, rules), _job(run.base, rules) if run.base else None, edits, run.source
+    )
+
+
+def _value(field: JobField, value: Any) -> FieldValue:
+    typed: FieldValue = msgspec.convert(value, _VALUE_TYPES.get(field.name, int))
+    return typed
+
+
+def _job(spec: Spec, rules: Rules) -> Job:
+    return admit(well_formed(spec), rules=rules)

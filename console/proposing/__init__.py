@@ -1,0 +1,1 @@
+"""From job files, flags and saved plans to a draft."""

@@ -1,0 +1,1 @@
+"""The views that answer questions about the draft."""

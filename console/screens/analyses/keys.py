@@ -1,0 +1,16 @@
+"""The keys that lead from the plan to the answers."""
+
+from textual.binding import Binding
+
+from console.session.advisor import NEAREST_FIT, WHY
+
+ANSWER_KEYS = [
+    WHY,
+    NEAREST_FIT,
+    Binding("H", "app.go('headroom')", "headroom: how many more fit", id="plan.headroom",
+            show=False),
+    Binding("R", "app.go('resilience')", "resilience: what each loss would leave unplaced",
+            id="plan.resilience", show=False),
+    Binding("M", "app.go('maintenance')", "maintenance: which nodes can be drained together",
+            id="plan.maintenance", show=False),
+]  # fmt: skip

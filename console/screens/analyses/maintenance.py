@@ -1,0 +1,137 @@
+"""The batches in which nodes can be drained, and the nodes that the cluster could do without."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from textual.binding import Binding
+
+from console.reports.document import capped
+from console.reports.maintenance import IN_TURN, cost, summary
+from console.screens.analyses.base import marked, span
+from console.screens.analyses.items import Item
+from console.screens.analyses.listed import ListedAnswer
+from console.shell.latest import Channel
+from embedded_agent.analysis.maintenance.batches import (
+    Batch,
+    Maintenance,
+    Stuck,
+    drains,
+    maintenance,
+)
+from embedded_agent.analysis.node_sets import by_value, chosen, groupings
+from embedded_agent.analysis.what_if import Supposed, supposing
+from embedded_agent.model.text import plural
+from themes.glyphs import UNICODE
+from widgets.gauges import Part, Stack
+from widgets.lines import Line, Span, fit, muted, padded
+from widgets.rows import Stretched
+
+NAMES = 200
+SIZES = (0, 1, 2, 3, 5, 10, 25, 100)  # of a batch; 0 is as many as fit
+
+
+class MaintenanceScreen(ListedAnswer):
+    BINDINGS = [
+        Binding("enter", "open", "stage drains", id="maintenance.stage",
+                tooltip="stage the drains, and see their plan"),
+        Binding("n", "nodes", "nodes", id="maintenance.nodes", tooltip="choose the nodes to cover"),
+        Binding("b", "size", "batch size", id="maintenance.size",
+                tooltip="the most nodes in a batch"),
+    ]  # fmt: skip
+
+    crumb = "Maintenance"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._conditions: list[str] = []
+        self._at_most = 0
+        self._answer: tuple[Supposed, Maintenance] | None = None
+
+    def forget(self) -> None:
+        self._answer = None
+
+    def question(self) -> Callable[[Channel], None]:
+        state, draft = self.workspace.state, self.workspace.draft
+        conditions, at_most = self._conditions, self._at_most
+
+        def work(channel: Channel) -> None:
+            after = supposing(state, draft, channel.should_stop)
+            nodes = chosen(after.state, (), conditions)
+            found = maintenance(after.state, nodes, at_most, channel.report, channel.should_stop)
+            channel.send(setattr, self, "_answer", (after, found))
+
+        return work
+
+    def show(self) -> None:
+        lines, items = self.status(), []
+        if self._answer:
+            supposed, found = self._answer
+            lines.insert(0, span(summary(found), bold=True))
+            lines += [muted(IN_TURN)] if found.batches[1:] else []
+            lines += [marked(UNICODE.warning, "warning", each) for each in supposed.warnings]
+            items = list(self._items(found))
+        about = f"of {self._conditions[0] if self._conditions else 'all nodes'}"
+        about += f", {self._at_most} at a time at most" if self._at_most else ""
+        self.lay_out(about, lines, "Batches", items)
+
+    def _items(self, found: Maintenance) -> Iterator[Item]:
+        named = {f"Batch {number}": each for number, each in enumerate(found.batches, 1)}
+        named |= {"Could do without": found.spare} if found.spare.nodes else {}
+        most = max((len(each.nodes) for each in named.values()), default=0)
+        for name, batch in named.items():
+            if self.passes(*(node.name for node in batch.nodes)):
+                role = "primary" if name.startswith("Batch") else "success"
+                row = Stretched(partial(_row, name, batch, most, role))
+                yield Item([row], name, partial(_details, name, batch), partial(self._stage, batch))
+        for each in found.stuck:
+            if self.passes(each.node.name):
+                name_part = Span(f"{UNICODE.bad} {each.node.name}", "error", True)
+                line: Line = [name_part, muted(" cannot be drained")]
+                stage = partial(self._stage, Batch((each.node,)))
+                yield Item([line], each.node.id, partial(_why_stuck, each), stage)
+
+    def _stage(self, batch: Batch) -> None:
+        self.workspace.stage(*drains(batch.nodes).changes)
+        self.console_app.go("plan")
+
+    def action_nodes(self) -> None:
+        nodes = chosen(self.workspace.state, (), ())
+        options = [f"{by}={value}" for by in groupings(nodes) for value in by_value(nodes, by)]
+
+        def picked(index: int) -> None:
+            self._conditions = options[index - 1 : index] if index else []
+            self.action_again()
+
+        self.console_app.choose("Nodes to cover", ["all nodes", *options], picked)
+
+    def action_size(self) -> None:
+        def picked(index: int) -> None:
+            self._at_most = SIZES[index]
+            self.action_again()
+
+        options = [plural(size, "node") if size else "as many as fit" for size in SIZES]
+        self.console_app.choose("The most in a batch", options, picked)
+
+
+def _row(name: str, batch: Batch, most: int, role: str, width: int) -> Line:
+    count = len(batch.nodes)
+    parts = Part(count, role), Part(most - count, "faint", UNICODE.free)
+    return [
+        padded(name, 18, bold=True),
+        *fit(Stack(parts, countable=True), min(most, max(4, width - 58))),
+        padded(f"  {plural(count, 'node')}", 14),
+        muted(cost(batch)),
+    ]
+
+
+def _details(name: str, batch: Batch) -> list[Line]:
+    names = ", ".join(capped([node.name for node in batch.nodes], NAMES, str))
+    return [
+        name,
+        marked(UNICODE.good, "success", f"Nothing is left unplaced: {cost(batch)}."),
+        names,
+    ]
+
+
+def _why_stuck(stuck: Stuck) -> list[Line]:
+    return [f"If {stuck.node.name} is drained", marked(UNICODE.bad, "error", stuck.reason)]

@@ -1,1 +1,0 @@
-"""The views that answer questions about the draft, and the advice beside its plan."""

@@ -1,0 +1,43 @@
+"""What a screen may ask of the app that it runs in."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import cast
+
+from textual.dom import DOMNode
+
+from console.screens.links import Link
+from console.session.advisor import Advisor
+from console.session.drafting.sources import Sources
+from console.session.workspace import Workspace
+from console.shell.services import Services
+from embedded_agent.model.draft import Change
+from embedded_agent.model.job import Job
+
+
+class Console(Services):
+    """The shell's services, the session, and the ways to other screens."""
+
+    workspace: Workspace
+    sources: Sources
+    advisor: Advisor
+    tabs: Sequence[str]  # the titles of the numbered views
+
+    @abstractmethod
+    def go(self, name: str) -> None:
+        """Leave for a named view, or for the plan, which lies under them all."""
+
+    @abstractmethod
+    def open_page(self, link: Link) -> None:
+        """Open it on top of the current screen."""
+
+    @abstractmethod
+    def edit_job(self, job: Job) -> None: ...
+
+    @abstractmethod
+    def propose(self, *changes: Change) -> None:
+        """Preview and commit these alone, whatever else is staged."""
+
+
+def console_of(node: DOMNode) -> Console:
+    return cast(Console, node.app)

@@ -1,0 +1,1 @@
+"""What an open console holds: the cluster, the draft, its plan and the advice beside it."""

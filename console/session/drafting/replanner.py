@@ -1,0 +1,78 @@
+"""Keeps the draft's plan current as the draft and the cluster change."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from textual.timer import Timer
+
+from console.shell.latest import Channel, Latest
+from console.shell.services import Services
+from embedded_agent.model.draft import Draft
+from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.plan import Plan
+from embedded_agent.model.state import ClusterState
+from embedded_agent.scheduler import planner
+
+# Simulated runs would compete with painting the plan that they check, and with the next key.
+PAUSE_BEFORE_CHECK_S = 0.08
+# When the cluster changes faster than it can be planned on, planning rests between runs.
+REST_PER_SECOND_PLANNED, LONGEST_REST_S = 4, 3
+
+
+class Replanner:
+    def __init__(self, app: Services, report: Callable[[Plan | NomadtuiError], None]) -> None:
+        self._app, self._report = app, report
+        self._latest = Latest(app, self._ended)
+        self._waiting: tuple[ClusterState, Draft] | None = None  # for the run under way to end
+        self._rest: Timer | None = None
+        self._for_an_edit = False
+
+    def plan(self, state: ClusterState, draft: Draft) -> None:
+        """For an edit: at once, giving up whatever is under way."""
+        self._start(state, draft, for_an_edit=True)
+
+    def refresh(self, state: ClusterState, draft: Draft) -> None:
+        """The run under way ends first, or a cluster that never rests would never get a plan."""
+        if self._latest.channel or self._rest:
+            self._waiting = state, draft
+        else:
+            self._start(state, draft, for_an_edit=False)
+
+    def stop(self) -> None:
+        self._latest.stop()
+        if self._rest:
+            self._rest.stop()
+        self._waiting = self._rest = None
+
+    def _start(self, state: ClusterState, draft: Draft, *, for_an_edit: bool) -> None:
+        self.stop()
+        self._for_an_edit = for_an_edit
+        if draft.changes:
+            self._latest.start(partial(self._work, state, draft, for_an_edit))
+        else:
+            self._report(Plan(state, "fits", "Nothing is staged"))
+
+    def _work(self, state: ClusterState, draft: Draft, show_early: bool, channel: Channel) -> None:
+        try:
+            plan = planner.plan(state, draft, should_stop=channel.should_stop)
+            if plan.checking and show_early:
+                channel.send(self._report, plan)
+                time.sleep(PAUSE_BEFORE_CHECK_S)
+            if plan.checking:
+                plan = planner.check(plan, draft, should_stop=channel.should_stop)
+        except NomadtuiError as error:
+            channel.send(self._report, error)
+        else:
+            channel.send(self._report, plan)
+
+    def _ended(self) -> None:
+        if self._waiting and self._for_an_edit:
+            self._start_waiting()
+        elif self._waiting:
+            rest_s = min(LONGEST_REST_S, REST_PER_SECOND_PLANNED * self._latest.took_s)
+            self._rest = self._app.set_timer(rest_s, self._start_waiting)
+
+    def _start_waiting(self) -> None:
+        if self._waiting:
+            self._start(*self._waiting, for_an_edit=False)

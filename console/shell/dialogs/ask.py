@@ -1,0 +1,38 @@
+"""Asking for one line of text."""
+
+from textual.app import ComposeResult
+from textual.widgets import Input
+
+from console.reports.masking import looks_sensitive
+from console.shell.dialogs.base import Box
+from embedded_agent.jobspec.errors import MissingVariable
+from widgets.line_input import LineInput
+from widgets.lines import muted
+from widgets.rows import Caption
+
+
+class Ask(Box[str]):
+    DEFAULT_CSS = "Ask Caption { height: auto; max-height: 12; }"
+
+    def __init__(
+        self, title: str, value: str = "", hint: str = "", *, secret: bool = False
+    ) -> None:
+        super().__init__(title)
+        self.box.border_subtitle = "enter accept · esc cancel"
+        self._hint = hint
+        self._input = LineInput(value, password=secret)
+
+    def compose(self) -> ComposeResult:
+        with self.box:
+            if self._hint:
+                yield Caption([muted(line) for line in self._hint.splitlines()])
+            yield self._input
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.close(event.value)
+
+
+def ask_variable(missing: MissingVariable) -> Ask:
+    kind = f", of type {missing.type}" if missing.type else ""
+    hint = f"{missing.path}:{missing.line} gives it no value{kind}.\n{missing.description}"
+    return Ask(f"Variable {missing.name}", hint=hint, secret=looks_sensitive(missing.name))
