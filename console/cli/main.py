@@ -10,6 +10,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -77,6 +78,8 @@ program = Program(
 def run(args: Sequence[str]) -> int:
     """Run the program, and return its exit code."""
     try:
+        if sys.stdout is None:
+            raise click.ClickException("standard output is closed")
         if instruction := os.environ.get("_NOMADTUI_COMPLETE"):
             from click.shell_completion import shell_complete
 
@@ -91,17 +94,21 @@ def run(args: Sequence[str]) -> int:
     except (Exception, KeyboardInterrupt) as error:
         from console.cli.failures import explain
 
-        click.echo(explain(error), err=True)
+        with suppress(OSError):  # the exit code still tells
+            click.echo(explain(error), err=True)
         return ERROR
 
 
 def main() -> None:
+    gc.set_threshold(GC_THRESHOLD)
+    sys.stdin = sys.stdin or io.TextIOWrapper(io.BytesIO())
+    sys.stderr = sys.stderr or io.StringIO()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name is not worth a failure
-    gc.set_threshold(GC_THRESHOLD)
     code = run(sys.argv[1:])
-    try:
-        sys.stdout.flush()
-    except OSError:  # already reported
-        code = ERROR
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # or Python would try again as it ends, and exit with 120
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     sys.exit(code)
