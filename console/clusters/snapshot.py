@@ -22,7 +22,7 @@ from console.formats import GZIP_MAGIC, Format, read_bounded
 from embedded_agent.files import write_atomically
 from embedded_agent.job_record import JobRecord
 from embedded_agent.model import cpuset
-from embedded_agent.model.allocation import Allocation, Deployment
+from embedded_agent.model.allocation import Allocation, BlockedEvaluation, Deployment
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.errors import InputError
 from embedded_agent.model.job import Job
@@ -63,20 +63,23 @@ class Snapshot(Struct, frozen=True):
     older_jobs: list[JobRecord]
     deployments: list[Deployment]
     allocations: list[Allocation]
+    blocked_evaluations: list[BlockedEvaluation] | None = None
 
     def state(self) -> ClusterState:
         """Raises ValueError if the parts do not make a cluster."""
         self._check()
         nodes = (Node(**_fields(node, self.topologies[node.topology])) for node in self.nodes)
-        state = ClusterState(self.rules).derive(
+        deployments = {each.job: each for each in self.deployments}
+        state = ClusterState(self.rules, deployments=deployments).derive(
             nodes=nodes,
             jobs=(each.job() for each in self.jobs),
             older_jobs=(each.job() for each in self.older_jobs),
             allocations=self.allocations,
         )
+        blocked = self.blocked_evaluations
         return replace(
             state,
-            deployments={each.job: each for each in self.deployments},
+            blocked=None if blocked is None else {each.job: each for each in blocked},
             index=self.index,
             partial=self.partial,
             caveats=self.caveats,
@@ -121,6 +124,7 @@ def write_snapshot(path: str, cluster: Cluster) -> None:
         [_redacted(job, salt) for job in state.older_jobs.values()],
         list(state.deployments.values()),
         list(state.allocations()),
+        blocked_evaluations=None if state.blocked is None else list(state.blocked.values()),
     )
     data = msgspec.json.encode(snapshot)
     FORMAT.check_size(data, path)

@@ -1,4 +1,4 @@
-"""Allocations, and the deployments that roll them out."""
+"""Allocations, the deployments that roll them out, and the evaluations that wait for room."""
 
 from typing import Literal, NamedTuple
 
@@ -36,6 +36,7 @@ class Allocation(Struct, frozen=True, gc=False, omit_defaults=True):
     canary: bool = False  # and not yet promoted
     replaced: bool = False  # it has a successor
     created_at: float = 0  # seconds since the epoch
+    awaits_reschedule: bool = False  # it has failed, and Nomad has set out to replace it
 
     @property
     def index(self) -> int:
@@ -59,6 +60,8 @@ class GroupProgress(Struct, frozen=True, gc=False, omit_defaults=True):
     canaries: int = 0  # how many are wanted
     promoted: bool = False
     auto_promote: bool = False
+    # While canaries wait: the last job version before them that was promoted, or needed none.
+    promoted_version: int | None = None
 
 
 class Deployment(Struct, frozen=True, omit_defaults=True):
@@ -72,3 +75,20 @@ class Deployment(Struct, frozen=True, omit_defaults=True):
     @property
     def has_ended(self) -> bool:
         return self.status in ("successful", "failed", "cancelled")
+
+    def promoted_version(self, group: str) -> int | None:
+        """The group's last job version, up to this one, that was promoted or needed no canaries."""
+        progress = self.groups.get(group)
+        if progress is None:
+            return None
+        if progress.canaries and not progress.promoted:
+            return progress.promoted_version
+        return self.job_version
+
+
+class BlockedEvaluation(Struct, frozen=True, gc=False):
+    """A job's wait for room. Of those that wake together, priority and then age go first."""
+
+    job: JobKey
+    priority: int
+    create_index: int

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, TypeVar
 
-from embedded_agent.model.allocation import Allocation, Deployment
+from embedded_agent.model.allocation import Allocation, BlockedEvaluation, Deployment
 from embedded_agent.model.errors import NomadtuiError, near_miss
 from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.node import Node
@@ -29,7 +29,7 @@ class ClusterState:
     rules: Rules = field(default_factory=Rules)
     nodes: Mapping[str, Node] = field(default_factory=dict)
     jobs: Mapping[JobKey, Job] = field(default_factory=dict)
-    # Earlier versions of a job, for as long as allocations run them.
+    # Earlier versions of a job, for as long as allocations run them or may go back to them.
     older_jobs: Mapping[tuple[JobKey, int], Job] = field(default_factory=dict)
     # Finished allocations are here too, as they decide whether batch work runs again.
     _by_node: Filed[str] = field(default_factory=dict)
@@ -45,6 +45,8 @@ class ClusterState:
     partial: bool = False  # the token may not see every allocation
     caveats: tuple[str, ...] = ()  # warnings that every plan on this state repeats
     salt: str = ""  # set if the jobs' secrets are digests; see `secrets.redact`
+    # None where no server has said. Any job that lacks allocations is then taken to wait.
+    blocked: Mapping[JobKey, BlockedEvaluation] | None = None
 
     def derive(
         self,
@@ -91,11 +93,22 @@ class ClusterState:
         in_use = {
             (key, version): job
             for (key, version), job in versions.items()
-            if key in jobs
-            and jobs[key].version != version
-            and any(each.job_version == version for each in self.allocations_of(key))
+            if key in jobs and jobs[key].version != version and self._is_in_use(key, version)
         }
         return replace(self, jobs=jobs, older_jobs=in_use)
+
+    def _is_in_use(self, key: JobKey, version: int) -> bool:
+        if any(each.job_version == version for each in self.allocations_of(key)):
+            return True
+        return version in self.promoted_versions(key)
+
+    def promoted_versions(self, key: JobKey) -> set[int]:
+        """The versions as which a job's allocations move while canaries wait."""
+        deployment = self.deployments.get(key)
+        if deployment is None:
+            return set()
+        found = map(deployment.promoted_version, deployment.groups)
+        return {version for version in found if version is not None}
 
     @property
     def notices(self) -> tuple[Notice, ...]:
@@ -147,10 +160,13 @@ class ClusterState:
 
     def job_of(self, allocation: Allocation) -> Job | None:
         """The version of its job that an allocation runs, if that is known."""
-        job = self.jobs.get(allocation.job)
-        if job and job.version == allocation.job_version:
+        return self.job_at(allocation.job, allocation.job_version)
+
+    def job_at(self, key: JobKey, version: int) -> Job | None:
+        job = self.jobs.get(key)
+        if job and job.version == version:
             return job
-        return self.older_jobs.get((allocation.job, allocation.job_version))
+        return self.older_jobs.get((key, version))
 
     def find_node(self, name_or_id: str) -> Node:
         """By name, ID or the start of an ID. A name means the node that is not down, if one is."""

@@ -92,6 +92,7 @@ def contents(state):
         "deployments": dict(state.deployments),
         "versions": {a.id for a in state.allocations() if a.holds_resources and state.job_of(a)},
         "rules": state.rules,
+        "blocked": state.blocked,
     }
 
 

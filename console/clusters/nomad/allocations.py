@@ -75,6 +75,10 @@ class _Health(Record, frozen=True):
     canary: bool = False
 
 
+class _Reschedules(Record, frozen=True):
+    last_reschedule: str = ""
+
+
 class _Held(NamedTuple):
     cpu_mhz: int
     memory_mb: int
@@ -97,6 +101,8 @@ class AllocationRecord(Record, frozen=True):
     allocated_resources: _Resources | None = None
     deployment_status: _Health | None = None
     create_time: int = 0
+    followup_eval_id: str = ""
+    reschedule_tracker: _Reschedules | None = None
 
     @property
     def job(self) -> JobKey:
@@ -133,7 +139,13 @@ class AllocationRecord(Record, frozen=True):
             health.canary,
             bool(self.next_allocation),
             self.create_time / 1e9,
+            self.client_status == "failed" and self._awaits_reschedule(),
         )
+
+    def _awaits_reschedule(self) -> bool:
+        """Either its delay has not passed, or its successor found no room."""
+        tracker = self.reschedule_tracker or _Reschedules()
+        return bool(self.followup_eval_id) or tracker.last_reschedule == "no placement"
 
 
 _job_key = lru_cache(maxsize=1024)(JobKey)
@@ -186,11 +198,14 @@ class DeploymentRecord(Record, frozen=True):
     def job(self) -> JobKey:
         return JobKey(self.namespace, self.job_id)
 
-    def model(self) -> Deployment:
-        groups = {
-            name: GroupProgress(*msgspec.structs.astuple(progress))
-            for name, progress in (self.task_groups or {}).items()
-        }
+    def model(self, before: Deployment | None = None) -> Deployment:
+        """`before` is the job's previous deployment, or this one as it last was."""
+        groups = {}
+        for name, progress in (self.task_groups or {}).items():
+            groups[name] = GroupProgress(*msgspec.structs.astuple(progress))
+            if before and progress.desired_canaries and not progress.promoted:
+                version = before.promoted_version(name)
+                groups[name] = msgspec.structs.replace(groups[name], promoted_version=version)
         return Deployment(
             self.id, self.job, self.job_version, self.status, self.status_description, groups
         )

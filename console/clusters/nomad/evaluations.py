@@ -1,8 +1,12 @@
 """What the scheduler reports of its own work."""
 
+from collections.abc import Iterable
+
 from msgspec import field
 
 from console.clusters.nomad.wire import Record
+from embedded_agent.model.allocation import BlockedEvaluation
+from embedded_agent.model.job import JobKey
 from embedded_agent.model.text import plural
 
 
@@ -24,7 +28,10 @@ class Shortage(Record, frozen=True):
 class EvaluationRecord(Record, frozen=True):
     status: str
     create_index: int
+    id: str = ""
+    namespace: str = "default"
     job_id: str = ""
+    priority: int = 0
     node_id: str = ""
     triggered_by: str = ""
     status_description: str = ""
@@ -34,3 +41,12 @@ class EvaluationRecord(Record, frozen=True):
     @property
     def is_delayed(self) -> bool:
         return bool(self.wait_until and not self.wait_until.startswith("0001-"))  # Go's zero time
+
+
+def blocked_by_job(records: Iterable[EvaluationRecord]) -> dict[JobKey, BlockedEvaluation]:
+    """Nomad keeps only a job's newest blocked evaluation, and soon cancels the others."""
+    found = {}
+    for each in sorted(records, key=lambda each: each.create_index):
+        key = JobKey(each.namespace, each.job_id)
+        found[key] = BlockedEvaluation(key, each.priority, each.create_index)
+    return found

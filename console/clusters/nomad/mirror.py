@@ -5,19 +5,20 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec import structs
 
 from console.clusters.nomad import reads
 from console.clusters.nomad.allocations import AllocationRecord, DeploymentRecord
 from console.clusters.nomad.api import Api
+from console.clusters.nomad.evaluations import EvaluationRecord, blocked_by_job
 from console.clusters.nomad.events import TOPICS, Event
 from console.clusters.nomad.node_cache import cache_path, read_nodes, write_nodes
 from console.clusters.nomad.reads import TABLES, Table
 from console.clusters.nomad.survey import Survey, servers, survey
 from console.clusters.protocol import Progress
-from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.allocation import Allocation, Deployment
 from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.node import Node
 from embedded_agent.model.state import ClusterState
@@ -31,6 +32,13 @@ NEAR_READS, FAR_READS = 3, 10
 _ANNOUNCED: tuple[Table, ...] = ("nodes", "allocations")
 
 
+class _Latest(NamedTuple):
+    """A job's latest deployment."""
+
+    create_index: int
+    deployment: Deployment
+
+
 @dataclass
 class _Update:
     """What has been read, to be shown all at once or not at all. None is for what has gone."""
@@ -42,7 +50,8 @@ class _Update:
     nodes: dict[str, Node | None] = field(default_factory=dict)
     jobs: dict[JobKey, Job | None] = field(default_factory=dict)
     allocations: dict[str, Allocation | None] = field(default_factory=dict)
-    deployments: dict[JobKey, DeploymentRecord] | None = None  # all of them, if any has changed
+    deployments: dict[JobKey, _Latest] | None = None  # all of them, if any has changed
+    blocked: dict[str, EvaluationRecord] | None = None  # likewise, by ID
     indexes: dict[Table, int] = field(default_factory=dict)
     heard: dict[Table, int] = field(default_factory=dict)
 
@@ -77,7 +86,8 @@ class Mirror:
         self.listed: dict[Table, int] = {}  # each list's index when it was last read whole
         self._heard: dict[Table, int] = {}  # the index of each one's last event or listing
         self._allocations: dict[str, Allocation] = {}
-        self._deployments: dict[JobKey, DeploymentRecord] = {}
+        self._deployments: dict[JobKey, _Latest] = {}
+        self._blocked: dict[str, EvaluationRecord] = {}
         self._lock = threading.Lock()
 
     @property
@@ -90,7 +100,7 @@ class Mirror:
 
     def indexes(self) -> dict[Table, int]:
         """Where the server's lists stand now."""
-        return {table: reads.table_index(self._api, table) for table in TABLES}
+        return {table: reads.table_index(self._api, table) for table in self.listed or TABLES}
 
     def catch_up(self) -> None:
         """Read the lists that have changed since they were last read."""
@@ -120,6 +130,7 @@ class Mirror:
             jobs = start(reads.stubs, api, "jobs") if "jobs" in tables else None
             nodes = start(reads.stubs, api, "nodes") if "nodes" in tables else None
             deployments = start(reads.deployments, api) if "deployments" in tables else None
+            blocked = start(reads.blocked_evaluations, api) if "evaluations" in tables else None
             if with_survey:
                 update.take(survey(api))
             job_reads = self._changed_jobs(update, *jobs.result()) if jobs else {}
@@ -133,11 +144,14 @@ class Mirror:
             if deployments:
                 records, update.indexes["deployments"] = deployments.result()
                 update.deployments = _latest({}, records)
+            if blocked and (listed := blocked.result()):
+                evaluations, update.indexes["evaluations"] = listed
+                update.blocked = {each.id: each for each in evaluations}
         if node_reads and with_survey:
             write_nodes(cache_path(api.address, self.survey.region), self.state.nodes.values())
 
     def apply(self, events: list[Event]) -> None:
-        """Allocations and deployments are taken as they come. Nodes and jobs are read again."""
+        """Nodes and jobs are read again. The rest is taken as it comes."""
         with self._updating() as update:
             fresh = [each for each in events if each.index > self.listed[TOPICS[each.topic]]]
             nodes = update.start(reads.node, set(_nodes_in(fresh, self.state)))
@@ -145,6 +159,7 @@ class Mirror:
             self._take_allocation_events(update, fresh)
             if records := [record for each in fresh if (record := each.payload.deployment)]:
                 update.deployments = _latest(self._deployments, records)
+            self._take_evaluation_events(update, events)
             update.nodes, update.jobs = _results(nodes), _results(jobs)
             update.heard = {TOPICS[each.topic]: each.index for each in fresh}
 
@@ -214,6 +229,17 @@ class Mirror:
                 versioned = structs.replace(record, job_version=version)
                 update.allocations[key] = versioned.model(update.state.rules)
 
+    def _take_evaluation_events(self, update: _Update, events: list[Event]) -> None:
+        listed_at = self.listed.get("evaluations")
+        if listed_at is None:
+            return
+        update.blocked = dict(self._blocked)
+        for event in events:
+            if (record := event.payload.evaluation) and event.index > listed_at:
+                update.blocked.pop(record.id, None)
+                if record.status == "blocked":
+                    update.blocked[record.id] = record
+
     def _publish(self, update: _Update) -> None:
         changed = list(filter(None, update.allocations.values()))
         gone = [self._allocations[key] for key, each in update.allocations.items() if not each]
@@ -232,13 +258,18 @@ class Mirror:
             state = _with_running_versions(update, state, {each.job for each in changed} | {*jobs})
         if state.jobs is not self.state.jobs or update.deployments is not None:
             state = self._with_deployments(state, update)
+            state = _with_promoted_versions(update, state, self.state)
+        if update.blocked is not None:
+            self._blocked = update.blocked
+            if (blocked := blocked_by_job(update.blocked.values())) != state.blocked:
+                state = replace(state, blocked=blocked)
         self._allocations |= {each.id: each for each in changed}
         for each in gone:
             del self._allocations[each.id]
         self.listed = self.listed | update.indexes
         self.survey = update.survey
         # A list of them all starts the count again, as a server restored from a backup does.
-        heard = {} if len(update.indexes) == len(TABLES) else self._heard
+        heard = {} if len(update.indexes) == len(self.listed) else self._heard
         news = update.indexes | update.heard
         self._heard = heard | {table: max(at, heard.get(table, 0)) for table, at in news.items()}
         if state is not self.state:
@@ -246,15 +277,12 @@ class Mirror:
 
     def _with_deployments(self, state: ClusterState, update: _Update) -> ClusterState:
         """One whose job is still unknown waits for it. One whose job was purged goes with it."""
-        known = self._deployments
-        latest = known if update.deployments is None else update.deployments
+        latest = self._deployments if update.deployments is None else update.deployments
         self._deployments = {
             key: each for key, each in latest.items() if update.jobs.get(key, True)
         }
         models = {
-            key: (record == known.get(key) and state.deployments.get(key)) or record.model()
-            for key, record in self._deployments.items()
-            if key in state.jobs
+            key: each.deployment for key, each in self._deployments.items() if key in state.jobs
         }
         return state if models == state.deployments else replace(state, deployments=models)
 
@@ -265,7 +293,7 @@ def _with_running_versions(update: _Update, state: ClusterState, keys: set[JobKe
         (key, each.job_version): each
         for key in keys
         for each in state.allocations_of(key)
-        if each.holds_resources and not state.job_of(each)
+        if (each.holds_resources or _may_be_rescheduled(each)) and not state.job_of(each)
     }
     behind = {
         key
@@ -278,6 +306,26 @@ def _with_running_versions(update: _Update, state: ClusterState, keys: set[JobKe
         each for each in unknown.values() if each.job in state.jobs and not state.job_of(each)
     ]
     older = [job for job in _results(update.start(reads.job_of, samples)).values() if job]
+    return state.derive(older_jobs=older) if older else state
+
+
+def _may_be_rescheduled(allocation: Allocation) -> bool:
+    """The policy of its own version decides."""
+    return (allocation.desired, allocation.status) == ("run", "failed") and not allocation.replaced
+
+
+def _with_promoted_versions(
+    update: _Update, state: ClusterState, before: ClusterState
+) -> ClusterState:
+    """With the versions that allocations go back to while canaries wait, though none runs them."""
+    unknown = [
+        (key, version)
+        for key, deployment in state.deployments.items()
+        if deployment is not before.deployments.get(key)
+        for version in {each.promoted_version for each in deployment.groups.values()}
+        if version is not None and not state.job_at(key, version)
+    ]
+    older = [job for job in _results(update.start(reads.job_version, unknown)).values() if job]
     return state.derive(older_jobs=older) if older else state
 
 
@@ -303,10 +351,13 @@ def _jobs_in(events: list[Event]) -> Iterator[JobKey]:
 
 
 def _latest(
-    known: Mapping[JobKey, DeploymentRecord], records: list[DeploymentRecord]
-) -> dict[JobKey, DeploymentRecord]:
+    known: Mapping[JobKey, _Latest], records: list[DeploymentRecord]
+) -> dict[JobKey, _Latest]:
     latest = dict(known)
-    for record in records:
-        if record.create_index >= latest.get(record.job, record).create_index:
-            latest[record.job] = record
+    for record in sorted(records, key=lambda each: each.create_index):
+        before = latest.get(record.job)
+        if before is None:
+            latest[record.job] = _Latest(record.create_index, record.model())
+        elif record.create_index >= before.create_index:
+            latest[record.job] = _Latest(record.create_index, record.model(before.deployment))
     return latest

@@ -17,15 +17,16 @@ from embedded_agent.model.job import Job, JobKey, Spec
 from embedded_agent.model.node import Node
 
 T = TypeVar("T")
-Table = Literal["nodes", "jobs", "allocations", "deployments"]
+Table = Literal["nodes", "jobs", "allocations", "deployments", "evaluations"]
 
-TABLES: tuple[Table, ...] = ("nodes", "jobs", "allocations", "deployments")
+TABLES: tuple[Table, ...] = ("nodes", "jobs", "allocations", "deployments", "evaluations")
 PROBE_PATIENCE_S = 5.0
 _NEEDS = {
     "nodes": "node:read",
     "jobs": "list-jobs in any namespace",
     "allocations": "read-job in any namespace",
     "deployments": "read-job in any namespace",
+    "evaluations": "read-job in any namespace",
 }
 
 
@@ -41,6 +42,10 @@ class Stub(Record, frozen=True):
 
 class _WithJob(Record, frozen=True):
     job: Spec | None = None
+
+
+class _Versions(Record, frozen=True):
+    versions: list[Spec] | None = None
 
 
 def job_path(job: JobKey, below: str = "") -> str:
@@ -72,6 +77,16 @@ def stubs(api: Api, table: Table, **query: Any) -> tuple[list[Stub], int]:
 
 def deployments(api: Api) -> tuple[list[DeploymentRecord], int]:
     return _list(api, "deployments", list[DeploymentRecord])
+
+
+def blocked_evaluations(api: Api) -> tuple[list[EvaluationRecord], int] | None:
+    """None if they may not be read, as behind a gateway that lets only some paths through."""
+    try:
+        return _list(api, "evaluations", list[EvaluationRecord], status="blocked")
+    except BadToken:
+        raise
+    except (NotFound, Denied):
+        return None
 
 
 def allocations(api: Api) -> tuple[Iterator[AllocationRecord], int]:
@@ -124,6 +139,15 @@ def job_of(api: Api, allocation: Allocation) -> Job | None:
     path = f"/v1/allocation/{segment(allocation.id)}"
     found = _find(api, path, _WithJob, namespace=allocation.job.namespace)
     return _typed(found.job) if found else None
+
+
+def job_version(api: Api, wanted: tuple[JobKey, int]) -> Job | None:
+    key, version = wanted
+    if _is_bent(key):
+        return None
+    history = _find(api, job_path(key, "/versions"), _Versions, namespace=key.namespace)
+    specs = (history and history.versions) or ()
+    return _typed(next((each for each in specs if each["Version"] == version), None))
 
 
 def allocation_versions(api: Api, key: JobKey) -> dict[str, int]:

@@ -19,7 +19,7 @@ from console.clusters.nomad.api import Api
 from console.clusters.nomad.events import TOPICS, Event, decode_events
 from console.clusters.nomad.failures import NoAnswer
 from console.clusters.nomad.mirror import Mirror
-from console.clusters.nomad.reads import TABLES, Table
+from console.clusters.nomad.reads import Table
 from console.clusters.nomad.transport import ByteStream
 from console.clusters.protocol import Freshness
 from embedded_agent.model.errors import NomadtuiError
@@ -127,8 +127,9 @@ class _Session:
             else:
                 self._mirror.catch_up()
             self._watcher.confirm()
-            for table in () if greeted else TABLES:
-                _start(self._block_on, table)
+            if not greeted:
+                for table in self._mirror.listed:
+                    _start(self._block_on, table)
             self._follow(greeted)
         finally:
             self._stop_blocking.set()

@@ -12,6 +12,7 @@ from console.clusters.nomad.nodes import NO_LAYOUT, NodeRecord
 from console.clusters.nomad.survey import ASSUMED, PARTIAL
 from console.clusters.nomad.transport import CONNECTIONS
 from console.clusters.protocol import Unsupported
+from console.clusters.snapshot import SnapshotCluster, write_snapshot
 from embedded_agent.model import cpuset
 from embedded_agent.model.node import Drain
 from tests.support.lab import Lab, make_node, wait_for
@@ -114,6 +115,21 @@ def test_a_version_that_the_jobs_history_has_dropped_is_still_known(site):
     state = site.cluster().state
     (oldest,) = (each for each in state.allocations_of(site.key) if each.job_version == 0)
     assert state.job_of(oldest).groups[0].tasks[0].resources.memory_mb == 100
+
+
+def test_the_last_promoted_version_is_known_though_nothing_runs_it(site, tmp_path):
+    site.add_node(memory_mb=1000)
+    site.deploy(site.job(MemoryMB=100))
+    site.run(site.job(MemoryMB=2000))
+    for memory in (200, 300):
+        site.run(site.job(group={"Update": {"Canary": 1}}, MemoryMB=memory))
+    site.run(site.job(suffix="-big", MemoryMB=2000))
+    cluster, path = site.cluster(), str(tmp_path / "cluster.snap")
+    write_snapshot(path, cluster)
+    for state in (cluster.state, SnapshotCluster(path).load()):
+        assert state.deployments[site.key].promoted_version("app") == 1
+        assert state.job_at(site.key, 1).groups[0].tasks[0].resources.memory_mb == 2000
+        assert ("default", f"{site.name}-big") in state.blocked
 
 
 def test_a_drain_is_read_with_its_deadline(site):

@@ -59,6 +59,26 @@ def test_changes_arrive_and_no_list_is_read_again(site, proxy):
     assert not full_lists(proxy)
 
 
+def test_a_job_is_blocked_until_room_appears(site, proxy):
+    cluster, _ = watching(site, proxy, greeting_s=NEVER, lag_s=NEVER)
+    site.run(site.job(job={"Priority": 70}))
+    assert wait_for(lambda: cluster.state.blocked.get(site.key), "blocked job").priority == 70
+    converged(site, cluster)
+    site.add_node()
+    wait_for(lambda: site.key not in cluster.state.blocked, "placement")
+
+
+@pytest.mark.parametrize("stream", ["allowed", "denied"])
+def test_evaluations_that_may_not_be_read_are_left_unknown(site, proxy, stream):
+    denied = ["/v1/evaluations", "/v1/event/stream" if stream == "denied" else ""]
+    proxy.fault = lambda request: (403, b"Permission denied") if request.path in denied else None
+    cluster, announced = watching(site, proxy)
+    site.run(site.job())
+    wait_for(lambda: site.key in cluster.state.jobs, "job")
+    assert cluster.state.blocked is None
+    assert {each.status for each in announced} == {"live"}
+
+
 @pytest.mark.parametrize("stream", ["allowed", "denied"])
 def test_an_idle_cluster_costs_no_list_and_no_repaint(site, proxy, stream):
     site.add_node()
