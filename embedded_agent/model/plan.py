@@ -94,6 +94,7 @@ class Plan:
     failed_runs: int = 0
     settle: Callable[[], ClusterState] | None = field(default=None, compare=False)
     notices: tuple[Notice, ...] = ()  # the warnings again, with their codes and subjects
+    failing_seed: int | None = None  # of the first simulated run that failed
 
     def with_notice(self, notice: Notice) -> "Plan":
         return replace(

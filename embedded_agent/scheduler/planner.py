@@ -2,12 +2,14 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import NamedTuple
 
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.notice import Notice, texts
 from embedded_agent.model.plan import GroupOutcome, Plan, Verdict
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler import staging
+from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.simulation import Run, ShouldStop, Stopped
 from embedded_agent.scheduler.verdict import outcome, proof
 from embedded_agent.scheduler.verdict.caveats import caveats
@@ -15,12 +17,20 @@ from embedded_agent.scheduler.verdict.certainty import mark_certain
 from embedded_agent.scheduler.verdict.room import has_ample_room
 from embedded_agent.scheduler.verdict.settling import settle
 
-__all__ = ["Stopped", "check", "plan", "preview"]
+__all__ = ["Stopped", "Trial", "check", "plan", "preview", "trial"]
 
 FEWEST_RUNS, MOST_RUNS = 16, 200
 # Counted in nodes looked at, and not in seconds, so that every machine gives the same answer.
 _WORK_FOR_CHECK = 200_000
 _WORK_FOR_ACTION, _WORK_FOR_GROUP = 10, 50
+
+
+class Trial(NamedTuple):
+    """One of the runs that a verdict rests on. A single one that is `short` rules out `fits`."""
+
+    run: Run
+    groups: tuple[GroupOutcome, ...]
+    short: dict[Queue, int]  # how many allocations each group is left short of
 
 
 def preview(state: ClusterState, draft: Draft, should_stop: ShouldStop | None = None) -> Plan:
@@ -33,11 +43,18 @@ def plan(
 ) -> Plan:
     """One run. If it cannot speak for all, the plan is `checking` and at first `may-not-fit`."""
     found = _report(Run(staging.stage(state, draft), seed, should_stop))
+    if found.failures:
+        found = replace(found, failing_seed=seed)
     return replace(found, verdict="may-not-fit") if found.checking else found
 
 
-def check(first: Plan, draft: Draft, should_stop: ShouldStop | None = None) -> Plan:
-    """Settle a `checking` plan's verdict by many runs, and show their most common outcome."""
+def check(
+    first: Plan, draft: Draft, should_stop: ShouldStop | None = None, most_failures: int = MOST_RUNS
+) -> Plan:
+    """Settle a `checking` plan's verdict by many runs, and show their most common outcome.
+
+    It makes no more runs once `most_failures` have failed, which cannot change what `fits`.
+    """
     if not first.checking:
         return first
     stage = staging.stage(first.state, draft)
@@ -45,18 +62,20 @@ def check(first: Plan, draft: Draft, should_stop: ShouldStop | None = None) -> P
     seeds: dict[frozenset[GroupOutcome], int] = {}
     failing, work = [], 0
     for seed in range(MOST_RUNS):
-        if seed >= FEWEST_RUNS and work > _WORK_FOR_CHECK:
+        if len(failing) >= most_failures or (seed >= FEWEST_RUNS and work > _WORK_FOR_CHECK):
             break
-        run = Run(stage, seed, should_stop)
-        groups = outcome.outcomes(run)
+        run, groups, short = trial(stage, seed, should_stop)
         seen[frozenset(groups)] += 1
         seeds.setdefault(frozenset(groups), seed)
-        failing += [seed] if any(outcome.shortfalls(run, groups)) else []
+        if short:
+            failing.append(seed)
         work += _work(run)
 
     runs = seen.total()
     shown = _report(Run(stage, seeds[seen.most_common(1)[0][0]], should_stop))
     shown = replace(shown, checking=False, runs=runs, failed_runs=len(failing))
+    if failing:
+        shown = replace(shown, failing_seed=failing[0])
     if 0 < len(failing) < runs:
         worst = shown if shown.failures else _report(Run(stage, failing[0], should_stop))
         share = f"{len(failing)} of {runs} simulated runs fail"
@@ -65,6 +84,14 @@ def check(first: Plan, draft: Draft, should_stop: ShouldStop | None = None) -> P
         varies = "Nomad's random choices decide the counts; this is the most common outcome."
         return shown.with_notice(Notice("counts-vary", varies))
     return shown
+
+
+def trial(stage: staging.Stage, seed: int, should_stop: ShouldStop | None = None) -> Trial:
+    """One run with no report, for `check` and for the analyses, which try many drafts."""
+    run = Run(stage, seed, should_stop)
+    groups = outcome.outcomes(run)
+    short = {queue: unplaced for queue, unplaced, _ in outcome.shortfalls(run, groups)}
+    return Trial(run, groups, short)
 
 
 def _work(run: Run) -> int:
