@@ -31,6 +31,7 @@ from embedded_agent.model.rules import Rules
 from embedded_agent.model.secrets import redact
 from embedded_agent.model.state import ClusterState
 from embedded_agent.model.topology import Topology
+from embedded_agent.model.volumes import Volumes
 
 FORMAT = Format("nomadtui-snapshot", 1, "snapshot")
 _ALLOCATION_NAME = re.compile(r"\[[0-9]{1,9}\]\Z")
@@ -64,6 +65,7 @@ class Snapshot(Struct, frozen=True):
     deployments: list[Deployment]
     allocations: list[Allocation]
     blocked_evaluations: list[BlockedEvaluation] | None = None
+    volumes: Volumes = Volumes()
 
     def state(self) -> ClusterState:
         """Raises ValueError if the parts do not make a cluster."""
@@ -84,6 +86,7 @@ class Snapshot(Struct, frozen=True):
             partial=self.partial,
             caveats=self.caveats,
             salt=self.salt,
+            volumes=self.volumes,
         )
 
     def _check(self) -> None:
@@ -125,6 +128,7 @@ def write_snapshot(path: str, cluster: Cluster) -> None:
         list(state.deployments.values()),
         list(state.allocations()),
         blocked_evaluations=None if state.blocked is None else list(state.blocked.values()),
+        volumes=state.volumes,
     )
     data = msgspec.json.encode(snapshot)
     FORMAT.check_size(data, path)

@@ -37,6 +37,7 @@ class Allocation(Struct, frozen=True, gc=False, omit_defaults=True):
     replaced: bool = False  # it has a successor
     created_at: float = 0  # seconds since the epoch
     awaits_reschedule: bool = False  # it has failed, and Nomad has set out to replace it
+    mbits: int = 0  # only a task's own network block takes bandwidth
 
     @property
     def index(self) -> int:

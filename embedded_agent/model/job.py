@@ -82,6 +82,8 @@ class VolumeRequest(ApiStruct, frozen=True):
     read_only: bool = False
     per_alloc: bool = False
     sticky: bool = False
+    access_mode: str = ""
+    attachment_mode: str = ""
 
 
 class TaskGroup(ApiStruct, frozen=True):

@@ -51,6 +51,13 @@ class HostVolume(Struct, frozen=True, gc=False, omit_defaults=True):
     id: str = ""  # only a dynamic host volume has one
 
 
+class CsiNodeInfo(Struct, frozen=True, omit_defaults=True):
+    """What a CSI plugin says of the node that it runs on."""
+
+    max_volumes: int
+    topology: dict[str, str] = {}
+
+
 class Drain(Struct, frozen=True, gc=False):
     deadline_s: float = 3600  # as in Nomad's API, 0 is no deadline and below 0 is now
     ignore_system: bool = False
@@ -86,6 +93,7 @@ class Node(Struct, frozen=True, omit_defaults=True):
     # It starts nothing, so it takes every driver and network mode and passes the constraints
     # that the server adds by itself.
     simulated: bool = False
+    csi_info: dict[str, CsiNodeInfo] = {}  # of the healthy node plugins
 
     @property
     def accepts_work(self) -> bool:

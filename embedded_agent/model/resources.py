@@ -53,6 +53,12 @@ class Network(ApiStruct, frozen=True):
     dynamic_ports: tuple[Port, ...] = ()
 
 
+class TaskNetwork(Network, frozen=True):
+    """A task's own block, which is deprecated. Unlike a group's, its `mbits` is enforced."""
+
+    mbits: int = field(default=0, name="MBits")
+
+
 class RequestedDevice(ApiStruct, frozen=True):
     name: str  # type, vendor/type or vendor/type/model
     count: int = 1
@@ -74,5 +80,5 @@ class Resources(ApiStruct, frozen=True):
     memory_max_mb: int = field(default=0, name="MemoryMaxMB")
     secrets_mb: int = field(default=0, name="SecretsMB")
     numa: Numa = field(default_factory=Numa, name="NUMA")
-    networks: tuple[Network, ...] = ()  # the legacy place; groups hold them now
+    networks: tuple[TaskNetwork, ...] = ()
     devices: tuple[RequestedDevice, ...] = ()

@@ -12,6 +12,7 @@ from embedded_agent.model.node import Node
 from embedded_agent.model.notice import Notice
 from embedded_agent.model.rules import Rules
 from embedded_agent.model.usage import Usage
+from embedded_agent.model.volumes import Volumes
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -47,6 +48,7 @@ class ClusterState:
     salt: str = ""  # set if the jobs' secrets are digests; see `secrets.redact`
     # None where no server has said. Any job that lacks allocations is then taken to wait.
     blocked: Mapping[JobKey, BlockedEvaluation] | None = None
+    volumes: Volumes = field(default_factory=Volumes)  # set it through `with_volumes`
 
     def derive(
         self,
@@ -116,6 +118,11 @@ class ClusterState:
 
     def with_rules(self, rules: Rules) -> "ClusterState":
         return replace(self, rules=rules, _usage={}, node_memo={}, job_memo={})
+
+    def with_volumes(self, volumes: Volumes) -> "ClusterState":
+        if volumes == self.volumes:
+            return self
+        return replace(self, volumes=volumes, node_memo={}, job_memo={})
 
     def allocations(self) -> Iterator[Allocation]:
         return chain.from_iterable(each.values() for each in self._by_job.values())

@@ -93,6 +93,7 @@ def contents(state):
         "versions": {a.id for a in state.allocations() if a.holds_resources and state.job_of(a)},
         "rules": state.rules,
         "blocked": state.blocked,
+        "volumes": state.volumes,
     }
 
 

@@ -33,6 +33,7 @@ class _Port(Record, frozen=True):
 
 class _Network(Record, frozen=True):
     ip: str = ""
+    mbits: int = field(default=0, name="MBits")
     reserved_ports: list[_Port] | None = None
     dynamic_ports: list[_Port] | None = None
 
@@ -85,6 +86,7 @@ class _Held(NamedTuple):
     cores: cpuset.CoreSet
     devices: tuple[str, ...]
     ports: tuple[HeldPort, ...]
+    mbits: int
 
 
 class AllocationRecord(Record, frozen=True):
@@ -114,11 +116,13 @@ class AllocationRecord(Record, frozen=True):
         held = _held(
             bytes(resources.tasks), bytes(resources.task_lifecycles), rules.version, rules.edition
         )
-        if shared.ports:
+        if shared.ports:  # Nomad then overlooks the tasks' own networks
+            mbits = 0
             ports = tuple(
                 [HeldPort(intern(p.host_ip), p.value, intern(p.label)) for p in shared.ports]
             )
         else:
+            mbits = held.mbits
             ports = (*_ports(_decode_networks(shared.networks)), *held.ports)
         return Allocation(
             self.id,
@@ -140,6 +144,7 @@ class AllocationRecord(Record, frozen=True):
             bool(self.next_allocation),
             self.create_time / 1e9,
             self.client_status == "failed" and self._awaits_reschedule(),
+            mbits=mbits,
         )
 
     def _awaits_reschedule(self) -> bool:
@@ -164,6 +169,7 @@ def _held(tasks_json: bytes, lifecycles_json: bytes, version: Version, edition: 
         cpuset.of(core for task, _ in timed for core in task.cpu.reserved_cores or ()),
         tuple(each for task, _ in timed for kind in task.devices or () for each in kind.ids or ()),
         tuple(port for task, _ in timed for port in _ports((task.networks or [])[:1])),
+        sum(task.networks[0].mbits for task, _ in timed if task.networks),
     )
 
 

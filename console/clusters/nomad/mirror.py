@@ -17,6 +17,7 @@ from console.clusters.nomad.events import TOPICS, Event
 from console.clusters.nomad.node_cache import cache_path, read_nodes, write_nodes
 from console.clusters.nomad.reads import TABLES, Table
 from console.clusters.nomad.survey import Survey, servers, survey
+from console.clusters.nomad.volumes import VolumeListing, have_changed, read_volumes
 from console.clusters.protocol import Progress
 from embedded_agent.model.allocation import Allocation, Deployment
 from embedded_agent.model.job import Job, JobKey
@@ -47,6 +48,7 @@ class _Update:
     pool: ThreadPoolExecutor
     state: ClusterState
     survey: Survey
+    volumes: VolumeListing
     nodes: dict[str, Node | None] = field(default_factory=dict)
     jobs: dict[JobKey, Job | None] = field(default_factory=dict)
     allocations: dict[str, Allocation | None] = field(default_factory=dict)
@@ -63,6 +65,10 @@ class _Update:
             self.state = self.state.with_rules(found.rules)
         self.survey = found
         self.state = replace(self.state, partial=found.partial, caveats=found.caveats)
+
+    def read_volumes(self) -> None:
+        self.volumes = read_volumes(self.api, self.state.rules, self.volumes)
+        self.state = self.state.with_volumes(self.volumes.volumes)
 
 
 def _results(
@@ -88,6 +94,7 @@ class Mirror:
         self._allocations: dict[str, Allocation] = {}
         self._deployments: dict[JobKey, _Latest] = {}
         self._blocked: dict[str, EvaluationRecord] = {}
+        self._volumes = VolumeListing()
         self._lock = threading.Lock()
 
     @property
@@ -105,14 +112,23 @@ class Mirror:
     def catch_up(self) -> None:
         """Read the lists that have changed since they were last read."""
         self.relist([table for table, at in self.indexes().items() if at != self.listed.get(table)])
+        self.recheck_volumes()
+
+    def recheck_volumes(self) -> None:
+        """Their events need rights that would cost many tokens the whole stream, so we ask."""
+        if have_changed(self._api, self._volumes):
+            with self._updating() as update:
+                update.read_volumes()
 
     def resurvey(self) -> None:
         found, known = survey(self._api), self.survey
         if (found.rules.version, found.partial) != (known.rules.version, known.partial):
             self.load()  # what allocations hold, or which of them we see, is no longer the same
-        elif found != known:
-            with self._updating() as update:
+            return
+        with self._updating() as update:
+            if found != known:
                 update.take(found)
+            update.read_volumes()  # a plugin's health changes them, and not their index
 
     def load(self, progress: Progress | None = None) -> None:
         servers(self._api)  # the quickest way to fail, and to gauge the distance
@@ -133,6 +149,7 @@ class Mirror:
             blocked = start(reads.blocked_evaluations, api) if "evaluations" in tables else None
             if with_survey:
                 update.take(survey(api))
+                update.read_volumes()
             job_reads = self._changed_jobs(update, *jobs.result()) if jobs else {}
             node_reads = self._changed_nodes(update, *nodes.result()) if nodes else {}
             update.jobs |= _results(job_reads, "reading jobs", progress)
@@ -168,7 +185,7 @@ class Mirror:
         with self._lock:
             pool = ThreadPoolExecutor(NEAR_READS if self._api.is_near else FAR_READS, "nomad-read")
             try:
-                update = _Update(self._api, pool, self.state, self.survey)
+                update = _Update(self._api, pool, self.state, self.survey, self._volumes)
                 yield update
                 self._publish(update)
             finally:
@@ -267,7 +284,7 @@ class Mirror:
         for each in gone:
             del self._allocations[each.id]
         self.listed = self.listed | update.indexes
-        self.survey = update.survey
+        self.survey, self._volumes = update.survey, update.volumes
         # A list of them all starts the count again, as a server restored from a backup does.
         heard = {} if len(update.indexes) == len(self.listed) else self._heard
         news = update.indexes | update.heard

@@ -21,6 +21,7 @@ class _File(Struct):
     format_version: int
     topologies: list[Topology]
     nodes: list[tuple[int, Node]]  # each with the position of its topology, as many share one
+    node_fields: tuple[str, ...] = ()  # those that `Node` had when the file was written
 
 
 def cache_path(address: str, region: str) -> Path:
@@ -33,14 +34,16 @@ def read_nodes(path: Path) -> dict[str, Node]:
     with suppress(OSError, ValueError, IndexError, RecursionError):
         file = msgspec.json.decode(path.read_bytes(), type=_File)
         if file.format_version == FORMAT_VERSION:
-            shapes = file.topologies
-            return {node.id: structs.replace(node, topology=shapes[at]) for at, node in file.nodes}
+            nodes = [structs.replace(node, topology=file.topologies[at]) for at, node in file.nodes]
+            if file.node_fields != Node.__struct_fields__:  # they lack some, and so look outdated
+                nodes = [structs.replace(node, modify_index=0) for node in nodes]
+            return {node.id: node for node in nodes}
     return {}
 
 
 def write_nodes(path: Path, nodes: Iterable[Node]) -> None:
     """A home that is full or read-only costs only time."""
-    file, blank = _File(FORMAT_VERSION, [], []), Topology()
+    file, blank = _File(FORMAT_VERSION, [], [], Node.__struct_fields__), Topology()
     positions: dict[bytes, int] = {}
     for node in nodes:
         position = positions.setdefault(msgspec.json.encode(node.topology), len(positions))

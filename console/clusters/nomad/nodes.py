@@ -9,6 +9,7 @@ from msgspec import Raw, field
 from console.clusters.nomad.wire import Record
 from embedded_agent.model.node import (
     Address,
+    CsiNodeInfo,
     DeviceAttribute,
     DeviceInstance,
     Drain,
@@ -107,6 +108,7 @@ class _Network(Record, frozen=True):
     mode: str = ""
     ip: str = ""
     cidr: str = ""
+    mbits: int = field(default=0, name="MBits")  # `network_speed` overrides only this one
 
 
 class _Address(Record, frozen=True):
@@ -133,11 +135,12 @@ class _Resources(Record, frozen=True):
     max_dynamic_port: int = 0
 
     def addresses(self) -> Iterator[Address]:
-        cidrs = {each.ip: each.cidr for each in self.networks or ()}
+        networks = {each.ip: each for each in self.networks or ()}
         for card in self.node_networks or ():
             for each in card.addresses or ():
                 ip, reserved = each.address, each.reserved_ports
-                yield Address(ip, each.alias, card.device, cidrs.get(ip, ""), card.speed, reserved)
+                network = networks.get(ip) or _Network(mbits=card.speed)
+                yield Address(ip, each.alias, card.device, network.cidr, network.mbits, reserved)
 
 
 class _ReservedPorts(Record, frozen=True):
@@ -151,9 +154,28 @@ class _Reserved(Record, frozen=True):
     networks: _ReservedPorts = _ReservedPorts()
 
 
-class _Plugin(Record, frozen=True):
+class _Driver(Record, frozen=True):
     detected: bool = False
     healthy: bool = False
+
+
+class _Segments(Record, frozen=True):
+    segments: dict[str, str] | None = None
+
+
+class _CsiNodeInfo(Record, frozen=True):
+    max_volumes: int = 0
+    accessible_topology: _Segments | None = None
+
+
+class _CsiPlugin(Record, frozen=True):
+    healthy: bool = False
+    node_info: _CsiNodeInfo | None = None
+
+    def model(self) -> CsiNodeInfo:
+        info = self.node_info or _CsiNodeInfo()
+        topology = info.accessible_topology or _Segments()
+        return CsiNodeInfo(info.max_volumes, topology.segments or {})
 
 
 class _Volume(Record, frozen=True):
@@ -180,11 +202,11 @@ class NodeRecord(Record, frozen=True):
     attributes: dict[str, str] | None = None
     meta: dict[str, str] | None = None
     links: dict[str, str] | None = None
-    drivers: dict[str, _Plugin | None] | None = None
+    drivers: dict[str, _Driver | None] | None = None
     node_resources: _Resources | None = None
     reserved_resources: _Reserved | None = None
     host_volumes: dict[str, _Volume] | None = None
-    csi_node_plugins: dict[str, _Plugin] | None = None
+    csi_node_plugins: dict[str, _CsiPlugin] | None = None
     node_max_allocs: int = 0
 
     def model(self) -> Node:
@@ -192,6 +214,7 @@ class NodeRecord(Record, frozen=True):
         attributes, drain = self.attributes or {}, self.drain_strategy
         is_old = attributes.get("nomad.version", "").startswith(_BEFORE_TOPOLOGIES)
         plugins, volumes = self.csi_node_plugins or {}, self.host_volumes or {}
+        csi_info = {name: each.model() for name, each in plugins.items() if each.healthy}
         return Node(
             id=self.id,
             name=self.name,
@@ -218,9 +241,10 @@ class NodeRecord(Record, frozen=True):
             host_volumes={
                 name: HostVolume(v.path, v.read_only, v.id) for name, v in volumes.items()
             },
-            csi_plugins=tuple(sorted(name for name, each in plugins.items() if each.healthy)),
+            csi_plugins=tuple(sorted(csi_info)),
             max_allocs=self.node_max_allocs,
             modify_index=self.modify_index,
+            csi_info=csi_info,
         )
 
     def _drivers(self) -> dict[str, bool]:

@@ -157,6 +157,8 @@ class _Session:
             elif not awaited and not mirror.has_heard(newest := mirror.indexes()):
                 awaited, check_at = newest, now() + pace.lag_s
                 continue
+            else:
+                mirror.recheck_volumes()
             if now() > survey_at:
                 mirror.resurvey()
                 if mirror.survey.namespaces != namespaces:
