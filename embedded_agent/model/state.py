@@ -1,9 +1,9 @@
 """A cluster at one moment."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from embedded_agent.model.allocation import Allocation, BlockedEvaluation, Deployment
 from embedded_agent.model.errors import NomadtuiError, near_miss
@@ -17,7 +17,13 @@ from embedded_agent.model.volumes import Volumes
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 Filed = Mapping[K, Mapping[str, Allocation]]
+NodeSearch = Callable[[Node, Collection[Allocation]], list[Allocation]]
 _ANSWERS_KEPT = 2048
+
+
+class _Findings(NamedTuple):
+    by_node: Mapping[str, list[Allocation]]  # only the nodes on which something was found
+    stale: frozenset[str]  # the nodes that have changed since
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +55,7 @@ class ClusterState:
     # None where no server has said. Any job that lacks allocations is then taken to wait.
     blocked: Mapping[JobKey, BlockedEvaluation] | None = None
     volumes: Volumes = field(default_factory=Volumes)  # set it through `with_volumes`
+    _findings: dict[NodeSearch, _Findings] = field(default_factory=dict)  # see `search_nodes`
 
     def derive(
         self,
@@ -65,8 +72,13 @@ class ClusterState:
         added, removed = list(allocations), list(without_allocations)
         new_nodes, gone_nodes = {node.id: node for node in nodes}, set(without_nodes)
         usage = self._usage.copy()
-        for node_id in chain(new_nodes, gone_nodes, (a.node_id for a in chain(added, removed))):
+        touched = {*new_nodes, *gone_nodes, *(each.node_id for each in chain(added, removed))}
+        for node_id in touched:
             usage.pop(node_id, None)
+        findings = {
+            search: found._replace(stale=found.stale | touched)
+            for search, found in self._findings.copy().items()  # another thread may add to them
+        }
         new_jobs, gone_jobs = {job.key: job for job in jobs}, set(without_jobs)
         job_memo = self.job_memo.copy()
         come_or_gone = [*gone_nodes, *(each for each in new_nodes if each not in self.nodes)]
@@ -79,6 +91,7 @@ class ClusterState:
             _by_job=_refile(self._by_job, added, removed, lambda each: each.job),
             _usage=usage,
             job_memo=job_memo,
+            _findings=findings,
         )
         if new_nodes or gone_nodes:
             state = replace(state, nodes=_merge(self.nodes, new_nodes, gone_nodes), node_memo={})
@@ -117,7 +130,7 @@ class ClusterState:
         return tuple(Notice("cluster", text) for text in self.caveats)
 
     def with_rules(self, rules: Rules) -> "ClusterState":
-        return replace(self, rules=rules, _usage={}, node_memo={}, job_memo={})
+        return replace(self, rules=rules, _usage={}, node_memo={}, job_memo={}, _findings={})
 
     def with_volumes(self, volumes: Volumes) -> "ClusterState":
         if volumes == self.volumes:
@@ -127,7 +140,7 @@ class ClusterState:
     def allocations(self) -> Iterator[Allocation]:
         return chain.from_iterable(each.values() for each in self._by_job.values())
 
-    def allocations_on(self, node_id: str) -> Iterable[Allocation]:
+    def allocations_on(self, node_id: str) -> Collection[Allocation]:
         return self._by_node.get(node_id, {}).values()
 
     def allocations_of(self, job: JobKey) -> Iterable[Allocation]:
@@ -149,7 +162,11 @@ class ClusterState:
         return self._usage
 
     def from_nodes(self, question: Hashable, answer: Callable[[], V]) -> V:
-        """Work out something that depends on the nodes alone, once for as long as they last."""
+        """Work out something that depends on the nodes alone, once for as long as they last.
+
+        States with other allocations and jobs share the answer, so `question` must hold whatever
+        else it depends on.
+        """
         found: V | None = self.node_memo.get(question)
         if found is None:
             if len(self.node_memo) > _ANSWERS_KEPT:
@@ -163,6 +180,18 @@ class ClusterState:
         found: V | None = memo.get(question)
         if found is None:
             found = memo[question] = answer()
+        return found
+
+    def search_nodes(self, search: NodeSearch) -> Mapping[str, list[Allocation]]:
+        """What `search` finds on each node. Derived states search only the changed nodes."""
+        known, stale = self._findings.get(search) or ({}, frozenset(self.nodes))
+        if not stale:
+            return known
+        found = {node_id: each for node_id, each in known.items() if node_id not in stale}
+        for node_id in stale & self.nodes.keys():
+            if allocations := search(self.nodes[node_id], self.allocations_on(node_id)):
+                found[node_id] = allocations
+        self._findings[search] = _Findings(found, frozenset())
         return found
 
     def job_of(self, allocation: Allocation) -> Job | None:

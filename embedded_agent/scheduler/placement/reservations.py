@@ -1,8 +1,9 @@
 """Nomad places nothing on a node while an allocation holds a core or port that it now reserves."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 
 from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.node import Node
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.placement import ports
@@ -13,29 +14,37 @@ ReservationConflicts = dict[str, set[str]]  # by node, the IDs of those allocati
 def reservation_conflicts(state: ClusterState, changed: Iterable[Node]) -> ReservationConflicts:
     if not state.rules.quirks:
         return {}
-    # Only a change to a node can bring one about, so new allocations need not be looked at.
-    known = state.from_nodes("reservation_conflicts", lambda: _on(state.nodes.values(), state))
-    now = {node.id: node for node in changed}
-    kept = {node_id: held for node_id, held in known.items() if node_id not in now}
-    return kept | _on(now.values(), state)
-
-
-def _on(nodes: Iterable[Node], state: ClusterState) -> ReservationConflicts:
+    suspects = dict(state.search_nodes(_on_what_is_reserved))
+    nodes = {node_id: state.nodes[node_id] for node_id in suspects}
+    for node in changed:
+        nodes[node.id] = node
+        suspects[node.id] = _on_what_is_reserved(node, state.allocations_on(node.id))
     found: ReservationConflicts = {}
-    for node in nodes:
-        for each in _holders(node, state):
-            if each.holds_resources:
-                found.setdefault(node.id, set()).add(each.id)
+    for node_id in sorted(suspects):
+        node = nodes[node_id]
+        for each in suspects[node_id]:
+            shared = ports.shared_by(each, state.job_of(each))
+            if _reserved_cores(node, each) or _reserved_ports(node, each) - shared:
+                found.setdefault(node_id, set()).add(each.id)
     return found
 
 
-def _holders(node: Node, state: ClusterState) -> Iterator[Allocation]:
-    here, unusable = state.allocations_on(node.id), ~node.topology.usable
-    yield from [each for each in here if each.cores and each.cores & unusable]
-    for address in node.addresses:
-        if node.reserved_ports or address.reserved_ports:
-            reserved = node.reserved_on(address)
-            for each in here:
-                held = {port.number for port in each.ports if port.ip == address.ip} & reserved
-                if held and held - ports.shared_by(each, state.job_of(each)):
-                    yield each
+def _on_what_is_reserved(node: Node, allocations: Collection[Allocation]) -> list[Allocation]:
+    """A port among these is no conflict if its holder's job has `ignore_collision` for it."""
+    suspects = [each for each in allocations if each.cores and _reserved_cores(node, each)]
+    if node.reserved_ports or any(address.reserved_ports for address in node.addresses):
+        suspects += [each for each in allocations if each.ports and _reserved_ports(node, each)]
+    return [each for each in suspects if each.holds_resources]
+
+
+def _reserved_cores(node: Node, holder: Allocation) -> CoreSet:
+    return holder.cores & ~node.topology.usable
+
+
+def _reserved_ports(node: Node, holder: Allocation) -> set[int]:
+    return {
+        port.number
+        for address in node.addresses
+        for port in holder.ports
+        if port.ip == address.ip and port.number in node.reserved_on(address)
+    }

@@ -4,24 +4,37 @@ The class leaves out driver health, networks and how many devices there are. Whe
 class differ in those, whichever Nomad meets first lets them all in or keeps them all out.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 
+from embedded_agent.model.job import TaskGroup
 from embedded_agent.model.node import Node
+from embedded_agent.scheduler.placement.feasibility import Feasibility
 from embedded_agent.scheduler.placement.placer import Placer
+
+_UNIQUE = ("${unique.", "${node.unique.", "${attr.unique.", "${meta.unique.")
 
 
 def infeasible_node_in_same_class(placer: Placer) -> str:
     """The name of a node that does not suit the group, in the class of one that does."""
-    return placer.world.state.from_nodes(("same class", placer.needs.key), lambda: _find(placer))
+    if _escapes_classes(placer.group):
+        return ""
+    needs, state, changed = placer.needs, placer.world.state, placer.world.stage.nodes
+    if any(node.accepts_work for node in changed.values()):
+        return _find(needs, {**state.nodes, **changed}.values())
+    # Nodes that the draft closes can only take a mismatch away, so the state's answer comes first.
+    name = state.from_nodes(("same class", needs.key), lambda: _find(needs, state.nodes.values()))
+    return _find(needs, {**state.nodes, **changed}.values()) if name and changed else name
 
 
-def _find(placer: Placer) -> str:
-    needs, state = placer.needs, placer.world.state
-    own = [each for task in placer.group.tasks for each in task.constraints]
-    if any("unique." in str(each) for each in (*placer.group.constraints, *own)):
-        return ""  # such a constraint makes Nomad judge every node by itself
+def _escapes_classes(group: TaskGroup) -> bool:
+    """A `unique.` constraint has Nomad judge every node by itself, unless it is the whole job's."""
+    constraints = [*group.constraints, *(each for task in group.tasks for each in task.constraints)]
+    return any(side.startswith(_UNIQUE) for each in constraints for side in (each.left, each.right))
+
+
+def _find(needs: Feasibility, nodes: Iterable[Node]) -> str:
     unseen = [each.passes for each in needs.filters if each.hidden_from_class]
-    ready = [node for node in state.nodes.values() if node.accepts_work]
+    ready = [node for node in nodes if node.accepts_work]
     unsuited = [node for passes in unseen for node in ready if not passes(node)]
     if not unsuited:
         return ""
