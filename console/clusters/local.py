@@ -65,7 +65,7 @@ class LocalCluster:
         placed = {action.new.id for action in plan.actions if action.new}
         landed = tuple(each for each in plan.after.allocations() if each.id in placed)
         summary = f"{plural(len(landed), 'allocation')} recorded"
-        if unplaced := sum(failure.unplaced for failure in plan.failures):
+        if unplaced := sum(failure.unplaced for failure in plan.immediate_failures):
             yield RolloutStatus("blocked", f"{summary}, and {unplaced:,} found no room", landed)
         elif any(group.awaiting_promotion for group in plan.outcome):
             yield RolloutStatus(

@@ -64,11 +64,7 @@ def plan_blocks(draft: Draft, plan: Plan, values: Values) -> Iterator[Block]:
     if plan.actions:
         yield from _actions(plan)
     if plan.failures:
-        reasons = [
-            Toned(f"{job_name(f.job)}.{f.group}, {f.unplaced:,} unplaced: {f.reason}", "bad")
-            for f in plan.failures
-        ]
-        yield from (Heading("No room"), Bullets(capped(reasons, ROWS, str), UNICODE.bad))
+        yield from _failures(plan)
     if plan.outcome:
         yield from _outcome(plan.outcome)
     yield from warning_blocks("Warnings", plan.warnings)
@@ -80,6 +76,8 @@ def closing_blocks(plan: Plan) -> Iterator[Block]:
     counts = ", ".join(f"{kinds[kind]:,} to {kind}" for kind in get_args(ActionKind) if kinds[kind])
     verb = "restarts" if plan.restarts == 1 else "restart"
     restarts = f" {plural(plan.restarts, 'running allocation')} {verb}." if plan.restarts else ""
+    if plan.failures and not plan.immediate_failures:
+        word += " once promoted. Until then"
     yield Paragraph(Toned(f"{word}: {counts or 'no allocation changes'}.{restarts}", tone))
     yield from _loss(plan, detailed=False)
 
@@ -88,6 +86,18 @@ def warning_blocks(heading: str, warnings: Sequence[str]) -> Iterator[Block]:
     if warnings:
         items = [Toned(each, "doubtful") for each in warnings]
         yield from (Heading(heading), Bullets(capped(items, ROWS, str), UNICODE.warning))
+
+
+def _failures(plan: Plan) -> Iterator[Block]:
+    reasons = []
+    for each in plan.failures:
+        unplaced = "unplaced once promoted" if each.once_promoted else "unplaced"
+        text = f"{job_name(each.job)}.{each.group}, {each.unplaced:,} {unplaced}: {each.reason}"
+        reasons.append(Toned(text, "bad"))
+    yield from (Heading("No room"), Bullets(capped(reasons, ROWS, str), UNICODE.bad))
+    if any(each.once_promoted for each in plan.failures):
+        hint = "The actions and the outcome stop at the canaries. --promote shows the rest."
+        yield Paragraph(Toned(hint, "dim"))
 
 
 def _loss(plan: Plan, detailed: bool) -> Iterator[Alarm]:
@@ -104,6 +114,8 @@ def _loss(plan: Plan, detailed: bool) -> Iterator[Alarm]:
     ]
     verb = "stops" if plan.lost == 1 else "stop"
     text = f"RUNNING WORK IS LOST: {plural(plan.lost, 'allocation')} {verb} with nowhere to run"
+    if not any(each.lost for each in plan.immediate_failures):
+        text += ", once promoted"
     yield Alarm(text, capped(details, ROWS, str))
 
 

@@ -30,6 +30,7 @@ def plan_fields(draft: Draft, plan: Plan, values: Values) -> Json:
                 "lost": each.lost,
                 "wave": each.wave,
                 "reason": each.reason,
+                "once_promoted": each.once_promoted,
             }
             for each in plan.failures
         ],

@@ -67,6 +67,7 @@ class Failure(Struct, frozen=True):
     wave: int = 1
     name: str = ""  # the first allocation that found no room
     lost: int = 0  # how many of the unplaced were running before, and now are not
+    once_promoted: bool = False  # it comes only after canaries that still wait are promoted
 
 
 class GroupOutcome(Struct, frozen=True):
@@ -109,7 +110,12 @@ class Plan:
     @property
     def waves(self) -> int:
         last_action = self.actions[-1].wave if self.actions else 0
-        return max([last_action, *(failure.wave for failure in self.failures)])
+        return max([last_action, *(failure.wave for failure in self.immediate_failures)])
+
+    @property
+    def immediate_failures(self) -> tuple[Failure, ...]:
+        """Those that committing the draft brings about, with no promotion by the operator."""
+        return tuple(each for each in self.failures if not each.once_promoted)
 
     @property
     def creates_or_destroys(self) -> bool:

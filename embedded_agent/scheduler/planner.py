@@ -5,17 +5,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from embedded_agent.model.draft import Draft
-from embedded_agent.model.notice import Notice, texts
-from embedded_agent.model.plan import GroupOutcome, Plan, Verdict
+from embedded_agent.model.job import JobKey
+from embedded_agent.model.notice import Notice
+from embedded_agent.model.plan import GroupOutcome, Plan
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler import staging
 from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.simulation import Run, ShouldStop, Stopped
-from embedded_agent.scheduler.verdict import outcome, proof
-from embedded_agent.scheduler.verdict.caveats import caveats
-from embedded_agent.scheduler.verdict.certainty import mark_certain
-from embedded_agent.scheduler.verdict.room import has_ample_room
-from embedded_agent.scheduler.verdict.settling import settle
+from embedded_agent.scheduler.verdict import outcome
+from embedded_agent.scheduler.verdict.promotion import past_promotion, promoted_stage
+from embedded_agent.scheduler.verdict.report import report
 
 __all__ = ["Stopped", "Trial", "check", "plan", "preview", "trial"]
 
@@ -42,7 +41,7 @@ def plan(
     state: ClusterState, draft: Draft, seed: int = 0, should_stop: ShouldStop | None = None
 ) -> Plan:
     """One run. If it cannot speak for all, the plan is `checking` and at first `may-not-fit`."""
-    found = _report(Run(staging.stage(state, draft), seed, should_stop))
+    found = _report(staging.stage(state, draft), seed, should_stop)
     if found.failures:
         found = replace(found, failing_seed=seed)
     return replace(found, verdict="may-not-fit") if found.checking else found
@@ -72,12 +71,12 @@ def check(
         work += _work(run)
 
     runs = seen.total()
-    shown = _report(Run(stage, seeds[seen.most_common(1)[0][0]], should_stop))
+    shown = _report(stage, seeds[seen.most_common(1)[0][0]], should_stop)
     shown = replace(shown, checking=False, runs=runs, failed_runs=len(failing))
     if failing:
         shown = replace(shown, failing_seed=failing[0])
     if 0 < len(failing) < runs:
-        worst = shown if shown.failures else _report(Run(stage, failing[0], should_stop))
+        worst = shown if shown.failures else _report(stage, failing[0], should_stop)
         share = f"{len(failing)} of {runs} simulated runs fail"
         return replace(shown, verdict="may-not-fit", headline=f"{share}. Then: {worst.headline}")
     if len(seen) > 1:
@@ -87,7 +86,24 @@ def check(
 
 
 def trial(stage: staging.Stage, seed: int, should_stop: ShouldStop | None = None) -> Trial:
-    """One run with no report, for `check` and for the analyses, which try many drafts."""
+    """One run with no report, for `check` and for the analyses, which try many drafts.
+
+    If more groups fall short once its canaries are promoted, `run` and `short` are those past the
+    promotion. `groups` are always those of the plan's outcome.
+    """
+    first = _trial(stage, seed, should_stop)
+    if promoted := promoted_stage(stage, first.groups):
+        later = _trial(promoted, seed, should_stop)
+        if _short_groups(later) - _short_groups(first):
+            return later._replace(groups=first.groups)
+    return first
+
+
+def _short_groups(found: Trial) -> set[tuple[JobKey, str]]:
+    return {(queue.key, queue.group.name) for queue in found.short}
+
+
+def _trial(stage: staging.Stage, seed: int, should_stop: ShouldStop | None) -> Trial:
     run = Run(stage, seed, should_stop)
     groups = outcome.outcomes(run)
     short = {queue: unplaced for queue, unplaced, _ in outcome.shortfalls(run, groups)}
@@ -100,40 +116,8 @@ def _work(run: Run) -> int:
     return sum(each.steps for each in placers) + _WORK_FOR_ACTION * len(run.world.actions) + listed
 
 
-def _report(run: Run) -> Plan:
-    groups = outcome.outcomes(run)
-    failures = outcome.failures(run, groups)
-    notices = caveats(run)
-    undecided = any(each.decides for each in notices)
-    any_order = proof.order_cannot_matter(run)
-    alone = any_order and len(proof.competitors(run)) == 1
-    ample = not alone and not failures and has_ample_room(run)
-    if undecided or run.stage.state.partial:
-        for action in run.world.actions:
-            action.certain = False
-    else:
-        mark_certain(run, ample)
-    verdict: Verdict = "does-not-fit" if failures else "may-not-fit" if undecided else "fits"
-    return Plan(
-        run.stage.state,
-        verdict,
-        outcome.headline(run.world.actions, groups, failures),
-        tuple(run.world.actions),
-        failures,
-        texts(notices),
-        groups,
-        checking=run.races_a_drain or run.drains_by_lot or not (any_order or ample),
-        failed_runs=int(bool(failures)),
-        settle=lambda: _settle(run),
-        notices=tuple(notices),
-    )
-
-
-def _settle(run: Run) -> ClusterState:
-    """A periodic or parameterized job is previewed as one launch, but only registered."""
-    stage = run.stage
-    templates = {key: job for key, job in stage.jobs.items() if job.is_template and not job.stopped}
-    if not templates:
-        return settle(run)
-    rest = {key: job for key, job in stage.jobs.items() if key not in templates}
-    return settle(Run(replace(stage, jobs=rest), 0)).derive(jobs=templates.values())
+def _report(stage: staging.Stage, seed: int, should_stop: ShouldStop | None) -> Plan:
+    found = report(Run(stage, seed, should_stop))
+    if promoted := promoted_stage(stage, found.outcome):
+        return past_promotion(found, report(Run(promoted, seed, should_stop)))
+    return found

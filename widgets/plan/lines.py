@@ -98,9 +98,10 @@ class ActionTable:
 def failure_line(failure: Failure) -> Line:
     lost = f" ({failure.lost:,} running now)" if failure.lost else ""
     group = f"{failure.job.id}.{failure.group}"
+    when = " once promoted" if failure.once_promoted else ""
     return [
         Span(f"{UNICODE.bad} ", "error", True),
-        Span(f"{failure.unplaced:,} of {group} unplaced{lost}: ", "error", True),
+        Span(f"{failure.unplaced:,} of {group} unplaced{when}{lost}: ", "error", True),
         failure.reason,
     ]
 

@@ -11,6 +11,7 @@ from widgets.lines import Gauge, Line, Span, fit, muted
 from widgets.rows import joined
 
 _MARKS = {"fits": UNICODE.good, "may-not-fit": UNICODE.doubtful, "does-not-fit": UNICODE.bad}
+_AWAITING = "The canaries then wait for promotion. The verdict covers what follows"
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,9 @@ def summary(plan: Plan) -> list[Line]:
         return [*_alarm(plan), Span(plan.headline, plan.verdict, True), tally(plan)]
     if not plan.actions:
         return [Span(plan.headline, bold=True)]
-    waiting = any(group.awaiting_promotion for group in plan.outcome)
-    return [tally(plan), *[Span("The canaries then wait for promotion", "accent")] * waiting]
+    if any(group.awaiting_promotion for group in plan.outcome):
+        return [tally(plan), Span(_AWAITING, "accent")]
+    return [tally(plan)]
 
 
 def _alarm(plan: Plan) -> list[Line]:
@@ -49,6 +51,8 @@ def _alarm(plan: Plan) -> list[Line]:
         return []
     words = f"{plural(plan.lost, 'running allocation')} lost".upper()
     sure = plan.verdict == "does-not-fit"
+    if not any(each.lost for each in plan.immediate_failures):
+        words += " ONCE PROMOTED"
     words += ", WITH NOWHERE TO GO" if sure else " IN THIS RUN"
     return [Alarm(f"{UNICODE.bad}  {words}  {UNICODE.bad}")]
 

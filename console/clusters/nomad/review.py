@@ -77,7 +77,7 @@ def _warnings(text: str) -> list[str]:
 def _disagreements(job: Job, ours: Plan, theirs: NomadPlan) -> Iterator[str]:
     """Groups that compete are placed in no set order, so room is compared for the whole job."""
     updates = (theirs.annotations and theirs.annotations.updates) or {}
-    failures = [each for each in ours.failures if each.job == job.key]
+    failures = [each for each in ours.immediate_failures if each.job == job.key]
     if theirs.failures:
         for group, why in () if failures else theirs.failures.items():
             yield f"Nomad finds no room for {job.id}.{group} ({why}), but the preview does."

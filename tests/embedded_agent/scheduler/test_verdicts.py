@@ -105,6 +105,48 @@ def test_a_stop_that_waits_on_a_canary_or_races_an_eviction_is_not_certain():
     assert not any(action.certain for action in raced.actions)
 
 
+MANUAL = {"Update": {"Canary": 1}}
+
+
+def test_the_verdict_covers_a_stall_after_promotion_and_the_outcome_stops_before_it():
+    state = cluster([node("n")], job("web", 4, group=MANUAL, MemoryMB=512))
+    larger = job("web", 4, group=MANUAL, MemoryMB=3000)
+    found = preview(state, draft(larger))
+    assert found.verdict == "does-not-fit"
+    assert found.headline == "Once promoted, the rollout stalls at 2 of 4"
+    assert [(each.unplaced, each.once_promoted) for each in found.failures] == [(2, True)]
+    assert ([each.kind for each in found.actions], found.waves) == (["place"], 1)
+    assert [(each.running, each.awaiting_promotion) for each in found.outcome] == [(5, True)]
+    assert preview(found.after, draft(larger)).verdict == "does-not-fit"
+    (failure,) = preview(state, draft(larger, promote=True)).failures
+    assert not failure.once_promoted
+
+
+def test_a_rollout_that_fits_past_its_promotion_says_so():
+    state = cluster([node("n")], job("web", 4, group=MANUAL, MemoryMB=512))
+    found = preview(state, draft(job("web", 4, group=MANUAL, MemoryMB=1000)))
+    assert found.verdict == "fits" and found.headline.endswith("the rest of the rollout fits too")
+
+
+def test_chance_after_a_promotion_is_reported_as_a_share():
+    nodes = [node(f"n{n}", node_class="special" * (n == 0)) for n in range(4)]
+    small = job("any", 2, group=MANUAL), job("picky", job=ONLY_SPECIAL, group=MANUAL)
+    large = (
+        job("any", 2, group=MANUAL, MemoryMB=3000),
+        job("picky", 2, job=ONLY_SPECIAL, group=MANUAL, MemoryMB=3000),
+    )
+    found = preview(cluster(nodes, *small), draft(*large))
+    assert found.verdict == "may-not-fit" and "once promoted" in found.headline.lower()
+    assert all(each.awaiting_promotion for each in found.outcome)
+
+
+def test_another_jobs_waiting_canaries_are_not_held_against_a_draft():
+    state = cluster(
+        [node("n")], *(job("web", 4, group=MANUAL, MemoryMB=size) for size in (512, 3000))
+    )
+    assert preview(state, draft(job("other"))).verdict == "fits"
+
+
 def test_cores_that_depend_on_which_victim_goes_are_not_certain():
     gpu = [{"Name": "gpu"}]
     state = cluster([node("n", gpus=2)], job("low", 2, job={"Priority": 20}, Cores=3, Devices=gpu))

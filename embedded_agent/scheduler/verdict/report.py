@@ -1,0 +1,52 @@
+"""One run as a plan: its verdict, what is certain, and whether it speaks for all runs."""
+
+from dataclasses import replace
+
+from embedded_agent.model.notice import texts
+from embedded_agent.model.plan import Plan, Verdict
+from embedded_agent.model.state import ClusterState
+from embedded_agent.scheduler.simulation import Run
+from embedded_agent.scheduler.verdict import outcome, proof
+from embedded_agent.scheduler.verdict.caveats import caveats
+from embedded_agent.scheduler.verdict.certainty import mark_certain
+from embedded_agent.scheduler.verdict.room import has_ample_room
+from embedded_agent.scheduler.verdict.settling import settle
+
+
+def report(run: Run) -> Plan:
+    groups = outcome.outcomes(run)
+    failures = outcome.failures(run, groups)
+    notices = caveats(run)
+    undecided = any(each.decides for each in notices)
+    any_order = proof.order_cannot_matter(run)
+    alone = any_order and len(proof.competitors(run)) == 1
+    ample = not alone and not failures and has_ample_room(run)
+    if undecided or run.stage.state.partial:
+        for action in run.world.actions:
+            action.certain = False
+    else:
+        mark_certain(run, ample)
+    verdict: Verdict = "does-not-fit" if failures else "may-not-fit" if undecided else "fits"
+    return Plan(
+        run.stage.state,
+        verdict,
+        outcome.headline(run.world.actions, groups, failures),
+        tuple(run.world.actions),
+        failures,
+        texts(notices),
+        groups,
+        checking=run.races_a_drain or run.drains_by_lot or not (any_order or ample),
+        failed_runs=int(bool(failures)),
+        settle=lambda: _settle(run),
+        notices=tuple(notices),
+    )
+
+
+def _settle(run: Run) -> ClusterState:
+    """A periodic or parameterized job is previewed as one launch, but only registered."""
+    stage = run.stage
+    templates = {key: job for key, job in stage.jobs.items() if job.is_template and not job.stopped}
+    if not templates:
+        return settle(run)
+    rest = {key: job for key, job in stage.jobs.items() if key not in templates}
+    return settle(Run(replace(stage, jobs=rest), 0)).derive(jobs=templates.values())
