@@ -10,7 +10,7 @@ from console.reports.plan import warning_blocks
 from embedded_agent.analysis.headroom.free_capacity import Capacity
 from embedded_agent.analysis.headroom.groups import NODES, Headroom, Survey
 from embedded_agent.model.text import plural
-from embedded_agent.scheduler.verdict.obstacles import amount
+from embedded_agent.scheduler.placement.dimensions import RESOURCES
 
 ROOMS = 15
 UNITS = {"cpu": "cpu_mhz", "cores": "cores", "memory": "memory_mb", "disk": "disk_mb"}
@@ -50,8 +50,8 @@ def headroom_blocks(survey: Survey) -> Iterator[Block]:
 def _supplies(place: Capacity) -> Iterator[Sequence[Cell]]:
     front = place.pool, place.datacenter, f"{place.nodes:,}"
     for name, (total, free, largest, node) in place.supplies.items():
-        most = f"{amount(name, largest)} on {node}" if largest else Toned("none", "bad")
-        yield *front, name, amount(name, free), amount(name, total), most
+        most = f"{RESOURCES[name].amount(largest)} on {node}" if largest else Toned("none", "bad")
+        yield *front, name, RESOURCES[name].amount(free), RESOURCES[name].amount(total), most
         front = "", "", ""
 
 

@@ -99,6 +99,11 @@ class Node(Struct, frozen=True, omit_defaults=True):
     def accepts_work(self) -> bool:
         return self.status == "ready" and self.eligible and self.drain is None
 
+    @property
+    def mbits(self) -> int:
+        """The bandwidth that tasks' own network blocks share: that of the default interface."""
+        return max((a.mbits for a in self.addresses if a.host_network == "default"), default=0)
+
     def reserved_on(self, address: Address) -> frozenset[int]:
         return _port_numbers(self.reserved_ports, address.reserved_ports)
 

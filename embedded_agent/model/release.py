@@ -55,7 +55,6 @@ class Release(Struct, frozen=True):
     has_workload_identities = Since("1.7.0")
     has_dynamic_host_volumes = Since("1.10.0")
     has_system_deployments = Since("1.11.0")
-    has_node_limit_setting = Since("2.0.1")
 
     # Admitting a job
     services_name_their_task = Since("1.4.0")
@@ -80,7 +79,9 @@ class Release(Struct, frozen=True):
     adds_up_cores_of_every_lifecycle = Since("1.9.4", enterprise="1.8.8 1.7.16")
     scores_unmatched_affinities = Since("1.10.2", enterprise="1.9.10 1.8.14")
     sticky_disks_stay_in_scope = Since("1.11.0")
+    running_allocations_meet_sticky_claims = Since("1.11.2", enterprise="1.10.8")
     device_requests_share_evictions = Since("2.0.1", enterprise="1.11.5 1.10.11")
+    single_writer_check_knows_per_alloc = Since("2.0.4")
     sticky_needs_dynamic_volume = Since("2.0.4", enterprise="1.11.8 1.10.14")
     sticky_volume_excuses_others = Before("2.0.4", enterprise="1.11.8 1.10.14")
 

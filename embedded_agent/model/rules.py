@@ -36,6 +36,7 @@ class Rules(Release, frozen=True):
     oversubscription: bool = False
     pools: dict[str, Pool] = {}  # every pool that exists; empty if that is unknown
     without_quota: tuple[str, ...] = ()  # Enterprise namespaces that are known to have none
+    node_limit: int = 100  # how many nodes are compared for an affinity or a spread, at the least
 
     def since(self, *version: int) -> bool:
         """For scripts. It knows nothing of backports, so our own code asks `Release` by name."""

@@ -79,6 +79,11 @@ class Usage(Struct, frozen=True, gc=False):
         )
 
     @property
+    def free_mbits(self) -> int:
+        """Added up on demand, as few jobs ask for bandwidth."""
+        return self.node.mbits - sum([each.mbits for each in self.allocations])
+
+    @property
     def fullness(self) -> float:
         """The booked share of whichever of MHz and memory is scarcer."""
         free_mhz = self.free_mhz / max(1, self.capacity_mhz)

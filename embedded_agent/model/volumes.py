@@ -5,7 +5,8 @@ from msgspec import Struct
 from embedded_agent.model.job import JobKey
 
 Capability = tuple[str, str]  # an access mode and an attachment mode
-SINGLE_WRITER_MODES = ("single-node-writer", "multi-node-single-writer")
+SINGLE_WRITER_MODES = ("single-node-writer", "multi-node-single-writer")  # of CSI volumes
+ONE_WRITER_ON_A_HOST = "single-node-single-writer"  # of dynamic host volumes
 
 
 class CsiVolume(Struct, frozen=True, omit_defaults=True):
@@ -40,3 +41,6 @@ class Volumes(Struct, frozen=True, omit_defaults=True):
     csi: dict[str, dict[str, CsiVolume]] | None = None  # by namespace and ID; None if not known
     dynamic: dict[str, DynamicVolume] = {}  # by ID; those that are known
     claims: tuple[StickyClaim, ...] = ()
+
+    def find_csi(self, namespace: str, volume_id: str) -> CsiVolume | None:
+        return (self.csi or {}).get(namespace, {}).get(volume_id)

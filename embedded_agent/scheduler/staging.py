@@ -69,7 +69,11 @@ class Stage:
 
         def work_out() -> tuple[Job, Feasibility, ResourceRequest]:
             """It holds the job, so that no other can have its identity."""
-            return job, Feasibility(job, group, state.rules), ResourceRequest(group, state.rules)
+            return (
+                job,
+                Feasibility(job, group, state.rules, state.volumes),
+                ResourceRequest(group, state.rules),
+            )
 
         if key not in self._asks:
             lasting = job is state.jobs.get(job.key)

@@ -58,6 +58,7 @@ class _Settings(Record, frozen=True):
     scheduler_algorithm: str = ""
     memory_oversubscription_enabled: bool | None = None
     preemption_config: _Preemption = _Preemption(system=True)
+    node_limit_for_feasibility_checks: int = 0
 
     @property
     def algorithm(self) -> Algorithm | None:
@@ -106,6 +107,7 @@ def survey(api: Api) -> Survey:
         bool(settings.memory_oversubscription_enabled),
         _pools(api) if sight.every_pool and Release(versions[0], edition).has_node_pools else {},
         tuple(each.name for each in namespaces if edition == "enterprise" and not each.quota),
+        node_limit=settings.node_limit_for_feasibility_checks or Rules().node_limit,
     )
     names = tuple(each.name for each in namespaces)
     return Survey(region, names, rules, not sight.every_namespace, tuple(caveats))

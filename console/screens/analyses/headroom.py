@@ -16,7 +16,7 @@ from console.shell.latest import Channel
 from embedded_agent.analysis.headroom.free_capacity import Capacity, Resource, Supply
 from embedded_agent.analysis.headroom.groups import Headroom, Room, Survey, survey
 from embedded_agent.model.text import plural
-from embedded_agent.scheduler.verdict.obstacles import amount
+from embedded_agent.scheduler.placement.dimensions import RESOURCES
 from themes.glyphs import UNICODE
 from widgets.gauges import Part, Stack
 from widgets.lines import Line, Span, fit, muted, padded
@@ -131,8 +131,8 @@ def _supply(name: Resource, supply: Supply, width: int) -> Line:
     return [
         padded(f" {name}", 8, "muted"),
         *fit(Stack(parts), max(6, width - 62)),
-        f"{amount(name, free):>15}",
+        f"{RESOURCES[name].amount(free):>15}",
         muted(" free, largest "),
-        Span(amount(name, largest), "success" if largest else "error", True),
+        Span(RESOURCES[name].amount(largest), "success" if largest else "error", True),
         muted(f" {node}"),
     ]

@@ -1,12 +1,12 @@
 """What is free in each pool and datacenter, against the most that one allocation can have."""
 
-from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from embedded_agent.model.job import EphemeralDisk, Task, TaskGroup
 from embedded_agent.model.resources import MINIMUM_CPU_MHZ, MINIMUM_MEMORY_MB, Resources
 from embedded_agent.model.state import ClusterState
 from embedded_agent.model.usage import Usage
+from embedded_agent.scheduler.placement.dimensions import RESOURCES
 from embedded_agent.scheduler.placement.fit import ResourceRequest
 from embedded_agent.scheduler.placement.reservations import reservation_conflicts
 
@@ -59,27 +59,18 @@ class _Requests(dict[int, ResourceRequest]):
 def _supplies(usages: list[Usage], demands: _Requests) -> dict[Resource, Supply]:
     open_ones = list(filter(demands[0].fits, usages))
 
-    def supply(total: Callable[[Usage], int], free: Callable[[Usage], int]) -> Supply:
-        best = max(open_ones, key=free, default=None)
+    def supply(name: Resource) -> Supply:
+        resource = RESOURCES[name]
+        total = sum(map(resource.capacity, usages))
+        free = sum([max(0, resource.free(each)) for each in usages])
+        if name == "cores":
+            return Supply(total, free, *_most_cores(open_ones, demands))
+        best = max(open_ones, key=resource.free, default=None)
         return Supply(
-            sum(map(total, usages)),
-            sum([max(0, free(each)) for each in usages]),
-            free(best) if best else 0,
-            best.node.name if best else "",
+            total, free, resource.free(best) if best else 0, best.node.name if best else ""
         )
 
-    cores = supply(
-        lambda each: each.node.topology.usable.bit_count(), lambda each: each.free_cores.bit_count()
-    )
-    return {
-        "cpu": supply(lambda each: each.capacity_mhz, lambda each: each.free_mhz),
-        "cores": Supply(cores.total, cores.free, *_most_cores(open_ones, demands)),
-        "memory": supply(lambda each: each.capacity_memory_mb, lambda each: each.free_memory_mb),
-        "disk": supply(
-            lambda each: each.node.disk_mb - each.node.reserved_disk_mb,
-            lambda each: each.free_disk_mb,
-        ),
-    }
+    return {name: supply(name) for name in get_args(Resource)}
 
 
 def _most_cores(usages: list[Usage], demands: _Requests) -> tuple[int, str]:

@@ -1,7 +1,7 @@
 """How many more allocations of a group fit beside those that run, with nothing evicted."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import count
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct, structs
 
 from embedded_agent.analysis.headroom.free_capacity import Capacity, capacity
-from embedded_agent.analysis.headroom.slots import DIMENSIONS, Slots
+from embedded_agent.analysis.headroom.slots import Slots
 from embedded_agent.analysis.node_sets import by_name
 from embedded_agent.analysis.what_if import supposing
 from embedded_agent.model.draft import Draft, RunJob
@@ -18,7 +18,9 @@ from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.node import Node
 from embedded_agent.model.notice import Notice, texts
 from embedded_agent.model.state import ClusterState
+from embedded_agent.model.volumes import ONE_WRITER_ON_A_HOST, SINGLE_WRITER_MODES
 from embedded_agent.scheduler import staging
+from embedded_agent.scheduler.placement.dimensions import RESOURCES
 from embedded_agent.scheduler.placement.placer import Placer
 from embedded_agent.scheduler.simulation import Run, ShouldStop
 from embedded_agent.scheduler.verdict.caveats import caveats
@@ -27,7 +29,7 @@ from embedded_agent.scheduler.world import World
 
 NODES, VOLUMES = "nodes", "volumes"  # what can run out, besides a dimension or a distinct_ rule
 JAMMED = "reservation"  # an allocation holds what the node now reserves
-_RANKS: dict[str, int] = {name: rank for rank, name in enumerate(DIMENSIONS)}
+_RANKS: dict[str, int] = {name: rank for rank, name in enumerate(RESOURCES)}
 _CROSSING = "with several distinct_property rules, the count depends on Nomad's choices"
 
 
@@ -98,8 +100,8 @@ def _of_group(placer: Placer, doubts: tuple[Notice, ...]) -> Headroom:
     if job.on_every_node:
         served = {each.node_id for each in running}
         rooms = [_at_most(room, room.node.id not in served, NODES) for room in rooms]
-    elif placer.own_volumes:
-        rooms = _with_own_volumes(placer, rooms, {each.index for each in running})
+    if placer.group.volumes:
+        rooms = _with_volumes(placer, rooms, {each.index for each in running})
     rooms = _within_limits(placer, rooms)
     rooms.sort(key=lambda room: (-room.more, by_name(room.node)))
     if placer.limits_by_property > 1:
@@ -132,16 +134,38 @@ def _within_limits(placer: Placer, rooms: list[Room]) -> list[Room]:
     return found
 
 
-def _with_own_volumes(placer: Placer, rooms: list[Room], taken: set[int]) -> list[Room]:
-    """Each new allocation needs the volume of its own index, so the first without one ends it."""
-    homes = [room for room in rooms if room.node.host_volumes]
+def _with_volumes(placer: Placer, rooms: list[Room], taken: set[int]) -> list[Room]:
+    """`taken` are the indexes of the allocations that run."""
+    shared = [each for each in placer.group.volumes.values() if not each.per_alloc]
+    modes = {each.access_mode for each in shared if not each.read_only}
+    if ONE_WRITER_ON_A_HOST in modes and placer.volumes.contended:
+        rooms = [_at_most(room, 1, VOLUMES) for room in rooms]
+    has_one_user = any(
+        each.access_mode.startswith("single-node")
+        or (each.access_mode in SINGLE_WRITER_MODES and not each.read_only)
+        for each in shared
+        if each.type == "csi"
+    )
+    if has_one_user and not placer.job.on_every_node:  # Nomad refuses a count above 1
+        return _index_by_index(placer, rooms, [] if taken else [0])
+    if placer.volumes.by_index:
+        return _index_by_index(placer, rooms, (each for each in count() if each not in taken))
+    return [
+        _at_most(room, 0, VOLUMES) if placer.volumes.bar(room.node, 0) else room for room in rooms
+    ]
+
+
+def _index_by_index(placer: Placer, rooms: list[Room], indexes: Iterable[int]) -> list[Room]:
+    """The first new allocation that finds no node with its volumes ends it."""
+    left = {room.node.id: room for room in rooms if room.more}
     landed: Counter[str] = Counter()
-    for index in (each for each in count() if each not in taken):
-        able = (room.node for room in homes if landed[room.node.id] < room.more)
-        node = next((each for each in able if not placer.missing_volume(each, index)), None)
-        if node is None:
+    for index in indexes:
+        able = (room for room in left.values() if not placer.volumes.bar(room.node, index))
+        if not (home := next(able, None)):
             break
-        landed[node.id] += 1
+        landed[home.node.id] += 1
+        if landed[home.node.id] == home.more:
+            del left[home.node.id]
     return [
         Room(room.node, landed[room.node.id], VOLUMES) if landed[room.node.id] < room.more else room
         for room in rooms

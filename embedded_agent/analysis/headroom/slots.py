@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable
-from typing import get_args
 
 from msgspec import structs
 
@@ -11,19 +10,21 @@ from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.rules import Rules
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement import devices, ports
-from embedded_agent.scheduler.placement.fit import Dimension, ResourceRequest
+from embedded_agent.scheduler.placement.dimensions import AMOUNTS, RESOURCES, Dimension
+from embedded_agent.scheduler.placement.fit import ResourceRequest
 
 # How many each dimension alone would allow. One that sets no bound is left out.
 Bounds = dict[Dimension, int]
-DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
-_AMOUNTS: tuple[Dimension, ...] = ("allocations", "cpu", "memory", "disk")
+_AMOUNTS: tuple[Dimension, ...] = ("allocations", *(each.name for each in AMOUNTS))
 
 
 class Slots:
     def __init__(self, demand: ResourceRequest, rules: Rules) -> None:
         self._demand, self._rules = demand, rules
         self._amounts = [
-            (name, demand.measures[name]) for name in _AMOUNTS if name != "cpu" or not demand.cores
+            (name, measure)
+            for name, measure in demand.measures.items()
+            if name in _AMOUNTS and (name != "cpu" or not demand.cores)
         ]
         self._has_own_port = any(each.value and not each.ignore_collision for each in demand.ports)
         self._dynamic = [each.host_network for each in demand.ports if not each.value]
@@ -33,7 +34,7 @@ class Slots:
         """How many fit, and what runs out. Cores come before their own MHz."""
         bounds = self.bounds(usage)
         least = min(bounds.values())
-        return least, next(name for name in DIMENSIONS if bounds.get(name) == least)
+        return least, next(name for name in RESOURCES if bounds.get(name) == least)
 
     def bounds(self, usage: Usage) -> Bounds:
         demand, bounds = self._demand, Bounds()

@@ -1,6 +1,5 @@
 """First guesses at how large a group's allocations can be, which spare a search most plans."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 from embedded_agent.analysis.headroom.slots import Bounds, Slots
@@ -10,7 +9,7 @@ from embedded_agent.model.draft import FieldName, JobField
 from embedded_agent.model.job import Job
 from embedded_agent.model.resources import MINIMUM_CPU_MHZ, MINIMUM_MEMORY_MB
 from embedded_agent.model.usage import Usage
-from embedded_agent.scheduler.placement.fit import Dimension
+from embedded_agent.scheduler.placement.dimensions import RESOURCES, Dimension
 from embedded_agent.scheduler.placement.placer import Placer
 
 # The fields that are amounts of a dimension, and the least that each can be.
@@ -43,13 +42,8 @@ class Estimates:
 
     def ceiling(self, field: JobField) -> int:
         """The most that any node has."""
-        sizes: dict[FieldName, Callable[[Usage], int]] = {
-            "cores": lambda usage: usage.node.topology.usable.bit_count(),
-            "cpu": lambda usage: usage.capacity_mhz,
-            "memory": lambda usage: usage.capacity_memory_mb,
-            "disk": lambda usage: usage.node.disk_mb,
-        }
-        return max([sizes[field.name](usage) for usage, _ in self._nodes], default=0)
+        capacity = RESOURCES[AMOUNTS[field.name][0]].capacity
+        return max([capacity(usage) for usage, _ in self._nodes], default=0)
 
     def guess(self, field: JobField, value: int) -> int | None:
         """The largest that it can be. `value` is what it is now."""

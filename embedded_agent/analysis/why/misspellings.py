@@ -10,6 +10,7 @@ from embedded_agent.model.job import Job, TaskGroup
 from embedded_agent.model.node import Node
 from embedded_agent.model.resources import Constraint
 from embedded_agent.model.rules import Rules
+from embedded_agent.model.volumes import Volumes
 from embedded_agent.scheduler.placement.constraints import ALIASES, NODE_FIELDS, target
 from embedded_agent.scheduler.placement.feasibility import Feasibility, constraints_of
 
@@ -40,7 +41,9 @@ def misspellings(job: Job, group: TaskGroup, nodes: Collection[Node]) -> list[st
 
 def unknown_datacenters(job: Job, nodes: Collection[Node]) -> list[str]:
     def is_known(name: str) -> bool:
-        only = Feasibility(structs.replace(job, datacenters=(name,)), TaskGroup(""), Rules())
+        only = Feasibility(
+            structs.replace(job, datacenters=(name,)), TaskGroup(""), Rules(), Volumes()
+        )
         return any(map(only.scope[0].passes, nodes))
 
     return [name for name in job.datacenters if not is_known(name)]

@@ -12,20 +12,13 @@ from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement import devices, ports
 from embedded_agent.scheduler.placement.census import WHOLE_JOB, Limit
 from embedded_agent.scheduler.placement.constraints import ALIASES, target
-from embedded_agent.scheduler.placement.fit import Dimension, Shortage
+from embedded_agent.scheduler.placement.dimensions import RESOURCES, Dimension
+from embedded_agent.scheduler.placement.fit import Shortage
 from embedded_agent.scheduler.placement.placer import Placer
-from embedded_agent.scheduler.verdict.obstacles import amount, need
 
-READY, OWN_VOLUME = "ready and eligible", "its own host volume"
-ROOM: dict[Dimension, str] = {
-    "ports": "free ports",
-    "devices": "enough free devices",
-    "cores": "enough free cores",
-    "allocations": "room for an allocation",
-    "cpu": "enough cpu",
-    "memory": "enough memory",
-    "disk": "enough disk",
-}
+READY, OWN_VOLUME = "ready and eligible", "its own volume"
+CLAIMS = "no claim or limit on its volumes"
+ROOM = {name: resource.enough for name, resource in RESOURCES.items()}
 # How far from fitting each leaves a node. A shortage counts for the share that is missing.
 _TAKEN, _BARRED, _IDLE, _UNSUITED, _ELSEWHERE = 1.0, 1.5, 2.0, 4.0, 8.0
 _LONGEST_VALUE = 60
@@ -53,14 +46,16 @@ class Inspector:
         placer = self._placer
         filters = [each.label for each in (*placer.needs.scope, *placer.needs.filters)]
         limits = [each.label for each in placer.limits]
-        return list(dict.fromkeys((READY, *filters, *limits, OWN_VOLUME, *ROOM.values())))
+        return list(dict.fromkeys((READY, *filters, *limits, OWN_VOLUME, CLAIMS, *ROOM.values())))
 
     def obstacles(self, usage: Usage) -> list[Obstacle]:
         placer, node = self._placer, usage.node
         found = [] if node.id in placer.candidates.ids else list(self._unsuited(node))
         found += [self._barred(each, usage) for each in placer.limits if not each.allows(node)]
-        if source := placer.missing_volume(node, self._index):
-            found.append(Obstacle(OWN_VOLUME, f"lacks the host volume {source}", _UNSUITED))
+        if lacking := placer.volumes.lacking(node, self._index):
+            found.append(Obstacle(OWN_VOLUME, f"lacks {lacking}", _UNSUITED))
+        elif claim := placer.volumes.bar(node, self._index):
+            found.append(Obstacle(CLAIMS, f"is ruled out by {claim}", _BARRED))
         if placer.is_jammed(usage):
             words = "takes no new work while an allocation holds a core or port that it reserves"
             found.append(Obstacle(READY, words, _IDLE))
@@ -117,7 +112,7 @@ class Inspector:
             words = _too_few_cores(
                 shortage, usage.free_cores.bit_count(), demand.needs_one_numa_node
             )
-            yield Obstacle(step, words, missing, partial(_where_the_cores_are, usage))
+            yield Obstacle(step, words, missing, partial(_where_the_rest_is, dimension, usage))
         else:
             # The MHz are those of the cores that it would get, and it may not get them all.
             partly = dimension == "cpu" and demand.pin(usage)[0].bit_count() < demand.cores
@@ -167,17 +162,19 @@ def quoted(value: str) -> str:
 @lru_cache(maxsize=1024)  # a fleet has many like nodes
 def _too_few_cores(shortage: Shortage, free: int, one_numa_node: bool) -> str:
     in_all = f" ({free:,} in all)" if free > shortage.available else ""
-    where = " on one NUMA node" * one_numa_node
-    return f"needs {need(shortage)}{where}, has {shortage.available:,}{in_all}"
+    where = " on one NUMA node" if one_numa_node else ""
+    need = RESOURCES["cores"].need(shortage.needed)
+    return f"needs {need}{where}, has {shortage.available:,}{in_all}"
 
 
 @lru_cache(maxsize=1024)
 def _too_little(shortage: Shortage, needs_more: bool) -> str:
     dimension, needed, available = shortage
-    has = amount(dimension, available)
-    if has == amount(dimension, needed):  # once rounded
+    resource = RESOURCES[dimension]
+    has = resource.amount(available)
+    if has == resource.amount(needed):  # once rounded
         return f"needs {needed:,} MiB of {dimension}, has {available:,} MiB"
-    return f"needs {'over ' * needs_more}{need(shortage)}, has {has}"
+    return f"needs {'over ' * needs_more}{resource.need(needed)}, has {has}"
 
 
 def _unmet(constraint: Constraint, node: Node) -> str:
@@ -206,36 +203,14 @@ def _names(holders: Sequence[Allocation]) -> str:
     return f"{holders[0].name} and {len(holders) - 1:,} more"
 
 
-def _held(usage: Usage, share: Callable[[Allocation], int]) -> tuple[int, str]:
-    """How much allocations hold, and who they are, the largest first."""
-    holders = sorted(filter(share, usage.allocations), key=share, reverse=True)
-    return sum(map(share, holders)), _names(holders)
-
-
-def _where_the_cores_are(usage: Usage) -> str:
-    topology = usage.node.topology
-    reserved = len(topology.cores) - topology.usable.bit_count()
-    held, holders = _held(usage, lambda each: each.cores.bit_count())
-    parts = (
-        f"{reserved:,} {'is' if reserved == 1 else 'are'} reserved" if reserved else "",
-        f"{held:,} held by {holders}" if held else "",
-    )
-    return " and ".join(filter(None, parts)) or "that is all it has"
-
-
 def _where_the_rest_is(dimension: Dimension, usage: Usage) -> str:
-    node = usage.node
-    if dimension == "cpu":
-        reserved = node.topology.total_mhz - usage.capacity_mhz
-        held, holders = _held(usage, lambda each: each.cpu_mhz)
-    elif dimension == "memory":
-        reserved = node.reserved_memory_mb
-        held, holders = _held(usage, lambda each: each.memory_mb)
-    else:
-        reserved = node.reserved_disk_mb
-        held, holders = _held(usage, lambda each: each.disk_mb)
-    parts = (
-        f"{amount(dimension, reserved)} is reserved" if reserved > 0 else "",
-        f"{amount(dimension, held)} held by {holders}" if held else "",
-    )
-    return " and ".join(filter(None, parts)) or "that is all it has"
+    resource = RESOURCES[dimension]
+    holders = sorted(filter(resource.held, usage.allocations), key=resource.held, reverse=True)
+    parts = []
+    if (reserved := resource.reserved(usage)) > 0:
+        verb = "is" if resource.is_amount or reserved == 1 else "are"
+        parts.append(f"{resource.amount(reserved)} {verb} reserved")
+    if holders:
+        held = sum(map(resource.held, holders))
+        parts.append(f"{resource.amount(held)} held by {_names(holders)}")
+    return " and ".join(parts) or "that is all it has"

@@ -5,12 +5,11 @@ from typing import Literal, NamedTuple
 
 from embedded_agent.model.text import plural
 from embedded_agent.model.usage import Usage
-from embedded_agent.scheduler.placement.fit import Dimension
+from embedded_agent.scheduler.placement.dimensions import AMOUNTS, RESOURCES, Dimension
 from embedded_agent.scheduler.placement.placer import Placer
-from embedded_agent.scheduler.verdict.obstacles import amount
 
 Kind = Literal["too-large", "shortage", "fragmentation"]
-ADDABLE: tuple[Dimension, ...] = ("devices", "cores", "cpu", "memory", "disk")
+ADDABLE: tuple[Dimension, ...] = ("devices", "cores", *(each.name for each in AMOUNTS))
 
 
 class Scarcity(NamedTuple):
@@ -26,9 +25,10 @@ class _Tally(NamedTuple):
     everywhere: bool  # every node has too little
 
     def show(self, value: int) -> str:
-        if self.dimension in ("cores", "devices"):
-            return plural(value, self.dimension[:-1])
-        return f"{amount(self.dimension, value)} of {self.dimension}"
+        return RESOURCES[self.dimension].quantity(value)
+
+    def amount(self, value: int) -> str:
+        return RESOURCES[self.dimension].amount(value)
 
 
 def scarcity(placer: Placer, usages: Sequence[Usage], unplaced: int) -> Scarcity | None:
@@ -44,11 +44,11 @@ def scarcity(placer: Placer, usages: Sequence[Usage], unplaced: int) -> Scarcity
     for each in (scarcest, *short):
         if each.free < each.needed * unplaced:
             waiting = "1 allocation needs" if unplaced == 1 else f"{unplaced:,} allocations need"
-            wanted = amount(each.dimension, each.needed * unplaced)
+            wanted = each.amount(each.needed * unplaced)
             text = f"{each.show(each.free)} free on {nodes}, and {waiting} {wanted}"
             return Scarcity("shortage", f"Shortage: {text}.")
     if scarcest.everywhere:
-        most = amount(scarcest.dimension, scarcest.most)
+        most = scarcest.amount(scarcest.most)
         text = f"{scarcest.show(scarcest.free)} free on {nodes}, but at most {most} in one piece"
     else:
         names = " and ".join(each.dimension for each in short)

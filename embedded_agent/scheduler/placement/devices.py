@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from embedded_agent.model.node import DeviceAttribute, NodeDevice
+from embedded_agent.model.node import DeviceAttribute, Node, NodeDevice
 from embedded_agent.model.resources import Constraint, RequestedDevice
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement.constraints import ALIASES, holds, items, number
@@ -29,6 +29,11 @@ _TRUTHS = {
     **dict.fromkeys(("f", "F", "false", "False", "FALSE"), False),
 }
 _IDS = "${device.ids}"
+
+
+class Offer(NamedTuple):
+    instance_ids: list[str]
+    liked: int  # the weights of the affinities that their model meets
 
 
 class Assignment(NamedTuple):
@@ -60,23 +65,28 @@ def held(usage: Usage) -> set[str]:
     return {instance for holder in usage.allocations for instance in holder.devices}
 
 
+def offer(request: RequestedDevice, node: Node, taken: set[str]) -> Offer | None:
+    """Enough free instances of one model: of the best liked, if several have enough."""
+    offers = []
+    for device in node.devices:
+        free = [each for each in usable_instances(device, request) if each not in taken]
+        if 0 < request.count <= len(free):
+            liked = sum(each.weight for each in request.affinities if _holds(device, each))
+            offers.append(Offer(free[: request.count], liked))
+    return max(offers, key=lambda each: each.liked, default=None)
+
+
 def assign(requests: Iterable[RequestedDevice], usage: Usage) -> Assignment | RequestedDevice:
-    """Instances for all the requests, each within one model, or the first that finds too few."""
+    """Instances for all the requests, or the first request that finds too few."""
     taken, given = held(usage), []
     matched = total = 0
     for request in requests:
-        offers = []
-        for device in usage.node.devices:
-            free = [each for each in usable_instances(device, request) if each not in taken]
-            if 0 < request.count <= len(free):
-                liked = sum(each.weight for each in request.affinities if _holds(device, each))
-                offers.append((liked, free[: request.count]))
-        if not offers:
+        found = offer(request, usage.node, taken)
+        if not found:
             return request
-        liked, instances = max(offers, key=lambda offer: offer[0])
-        given += instances
-        taken.update(instances)
-        matched += liked
+        given += found.instance_ids
+        taken.update(found.instance_ids)
+        matched += found.liked
         total += sum(abs(each.weight) for each in request.affinities)
     return Assignment(tuple(given), matched / total if total else None)
 

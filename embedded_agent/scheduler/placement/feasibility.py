@@ -1,23 +1,19 @@
 """Which nodes could run a group if they were empty. A new rule is one more `Filter`."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from embedded_agent.jobspec.admission import is_implicit
-from embedded_agent.model.job import Job, TaskGroup, VolumeRequest
+from embedded_agent.model.job import Job, TaskGroup
 from embedded_agent.model.node import Node
 from embedded_agent.model.resources import Constraint, RequestedDevice
 from embedded_agent.model.rules import Rules
+from embedded_agent.model.volumes import Volumes
 from embedded_agent.scheduler.placement import constraints, devices, ports
-
-
-class Filter(NamedTuple):
-    label: str  # what it asks for, to follow "has": "the driver docker"
-    passes: Callable[[Node], bool]
-    constraint: Constraint | None = None  # the one that it stands for, if any
-    hidden_from_class: bool = False  # see `verdict.node_classes`
+from embedded_agent.scheduler.placement.filter import Filter
+from embedded_agent.scheduler.placement.volumes import volume_filters
 
 
 class Candidates(NamedTuple):
@@ -29,13 +25,14 @@ class Candidates(NamedTuple):
 class Feasibility:
     """What a group asks of a node, whatever runs there."""
 
-    def __init__(self, job: Job, group: TaskGroup, rules: Rules) -> None:
+    def __init__(self, job: Job, group: TaskGroup, rules: Rules, volumes: Volumes) -> None:
         self.scope = (_datacenters(job.datacenters), _pool(job.pool))
-        self.filters = tuple(_filters(job, group, rules))
+        self.filters = tuple(_filters(job, group, rules, volumes))
         # Groups that ask the same share their candidates.
         requests = tuple(each for task in group.tasks for each in task.resources.devices)
         labels = tuple(each.constraint or each.label for each in self.filters)
-        self.key = (job.datacenters, job.pool, labels, requests)
+        mounts = (job.namespace, *group.volumes.values()) if group.volumes else ()
+        self.key = (job.datacenters, job.pool, labels, requests, mounts)
 
     def in_scope(self, node: Node) -> bool:
         return self.scope[0].passes(node) and self.scope[1].passes(node)
@@ -59,12 +56,7 @@ def constraints_of(job: Job, group: TaskGroup) -> tuple[Constraint, ...]:
     return sum((task.constraints for task in group.tasks), job.constraints + group.constraints)
 
 
-def has_volume(node: Node, request: VolumeRequest, source: str) -> bool:
-    volume = node.host_volumes.get(source)
-    return volume is not None and (request.read_only or not volume.read_only)
-
-
-def _filters(job: Job, group: TaskGroup, rules: Rules) -> Iterator[Filter]:
+def _filters(job: Job, group: TaskGroup, rules: Rules, volumes: Volumes) -> Iterator[Filter]:
     for driver in dict.fromkeys(task.driver for task in group.tasks):
         yield _driver(driver)
     for constraint in dict.fromkeys(constraints_of(job, group)):
@@ -76,9 +68,9 @@ def _filters(job: Job, group: TaskGroup, rules: Rules) -> Iterator[Filter]:
         yield _network_mode(group.networks[0].mode)
     for host_network in dict.fromkeys(port.host_network for port in ports.requested(group)):
         yield _host_network(host_network)
-    for volume in group.volumes.values():
-        if volume.type != "csi" and not volume.per_alloc:  # `Placer` knows the allocation's index
-            yield _host_volume(volume)
+    for request in group.volumes.values():
+        if not request.per_alloc:  # those depend on the allocation's index: see `VolumeClaims`
+            yield from volume_filters(request, request.source, job.namespace, volumes)
 
 
 def _datacenters(patterns: tuple[str, ...]) -> Filter:
@@ -125,11 +117,13 @@ def _devices(requests: list[RequestedDevice]) -> Filter:
             for each in requests
         )
 
-    wanted = (
-        f"{each.count} {each.name}" + "".join(f" with {rule}" for rule in each.constraints)
-        for each in requests
-    )
-    return Filter(" and ".join(wanted), passes, hidden_from_class=True)
+    def describe(request: RequestedDevice) -> str:
+        words = [f"{request.count} {request.name}"]
+        if request.count > 1 and request.name.count("/") < 2:
+            words.append("of one model")
+        return " ".join(words + [f"with {rule}" for rule in request.constraints])
+
+    return Filter(" and ".join(map(describe, requests)), passes, hidden_from_class=True)
 
 
 def _network_mode(mode: str) -> Filter:
@@ -144,8 +138,3 @@ def _host_network(name: str) -> Filter:
         return bool(ports.addresses(node, name))
 
     return Filter(f"the host network {name}", passes, hidden_from_class=True)
-
-
-def _host_volume(request: VolumeRequest) -> Filter:
-    label = f"the {'' if request.read_only else 'writable '}host volume {request.source}"
-    return Filter(label, lambda node: has_volume(node, request, request.source))

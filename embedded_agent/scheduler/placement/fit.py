@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -14,8 +14,8 @@ from embedded_agent.model.rules import Rules, TaskUse
 from embedded_agent.model.topology import Topology
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement import cores, devices, ports
+from embedded_agent.scheduler.placement.dimensions import Dimension
 
-Dimension = Literal["ports", "devices", "cores", "allocations", "cpu", "memory", "disk"]
 Measure = Callable[[Usage], tuple[int, int]]  # how much is needed, and how much there is
 
 
@@ -30,10 +30,11 @@ class Grant(Struct, frozen=True, gc=False):
     cores: CoreSet = 0
     ports: tuple[HeldPort, ...] = ()
     devices: tuple[str, ...] = ()
+    mbits: int = 0
 
 
 class ResourceRequest:
-    """What one allocation of a group needs. A new dimension is one more entry in `measures`."""
+    """What one allocation of a group needs. It has a measure for each dimension that it uses."""
 
     def __init__(self, group: TaskGroup, rules: Rules) -> None:
         self._tasks, self._rules = group.tasks, rules
@@ -43,6 +44,10 @@ class ResourceRequest:
         self.ports: tuple[Port, ...] = ports.requested(group)
         # With so many dynamic ports to spare, a node is sure to have the ones that it needs.
         self._enough_ports = math.inf if any(p.value for p in self.ports) else len(self.ports)
+        self.mbits = mbits = sum(each.mbits for each in ports.task_networks(group))
+        networked = rules.quirks and ports.task_networks(group)
+        # If there are any, only the ports of these labels are seen to be held, and no bandwidth.
+        self.remembered_labels = ports.labels_of_group(group) if networked else set[str]()
         self.devices: tuple[RequestedDevice, ...] = sum((each.devices for each in asked), ())
         self.memory_mb = memory = rules.peak(
             TaskUse(task.resources.memory_mb + task.resources.secrets_mb, task.lifecycle)
@@ -64,6 +69,8 @@ class ResourceRequest:
         if self.cores:
             self.measures["cpu"] = lambda usage: (self.pin(usage)[1], usage.free_mhz)
             self.measures["cores"] = lambda usage: (self.cores, self.pin(usage)[0].bit_count())
+        if mbits:
+            self.measures["bandwidth"] = lambda usage: (mbits, usage.free_mbits)
         if self.ports:
             self.measures["ports"] = self._measure_ports
         if self.devices:
@@ -124,16 +131,20 @@ class ResourceRequest:
         chosen, mhz = self.pin(usage) if self.cores else (0, self.shared_mhz)
         numbers = self.assign_ports(usage) if self.ports else ()
         assert not isinstance(numbers, Port)
+        mbits = self.mbits
+        if self.remembered_labels:
+            numbers = tuple(each for each in numbers if each.label in self.remembered_labels)
+            mbits = 0
         if not self.devices:
-            return Grant(mhz, chosen, numbers)
+            return Grant(mhz, chosen, numbers, (), mbits)
         assigned = devices.assign(self.devices, usage)
         assert isinstance(assigned, devices.Assignment)
-        return Grant(mhz, chosen, numbers, assigned.instance_ids)
+        return Grant(mhz, chosen, numbers, assigned.instance_ids, mbits)
 
     def _measure_ports(self, usage: Usage) -> tuple[int, int]:
         if usage.spare_ports >= self._enough_ports:
             return 1, 1
-        return 1, isinstance(self.assign_ports(usage), tuple)
+        return 1, int(isinstance(self.assign_ports(usage), tuple))
 
     def _measure_devices(self, usage: Usage) -> tuple[int, int]:
         unmet = devices.assign(self.devices, usage)

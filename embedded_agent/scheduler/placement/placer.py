@@ -13,7 +13,7 @@ from embedded_agent.model.node import Node
 from embedded_agent.model.plan import Score
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement import census
-from embedded_agent.scheduler.placement.feasibility import has_volume
+from embedded_agent.scheduler.placement.claims import VolumeClaims
 from embedded_agent.scheduler.placement.fit import Grant
 from embedded_agent.scheduler.placement.preemption import Eviction, Preemptor
 from embedded_agent.scheduler.placement.scoring import Scorer
@@ -21,7 +21,6 @@ from embedded_agent.scheduler.placement.walk import Walk
 from embedded_agent.scheduler.world import World
 
 _SCORES_KEPT = 5
-_WIDE_LOOK = 100  # how many nodes Nomad compares for an affinity or a spread, at the least
 _total = attrgetter("total")
 
 
@@ -44,37 +43,61 @@ class Placer:
         self.limits_by_property = sum(not limit.tally.by_host for limit in self.limits)
         self.preempts = job.type in world.rules.preempting
         self._scorer = Scorer(job, group, self.demand, world.census(job.key), world.rules)
-        self.own_volumes = [
-            each for each in group.volumes.values() if each.per_alloc and each.type != "csi"
-        ]
+        self.volumes = VolumeClaims(world, job, group, self.candidates.ordered)
         self.fits = (
             self._fits_unless_in_conflict if world.stage.reservation_conflicts else self.demand.fits
         )
-        self._is_picky = bool(self.limits or self.own_volumes)
+        self._is_picky = bool(self.limits or self.volumes.may_bar)
         self._walks: dict[str, Walk] = {}
         self._index = 0  # of the allocation that is being placed
+        self._previous: Allocation | None = None  # and its predecessor
 
     @property
     def steps(self) -> int:
         """How many nodes it has looked at."""
         return sum(walk.steps for walk in self._walks.values())
 
+    @property
+    def forgot_devices(self) -> bool:
+        """Whether it found no room somewhere only as Nomad overlooks devices that it has freed."""
+        return "_preemptor" in vars(self) and self._preemptor.forgot_devices
+
     def begin_evaluation(self) -> None:
         for walk in self._walks.values():
             walk.reshuffle()
+        self.volumes.begin_evaluation()
         if "_preemptor" in vars(self):
             self._preemptor.evicted.clear()
 
     def choose(self, index: int, previous: Allocation | None = None) -> Choice | None:
-        self._index = index
+        self._index, self._previous = index, previous
         self._scorer.failed_on = (
             previous.node_id if previous and previous.status == "failed" else ""
         )
         home = self._home(previous)
+        if self.volumes.may_bar:
+            return self._choose_with_volumes(home)
+        return self._choose(home)
+
+    def _choose(self, home: str) -> Choice | None:
         choice = (home and self._with_room_on(home)) or self._with_room()
         if choice or not self.preempts:
             return choice
         return (home and self._by_evicting_on(home)) or self._by_evicting()
+
+    def _choose_with_volumes(self, home: str) -> Choice | None:
+        """The nodes of its sticky claims are tried first, as the likeliest."""
+        volumes = self.volumes
+        strays = volumes.draw_strays()
+        choice = None
+        if strays:
+            choice = (home and self._with_room_on(home)) or self._with_room()
+            volumes.strays_to = strays
+        choice = choice or self._choose(home)
+        volumes.strays_to = frozenset()
+        if choice and (strays is not None or volumes.took_over):
+            choice.forced = False
+        return choice
 
     def choose_on(self, node_id: str) -> Choice | None:
         """For system jobs, which have no choice of node."""
@@ -96,7 +119,7 @@ class Placer:
         usage = self.world.usage[allocation.node_id]
         return (
             self.needs.suits(usage.node)
-            and not self.missing_volume(usage.node, allocation.index)
+            and not self.volumes.bar(usage.node, allocation.index, allocation)
             and all(limit.allows(usage.node, besides=1) for limit in self.limits)
             and self.fits(usage.minus(allocation))
         )
@@ -118,14 +141,7 @@ class Placer:
         for limit in self.limits:
             if not limit.allows(node):
                 return False
-        return not (self.own_volumes and self.missing_volume(node, self._index))
-
-    def missing_volume(self, node: Node, index: int) -> str:
-        """A host volume that belongs to the allocation of this index, and that the node lacks."""
-        for request in self.own_volumes:
-            if not has_volume(node, request, source := f"{request.source}[{index}]"):
-                return source
-        return ""
+        return not self.volumes.bar(node, self._index, self._previous)
 
     def _home(self, previous: Allocation | None) -> str:
         """A sticky or migrating disk draws an allocation to its predecessor's node."""
@@ -206,7 +222,7 @@ class Placer:
     @cached_property
     def _nodes_compared(self) -> int:
         if self._scorer.looks_widely:
-            return max(_WIDE_LOOK, self.group.count)
+            return max(self.world.rules.node_limit, self.group.count)
         if self.job.type == "batch":
             return 2
         return max(2, math.ceil(math.log2(self.candidates.in_scope or 1)))

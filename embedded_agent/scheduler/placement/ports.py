@@ -6,7 +6,7 @@ from itertools import chain
 from embedded_agent.model.allocation import Allocation, HeldPort
 from embedded_agent.model.job import Job, TaskGroup
 from embedded_agent.model.node import Address, Node
-from embedded_agent.model.resources import Port
+from embedded_agent.model.resources import Port, TaskNetwork
 from embedded_agent.model.rules import Rules
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement.constraints import target
@@ -16,15 +16,27 @@ Spot = tuple[str, int]  # an address and a number
 
 def requested(group: TaskGroup) -> tuple[Port, ...]:
     """The static ports first. Nomad schedules only the first network block of each owner."""
-    owners = (group.networks, *(task.resources.networks for task in group.tasks))
-    networks = [each[0] for each in owners if each]
-    static = [port for network in networks for port in network.static_ports]
-    dynamic = [
-        Port(port.label, host_network=port.host_network)
-        for network in networks
-        for port in network.dynamic_ports
-    ]
+    static, dynamic = list[Port](), list[Port]()
+    for network in group.networks[:1]:
+        static += network.static_ports
+        dynamic += [Port(p.label, host_network=p.host_network) for p in network.dynamic_ports]
+    for own in task_networks(group):  # their host_network and ignore_collision do nothing
+        static += [Port(port.label, port.value, port.to) for port in own.static_ports]
+        dynamic += [Port(port.label) for port in own.dynamic_ports]
     return (*static, *dynamic)
+
+
+def task_networks(group: TaskGroup) -> list[TaskNetwork]:
+    return [task.resources.networks[0] for task in group.tasks if task.resources.networks]
+
+
+def labels_of_group(group: TaskGroup) -> set[str]:
+    """Once a group has ports, later placements do not see what its tasks' own networks hold."""
+    return {
+        port.label
+        for network in group.networks[:1]
+        for port in (*network.static_ports, *network.dynamic_ports)
+    }
 
 
 def shared_by(allocation: Allocation, job: Job | None) -> set[int]:

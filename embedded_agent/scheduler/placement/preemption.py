@@ -5,17 +5,20 @@ import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import reduce
+from itertools import accumulate
 from random import Random
 
 from msgspec import Struct
 
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job, JobKey
+from embedded_agent.model.node import Node
 from embedded_agent.model.resources import Port, RequestedDevice
 from embedded_agent.model.rules import Rules
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement import devices, ports
-from embedded_agent.scheduler.placement.fit import Dimension, Grant, ResourceRequest
+from embedded_agent.scheduler.placement.dimensions import Dimension
+from embedded_agent.scheduler.placement.fit import Grant, ResourceRequest
 
 PRIORITY_GAP = 10
 _CROWDING_PENALTY = 50  # for each eviction from a group beyond its migrate.max_parallel
@@ -32,6 +35,7 @@ class Eviction(Struct, frozen=True, gc=False):
     priorities: tuple[int, ...]
     grant: Grant
     by_lot: bool  # others would have done as well, and Nomad may take those
+    may_repeat_a_device: bool = False  # Nomad may give two requests one instance, and be rejected
 
 
 class Preemptor:
@@ -49,32 +53,25 @@ class Preemptor:
         self._key = job.key
         self._priorities: defaultdict[JobKey, dict[int, int]] = defaultdict(dict)  # by version
         self._may_move_at_once: dict[tuple[JobKey, int, str], int] = {}
-        pickers: dict[Dimension, Callable[[Preemptor, Usage], list[Allocation]]] = {
-            "ports": Preemptor._for_port,
-            "devices": Preemptor._for_device,
-            "cores": Preemptor._for_cores,
-        }
-        measures = demand.measures
-        self._pickers = [(measures[name], pickers[name]) for name in pickers if name in measures]
         # Of the node that is being cleared:
         self._tiers: dict[int, list[Allocation]] = {}  # those that may still go, by priority
-        self._by_lot = False
+        self._victims: list[Allocation] = []
+        self._by_lot = self._may_repeat_a_device = False
+        self.forgot_devices = False  # on some node, only that kept it from making room
 
-    def clear(self, usage: Usage) -> Eviction | None:
+    def clear(self, node: Usage) -> Eviction | None:
         """For a node that lacks room: whom to evict, or None if no eviction would do."""
-        self._tiers, self._by_lot = self._evictable(usage), False
+        self._tiers, self._victims = self._evictable(node), []
+        self._by_lot = self._may_repeat_a_device = False
         if not self._tiers:
             return None
-        demand, victims = self._demand, []
-        for measure, pick in self._pickers:
-            while operator.gt(*measure(usage)):
-                chosen = pick(self, usage)
-                if not chosen:
-                    return None
-                for each in chosen:
-                    usage = usage.minus(each)
-                    self._tiers[self._priority(each)].remove(each)
-                victims += chosen
+        demand, victims = self._demand, self._victims
+        usage = self._free("ports", self._for_port, node)
+        usage = usage and self._free("bandwidth", self._for_bandwidth, usage)
+        usage = usage and self._free_devices(usage, node)
+        usage = usage and self._free("cores", self._for_cores, usage)
+        if not usage:
+            return None
         grant = demand.grant(usage)  # so cores are chosen before their holders go for their MHz
         if not demand.fits(usage):
             rest = self._for_amounts(usage, (grant.cpu_mhz, demand.memory_mb, demand.disk_mb))
@@ -83,7 +80,25 @@ class Preemptor:
                 return None
             victims += rest
         priorities = tuple(map(self._priority, victims))
-        return Eviction(tuple(victims), priorities, grant, self._by_lot)
+        return Eviction(tuple(victims), priorities, grant, self._by_lot, self._may_repeat_a_device)
+
+    def _free(
+        self, dimension: Dimension, pick: Callable[[Usage], list[Allocation]], usage: Usage
+    ) -> Usage | None:
+        """The node once it has enough of one dimension, or None if it cannot have."""
+        measure = self._demand.measures.get(dimension)
+        while measure and operator.gt(*measure(usage)):
+            if not (chosen := pick(usage)):
+                return None
+            usage = self._evict(chosen, usage)
+        return usage
+
+    def _evict(self, chosen: list[Allocation], usage: Usage) -> Usage:
+        for each in chosen:
+            usage = usage.minus(each)
+            self._tiers[self._priority(each)].remove(each)
+        self._victims += chosen
+        return usage
 
     def _evictable(self, usage: Usage) -> dict[int, list[Allocation]]:
         highest, known = self._job.priority - PRIORITY_GAP, self._priorities
@@ -117,20 +132,64 @@ class Preemptor:
         self._by_lot |= len(holders) > 1
         return holders[:1]
 
-    def _for_device(self, usage: Usage) -> list[Allocation]:
-        request = devices.assign(self._demand.devices, usage)
-        assert isinstance(request, RequestedDevice)
-        taken, options = devices.held(usage), []
-        for device in usage.node.devices:
+    def _for_bandwidth(self, usage: Usage) -> list[Allocation]:
+        """By priority, the nearest in size first, less those that turn out not to be needed."""
+        asked = self._demand.mbits
+
+        def distance(allocation: Allocation) -> int:
+            return abs(asked - allocation.mbits)
+
+        def mbits(allocation: Allocation) -> int:
+            return allocation.mbits
+
+        holders = sorted(filter(mbits, self._candidates()), key=distance)
+        self._by_lot |= len(holders) > 1
+        missing = asked - usage.free_mbits
+        chosen = _enough(sorted(holders, key=self._priority), mbits, missing)
+        return _enough(sorted(chosen, key=distance, reverse=True), mbits, missing)
+
+    def _free_devices(self, usage: Usage, before: Usage) -> Usage | None:
+        """Request by request. Nomad goes by who held what `before` anything was evicted."""
+        if not self._demand.devices:
+            return usage
+        rules, node = self._rules, usage.node
+        taken = devices.held(before if rules.quirks else usage)
+        given: set[str] = set()
+        for request in self._demand.devices:
+            offer = devices.offer(request, node, taken | given)
+            if not offer:
+                if not (chosen := self._for_device(request, node, taken | given)):
+                    self.forgot_devices |= bool(
+                        self._for_device(request, node, devices.held(usage) | given)
+                        or devices.offer(request, node, devices.held(usage) | given)
+                    )
+                    return None
+                usage = self._evict(chosen, usage)
+                # For the request that evicts, it forgets what it gave to the earlier ones.
+                usable = (devices.usable_instances(each, request) for each in node.devices)
+                self._may_repeat_a_device |= rules.quirks and any(map(given.intersection, usable))
+                offer = devices.offer(request, node, devices.held(usage) | given)
+                if rules.device_requests_share_evictions or not rules.quirks:
+                    taken = devices.held(usage)
+            assert offer
+            given.update(offer.instance_ids)
+        is_short = isinstance(devices.assign(self._demand.devices, usage), RequestedDevice)
+        return None if is_short else usage
+
+    def _for_device(
+        self, request: RequestedDevice, node: Node, taken: set[str]
+    ) -> list[Allocation]:
+        """The holders of one model: of that whose victims' priorities add up to the least."""
+        options = []
+        for device in node.devices:
             instances = set(devices.usable_instances(device, request))
-            holders = [each for each in self._candidates() if instances & set(each.devices)]
-            freed = len(instances - taken)
-            for needed, each in enumerate(holders, 1):
-                freed += len(instances & set(each.devices))
-                if freed >= request.count:
-                    options.append(holders[:needed])
-                    self._by_lot |= len(holders) > 1
-                    break
+            held = {
+                each.id: len(instances.intersection(each.devices)) for each in self._candidates()
+            }
+            holders = [each for each in self._candidates() if held[each.id]]
+            if chosen := _holders_to_evict(holders, held, request.count, len(instances - taken)):
+                options.append(chosen)
+                self._by_lot |= len(holders) > 1
         return min(options, key=lambda chosen: sum(set(map(self._priority, chosen))), default=[])
 
     def _for_cores(self, usage: Usage) -> list[Allocation]:
@@ -201,6 +260,28 @@ class Preemptor:
             allowed = group.migrate.max_parallel if group and group.migrate else 0
             self._may_move_at_once[version] = allowed
         return _CROWDING_PENALTY * (already + 1 - allowed) if 0 < allowed <= already else 0
+
+
+def _enough(
+    allocations: list[Allocation], held: Callable[[Allocation], int], wanted: int
+) -> list[Allocation]:
+    """The first few that hold so much between them, or none if all of them do not."""
+    for count, total in enumerate(accumulate(map(held, allocations)), 1):
+        if total >= wanted:
+            return allocations[:count]
+    return []
+
+
+def _holders_to_evict(
+    holders: list[Allocation], held: dict[str, int], wanted: int, free: int
+) -> list[Allocation]:
+    """Of those that it takes in order, Nomad spares any that the largest make needless."""
+
+    def instances(allocation: Allocation) -> int:
+        return held[allocation.id]
+
+    chosen = _enough(holders, instances, wanted - free)
+    return _enough(sorted(chosen, key=instances, reverse=True), instances, wanted) or chosen
 
 
 def _amounts(allocation: Allocation) -> Amounts:

@@ -82,6 +82,7 @@ class PlanApplier:
                 grant.cores,
                 grant.ports,
                 grant.devices,
+                mbits=grant.mbits,
             )
             if order.canary:
                 allocation = structs.replace(allocation, canary=True)

@@ -15,6 +15,7 @@ from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.rollout.reconcile import UNKNOWN_VERSION
 from embedded_agent.scheduler.rollout.system import SystemQueue
 from embedded_agent.scheduler.simulation import Run
+from embedded_agent.scheduler.verdict import surprises, volumes
 from embedded_agent.scheduler.verdict.contested import contested_port, nodes_of_sharers
 from embedded_agent.scheduler.verdict.node_classes import infeasible_node_in_same_class
 from embedded_agent.scheduler.verdict.proof import competitors
@@ -146,19 +147,6 @@ def _jobs(run: Run) -> Iterator[Notice]:
             yield Notice("rerun-by-token", text, key)
 
 
-def _volumes(queue: Queue) -> Iterator[Notice]:
-    for request in queue.group.volumes.values():
-        if request.type == "csi":
-            text = f"the CSI volume {request.source}'s claims and topology are unknown."
-            yield Notice("csi-volume", text, decides=True)
-        elif request.sticky or any(
-            (volume := queue.world.node(node_id).host_volumes.get(request.source)) and volume.id
-            for node_id in queue.placer.candidates.ordered
-        ):
-            text = f"claims on the dynamic host volume {request.source} are unknown."
-            yield Notice("dynamic-host-volume", text, decides=True)
-
-
 def _mixed_node_classes(queue: Queue) -> Iterator[Notice]:
     if (
         queue.world.rules.quirks
@@ -207,9 +195,6 @@ def _resources(queue: Queue) -> Iterator[Notice]:
     if any(each.memory_max_mb for each in asked) and not oversubscribed:
         text = "memory_max is ignored, as memory oversubscription is off."
         yield Notice("memory-max-ignored", text)
-    if any(each.networks for each in asked):
-        text = "the bandwidth of a task's own network block is not modelled."
-        yield Notice("task-network", text, decides=True)
 
 
 def _rollout(queue: Queue) -> Iterator[Notice]:
@@ -271,11 +256,17 @@ _OF_RUN: tuple[Callable[[Run], Iterator[Notice]], ...] = (
     _reserved_cores,
     _reservation_conflicts,
     _contested_ports,
+    volumes.single_writer_conflicts,
     _late_cordons,
     _jobs,
 )
 _OF_GROUP: tuple[Callable[[Queue], Iterator[Notice]], ...] = (
-    _volumes,
+    volumes.unknown_volumes,
+    volumes.write_claims,
+    volumes.sticky_volumes,
+    surprises.lent_mhz,
+    surprises.repeated_devices,
+    surprises.forgotten_task_ports,
     _mixed_node_classes,
     _numa,
     _device_models,

@@ -1,38 +1,14 @@
 """Why an order found no room, in one sentence."""
 
 from collections import Counter
-from collections.abc import Iterable
 
 from embedded_agent.model.resources import Port
-from embedded_agent.model.text import plural, size
+from embedded_agent.model.text import plural
 from embedded_agent.model.usage import Usage
-from embedded_agent.scheduler.placement.fit import Dimension, Shortage
+from embedded_agent.scheduler.placement.dimensions import RESOURCES, Dimension
 from embedded_agent.scheduler.placement.placer import Placer
 from embedded_agent.scheduler.rollout.queue import Order
-
-_LACK: dict[Dimension, str] = {
-    "cpu": "too little cpu",
-    "memory": "too little memory",
-    "disk": "too little disk",
-    "cores": "too few free cores",
-    "devices": "too few free devices",
-    "ports": "a port taken",
-    "allocations": "no room for another allocation",
-}
-
-
-def amount(dimension: Dimension, value: int) -> str:
-    if dimension in ("memory", "disk"):
-        return size(max(0, value))
-    return f"{max(0, value):,} MHz" if dimension == "cpu" else f"{max(0, value):,}"
-
-
-def need(shortage: Shortage) -> str:
-    """To follow "needs": "4 free cores"."""
-    dimension, needed, _ = shortage
-    if dimension in ("cores", "devices"):
-        return plural(needed, f"free {dimension[:-1]}")
-    return f"{amount(dimension, needed)} of {dimension}"
+from embedded_agent.scheduler.verdict.surprises import why_room_goes_unused
 
 
 def why_no_candidates(placer: Placer) -> str:
@@ -46,7 +22,8 @@ def why_no_candidates(placer: Placer) -> str:
         if not passing:
             verb = "meets" if each.constraint else "is in" if each in placer.needs.scope else "has"
             narrowed = len(nodes) < len(everywhere)
-            return f"no {'otherwise suitable ' * narrowed}node {verb} {each.label}"
+            kind = "otherwise suitable node" if narrowed else "node"
+            return f"no {kind} {verb} {each.label}"
         nodes = passing
     return "no node suits it"
 
@@ -62,14 +39,16 @@ def why_no_room(placer: Placer, orders: list[Order]) -> str:
         usages[old.node_id] = usages[old.node_id].minus(old)
 
     barred: Counter[str] = Counter()
-    if placer.limits or placer.own_volumes or world.stage.reservation_conflicts:
+    if placer.limits or placer.volumes.may_bar or world.stage.reservation_conflicts:
         for node_id, usage in list(usages.items()):
             if bar := _bar(placer, usage, order):
                 barred[bar] += 1
                 del usages[node_id]
     where = "such node" if order.node_id else "other node" if barred else "node"
     parts = [f"{bar} rules out {plural(count, 'node')}" for bar, count in barred.items()]
-    return "; ".join(parts + ([_shortage(placer, usages.values(), where)] if usages else []))
+    if left := list(usages.values()):
+        parts += [_shortage(placer, left, where), why_room_goes_unused(placer, left)]
+    return "; ".join(filter(None, parts))
 
 
 def _bar(placer: Placer, usage: Usage, order: Order) -> str:
@@ -81,12 +60,13 @@ def _bar(placer: Placer, usage: Usage, order: Order) -> str:
         own = order.kind == "replace" and old is not None and value(old) == value(usage.node)
         if not limit.allows(usage.node, besides=own):
             return limit.label
-    source = placer.missing_volume(usage.node, order.index)
-    return source and f"the host volume {source}"
+    if lacking := placer.volumes.lacking(usage.node, order.index):
+        return f"the need for {lacking}"
+    return placer.volumes.bar(usage.node, order.index, order.previous)
 
 
-def _shortage(placer: Placer, among: Iterable[Usage], where: str) -> str:
-    usages, lacking = list(among), Counter[Dimension]()
+def _shortage(placer: Placer, usages: list[Usage], where: str) -> str:
+    lacking = Counter[Dimension]()
     for dimension, measure in reversed(placer.demand.measures.items()):  # cores before their MHz
         measured = list(map(measure, usages))
         lacking[dimension] = sum([needed > available for needed, available in measured])
@@ -98,10 +78,10 @@ def _shortage(placer: Placer, among: Iterable[Usage], where: str) -> str:
             taken = f"port {number}, which is taken" if number else "a dynamic port; none is free"
             return f"needs {taken} on every {where}"
         best = max(range(len(usages)), key=lambda at: measured[at][1] - measured[at][0])
-        shortage, name = Shortage(dimension, *measured[best]), usages[best].node.name
-        has = amount(dimension, shortage.available)
+        resource, name = RESOURCES[dimension], usages[best].node.name
+        need, has = resource.need(measured[best][0]), resource.amount(measured[best][1])
         if len(usages) == 1:
-            return f"needs {need(shortage)}; {name} has {has}"
-        return f"needs {need(shortage)}; the most on any {where} is {has} ({name})"
-    counts = [f"{count:,} with {_LACK[name]}" for name, count in lacking.most_common() if count]
+            return f"needs {need}; {name} has {has}"
+        return f"needs {need}; the most on any {where} is {has} ({name})"
+    counts = [f"{count:,} with {RESOURCES[name].lack}" for name, count in (+lacking).most_common()]
     return f"no node has room: {', '.join(counts)}" if counts else "the room comes too late"

@@ -36,7 +36,7 @@ def _fills_alike(queue: Queue) -> bool:
         return False
     if queue.job.on_every_node:
         return not placer.limits_by_property
-    if placer.limits_by_property > 1 or placer.own_volumes:
+    if placer.limits_by_property > 1 or placer.volumes.by_index or placer.volumes.contended:
         return False
     replacing = queue.outdated or any(each.order.kind == "replace" for each in queue.placements)
     return not (replacing and _minds_which_cores(placer))

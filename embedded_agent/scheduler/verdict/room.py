@@ -67,7 +67,7 @@ def has_ample_room(run: Run, others: Sequence[Allocation] = ()) -> bool:
         placer = queue.placer
         if queue.blocked or len(queue.placers) > 1 or queue.placers.get(queue.job.version) is None:
             return False
-        if placer.own_volumes or placer.limits_by_property:
+        if placer.volumes.may_bar or placer.demand.mbits or placer.limits_by_property:
             return False
         everywhere = queue.job.on_every_node
         (own,) = _loads(queue, everywhere)

@@ -9,6 +9,7 @@ from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.rollout.evaluation import Rollout
 from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.simulation import Run
+from embedded_agent.scheduler.verdict.volumes import volumes_after
 
 
 def settle(run: Run) -> ClusterState:
@@ -29,6 +30,7 @@ def settle(run: Run) -> ClusterState:
         without_allocations=[*world.removed.values(), *stage.stopping],
         without_jobs=stage.purged,
     )
+    after = after.with_volumes(volumes_after(world))
     return replace(after, deployments=deployments, index=state.index + 1)
 
 

@@ -71,7 +71,6 @@ def draining():
             {"group": volume("host")},
             "dynamic host volume data",
         ),
-        (PLAIN, {"Networks": [{"MBits": 10}]}, "bandwidth"),
         (cluster([node("n"), node("twin", drivers={"raw_exec": False})]), {}, "takes twin"),
         (draining(), {}, "must still leave leaving"),
     ],
