@@ -1,15 +1,18 @@
 """A job as a server admits it: defaults, implied parts, then validation."""
 
-from embedded_agent.jobspec.schema import NEWEST
+from msgspec import structs
+
 from embedded_agent.jobspec.server.connect import add_connect
 from embedded_agent.jobspec.server.defaults import with_defaults
 from embedded_agent.jobspec.server.implied import add_constraints, is_implied, without_repeats
 from embedded_agent.jobspec.typed import typed_job
-from embedded_agent.jobspec.validation.jobs import MAX_PRIORITY, job_problems
+from embedded_agent.jobspec.validation.jobs import job_problems
 from embedded_agent.jobspec.validation.problem import Problem
+from embedded_agent.model.admission import HIGHEST_MAX_PRIORITY, WIDEST_LIMITS
 from embedded_agent.model.draft import JobSource
 from embedded_agent.model.errors import InputError, NomadtuiError
 from embedded_agent.model.job import Job, Spec
+from embedded_agent.model.release import NEWEST
 from embedded_agent.model.resources import Constraint
 from embedded_agent.model.rules import Rules
 
@@ -33,20 +36,24 @@ def admit(
     source: JobSource | None = None,
 ) -> Job:
     """`namespace` is for a job that names none. With a `source`, an error names its line."""
+    limits = rules.admission.limits or WIDEST_LIMITS
     from_server = bool(spec.get("CreateIndex"))
     if from_server:
         spec = without_repeats(spec)
-    stored = with_defaults(spec, namespace, rules, from_server or rules.version > NEWEST)
+        # A server that holds a higher priority has been configured to allow it.
+        if not rules.admission.region:
+            limits = structs.replace(limits, max_priority=HIGHEST_MAX_PRIORITY)
+    keep_unknown = from_server or rules.version > NEWEST
+    stored, too_new = with_defaults(spec, namespace, rules, keep_unknown)
+    stored["Priority"] = stored["Priority"] or limits.default_priority
     for group in stored.get("TaskGroups", ()):
         add_connect(stored, group, rules)
     add_constraints(stored, rules)
 
-    # A server that holds a higher priority has been configured to allow it.
-    highest_priority = 2**15 - 2 if from_server else MAX_PRIORITY
-    if problem := next(job_problems(stored, rules, highest_priority), None):
+    if problem := next(job_problems(stored, rules, limits), None):
         error = InvalidJob(_owner(stored, problem), problem)
         raise _placed(error, source) if source else error
-    return typed_job(spec | {"Namespace": stored["Namespace"]}, stored)
+    return typed_job(spec | {"Namespace": stored["Namespace"]}, stored, too_new)
 
 
 def stored_job(spec: Spec) -> Job:

@@ -9,7 +9,6 @@ from embedded_agent.hcl.durations import parse_duration
 
 Version = tuple[int, ...]
 SpecPath = tuple[str | int, ...]  # keys and list positions, from the job down to one of its parts
-NEWEST: Version = (1, 11, 3)  # the Nomad that the specification describes
 
 LABEL = "(label)"
 INTEGERS = {

@@ -53,7 +53,7 @@ def typed(block: Spec, struct: type[T]) -> T:
     return msgspec.convert(_prune(block, _shape_of(kind)), struct)
 
 
-def typed_job(spec: Spec, stored: Spec) -> Job:
+def typed_job(spec: Spec, stored: Spec, too_new: tuple[str, ...] = ()) -> Job:
     try:
         fields = _prune(stored, _shape_of(Job))
         groups = filter(None, stored.get("TaskGroups") or ())
@@ -66,4 +66,4 @@ def typed_job(spec: Spec, stored: Spec) -> Job:
         job = msgspec.convert(fields, Job)
     except (ValueError, AttributeError) as error:
         raise NomadtuiError(f"cannot read the job {stored.get('ID')!r}: {error}") from error
-    return msgspec.structs.replace(job, spec=spec, stored=stored)
+    return msgspec.structs.replace(job, spec=spec, stored=stored, too_new=too_new)

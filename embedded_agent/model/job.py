@@ -123,6 +123,7 @@ class Job(ApiStruct, frozen=True):
     modify_index: int = field(default=0, name="JobModifyIndex")
     spec: Spec = {}  # what a commit sends
     stored: Spec = {}  # what the server keeps of it: defaults and implied parts filled in
+    too_new: tuple[str, ...] = ()  # what `spec` sets and the server is too old to keep, in HCL
 
     def __repr__(self) -> str:
         return f"Job({self.id!r}, version={self.version})"  # the specification holds secrets

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 Edition = Literal["community", "enterprise", "embedded"]
 Version = tuple[int, int, int]
+NEWEST: Version = (2, 0, 5)  # the last version whose rules and job files we know
 
 
 def _version(text: str) -> Version:
@@ -68,6 +69,7 @@ class Release(Struct, frozen=True):
     gateways_follow_podman = Since("1.8.0")
     fills_in_consul_block = Before("1.10.0")
     sysbatch_takes_reschedule_block = Before("1.11.0")
+    has_job_max_count = Since("1.11.0")
     validates_constraint_targets = Since("1.11.2", enterprise="1.10.8 1.8.20")
 
     # Placing

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from embedded_agent.model.admission import Admission
 from embedded_agent.model.job import JobType, Lifecycle
 from embedded_agent.model.release import Edition as Edition
 from embedded_agent.model.release import Release
@@ -37,6 +38,7 @@ class Rules(Release, frozen=True):
     pools: dict[str, Pool] = {}  # every pool that exists; empty if that is unknown
     without_quota: tuple[str, ...] = ()  # Enterprise namespaces that are known to have none
     node_limit: int = 100  # how many nodes are compared for an affinity or a spread, at the least
+    admission: Admission = Admission()
 
     def since(self, *version: int) -> bool:
         """For scripts. It knows nothing of backports, so our own code asks `Release` by name."""

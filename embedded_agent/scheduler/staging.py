@@ -12,7 +12,7 @@ from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.diff import diff_jobs
 from embedded_agent.model.draft import Change, Draft
-from embedded_agent.model.errors import NomadtuiError, near_miss
+from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job, JobKey, Spec, TaskGroup
 from embedded_agent.model.node import Node
 from embedded_agent.model.state import ClusterState
@@ -23,6 +23,7 @@ from embedded_agent.scheduler.placement.reservations import (
     ReservationConflicts,
     reservation_conflicts,
 )
+from embedded_agent.scheduler.refusals import require_admissible
 from embedded_agent.scheduler.replacement import replacement_reason
 
 MOST_ADDED_NODES = 10_000
@@ -162,32 +163,12 @@ def _apply(staged: Stage, change: Change) -> None:
 
 def _registered(job: Job, state: ClusterState) -> Job:
     """The version that the servers would hold: a new one only if something differs."""
-    _refuse(job, state)
+    require_admissible(job, state)
     current = state.jobs.get(job.key)
     if current and not diff_jobs(current, job, state.salt):
         return current
     version = current.version + 1 if current else 0
     return structs.replace(job, version=version, stable=False, modify_index=state.index + 1)
-
-
-def _refuse(job: Job, state: ClusterState) -> None:
-    rules, current = state.rules, state.jobs.get(job.key)
-    if rules.pools and job.pool != "all" and job.pool not in rules.pools:
-        raise NomadtuiError(
-            f'job "{job.id}": there is no node pool "{job.pool}"{near_miss(job.pool, rules.pools)}'
-        )
-    if current and (current.type, current.is_template) != (job.type, job.is_template):
-        raise NomadtuiError(
-            f'job "{job.id}": Nomad cannot change a job\'s type, or whether it is periodic or'
-            " parameterized; purge the job first"
-        )
-    for group in job.groups if rules.edition == "community" else ():
-        for task in group.tasks:
-            if (affinity := task.resources.numa.affinity) != "none":
-                raise NomadtuiError(
-                    f'task "{task.name}": numa affinity "{affinity}" requires Nomad Enterprise,'
-                    f" so this cluster would reject it; set {group.name}/{task.name}.numa=none"
-                )
 
 
 def _require_failable(change: changes.FailDeployment, draft: Draft, state: ClusterState) -> None:

@@ -22,6 +22,7 @@ _READING = {
 class Sight(NamedTuple):
     every_namespace: bool
     every_pool: bool
+    is_management: bool = False  # or ACLs are off
 
 
 class _Named(Record, frozen=True):
@@ -48,7 +49,7 @@ def read_sight(api: Api) -> Sight:
     try:
         token = _own_token(api)
         if token.type == "management":
-            return Sight(True, True)
+            return Sight(True, True, is_management=True)
         policies = list(_policies(api, token))
     except (Denied, Refused, InputError):
         return Sight(False, False)  # such as a workload identity, which has no policies to read

@@ -24,6 +24,7 @@ CONNECT_TIMEOUT_S = 5.0
 ANSWER_TIMEOUT_S = 30.0
 RETRY_PAUSES_S = (0.05, 0.2, 0.5, 1.0)
 OWN_TOKEN = "/v1/acl/token/self"
+VALIDATE = "/v1/validate/job"
 READ_ONLY = "this connection is read-only (--read-only, or read_only in its context)"
 
 
@@ -75,7 +76,7 @@ class Api:
 
     def ask(self, path: str, body: Any, shape: type[T], *, needs: str = "", **query: Query) -> T:
         """A POST that changes nothing, such as a plan. A read-only connection allows it."""
-        if not path.endswith(("/plan", "/v1/jobs/parse")):
+        if not path.endswith(("/plan", "/v1/jobs/parse", VALIDATE)):
             self.require_writable()
         return self._retrying(
             lambda: self.decode(self._exchange("POST", path, body, needs, query).content, shape),

@@ -102,14 +102,6 @@ class NomadCluster:
             return READ_ONLY
         if draft.hypothetical:
             return "a what-if, such as losing or adding a node, cannot be committed"
-        for run in draft.jobs:
-            # "global" is what a job that names no region is given.
-            region, here = run.job.spec.get("Region") or "global", self._mirror.survey.region
-            if region not in ("global", here):
-                return (
-                    f'the job "{run.job.id}" is for the region "{region}", and this preview is of '
-                    f'"{here}"; pass --region {region}'
-                )
         return ""
 
     def review(self, draft: Draft, plan: Plan) -> Review:

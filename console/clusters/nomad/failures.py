@@ -11,6 +11,7 @@ LONGEST_QUOTE = 2000
 _CLIENT_CERTIFICATE = (
     "pass --client-cert and --client-key (NOMAD_CLIENT_CERT, NOMAD_CLIENT_KEY), signed by its CA"
 )
+_REGISTRATION_DISABLED = "Job registration, dispatch, and scale are disabled"
 _NAME_MISMATCHES = (62, 64)  # OpenSSL's codes for a host name and an IP address
 
 
@@ -90,7 +91,7 @@ def of_transport(error: Exception, address: str, sent: bool) -> NomadtuiError:
 
 def is_denial(status: int, body: str) -> bool:
     """Some versions answer 500 to a malformed token, and to a stream that they deny."""
-    if _is_page(body):
+    if _is_page(body) or _REGISTRATION_DISABLED in body:
         return False
     endings = "Permission denied", "ACL token expired", "ACL token not found"
     return status == 403 or "acl token lookup failed" in body or body.strip().endswith(endings)
@@ -110,6 +111,12 @@ def of_status(status: int, body: str, address: str) -> NomadtuiError:
     if status == 401:
         return Unreachable(
             f"{address} wants a valid user and password: pass --http-auth or set NOMAD_HTTP_AUTH"
+        )
+    if _REGISTRATION_DISABLED in body:
+        return Refused(
+            f"{_REGISTRATION_DISABLED} on this cluster, as its scheduler configuration sets "
+            "RejectJobRegistration; an operator lifts that with `nomad operator scheduler "
+            "set-config -reject-job-registration=false`"
         )
     if status == 429:
         return Throttled(

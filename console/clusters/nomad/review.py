@@ -10,10 +10,11 @@ from console.clusters.nomad.api import Api
 from console.clusters.nomad.diff import Diff, changed_lines
 from console.clusters.nomad.evaluations import Shortage
 from console.clusters.nomad.reads import job_path
-from console.clusters.nomad.submission import job_to_send
+from console.clusters.nomad.submission import job_to_send, submission
 from console.clusters.nomad.wire import Record
 from console.clusters.protocol import Review
-from embedded_agent.model.draft import Draft
+from embedded_agent.model.admission import JobLimits
+from embedded_agent.model.draft import Draft, RunJob
 from embedded_agent.model.job import Job
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.text import clean, plural
@@ -30,7 +31,12 @@ class _Updates(Record, frozen=True):
     migrate: int = 0
 
 
+class _Evicted(Record, frozen=True):
+    id: str = ""
+
+
 class _Annotations(Record, frozen=True):
+    evicted: list[_Evicted] | None = field(default=None, name="PreemptedAllocs")
     updates: dict[str, _Updates] | None = field(default=None, name="DesiredTGUpdates")
 
 
@@ -58,6 +64,7 @@ def review(api: Api, region: str, draft: Draft, plan: Plan) -> Review:
         job, theirs = run.job, ask_for_plan(api, region, run.job)
         diff += changed_lines(theirs.diff) or [clean(f'  job "{job.id}" is unchanged')]
         warnings += (f"{job.id}: {each}" for each in _warnings(theirs.warnings))
+        warnings += _discarded_source(run, plan.state.rules.admission.limits)
         known = plan.state.jobs.get(job.key)
         if theirs.job_modify_index != (known.modify_index if known else 0):
             disagreements.append(f"{job.id} has changed on the cluster since this preview.")
@@ -74,28 +81,66 @@ def _warnings(text: str) -> list[str]:
     return [" ".join(each.split()) for each in bullets[1:] or bullets if each.strip()]
 
 
+def _discarded_source(run: RunJob, limits: JobLimits | None) -> Iterator[str]:
+    """Nomad says this only once it has registered the job."""
+    sent, most = submission(run), (limits or JobLimits()).max_source_bytes
+    flags = sent.get("VariableFlags", {})
+    texts = (sent["Source"], sent.get("Variables", ""), *flags, *flags.values())
+    size = sum(len(text.encode(errors="replace")) for text in texts)
+    if size > most:
+        yield (
+            f"{run.job.id}: its source of {size:,} bytes is too large for the server to keep"
+            f" (job_max_source_size is {most:,}), so Nomad may show an earlier version's instead."
+        )
+
+
 def _disagreements(job: Job, ours: Plan, theirs: NomadPlan) -> Iterator[str]:
     """Groups that compete are placed in no set order, so room is compared for the whole job."""
-    updates = (theirs.annotations and theirs.annotations.updates) or {}
+    annotations = theirs.annotations or _Annotations()
+    updates = annotations.updates or {}
     failures = [each for each in ours.immediate_failures if each.job == job.key]
-    if theirs.failures:
-        for group, why in () if failures else theirs.failures.items():
+    stuck = [each.group for each in failures if each.wave == 1]
+    if theirs.failures and not failures:
+        for group, why in theirs.failures.items():
             yield f"Nomad finds no room for {job.id}.{group} ({why}), but the preview does."
-    elif stuck := [each.group for each in failures if each.wave == 1]:
-        # A system job with no node to run on is no failure to Nomad.
-        for group in (each for each in stuck if updates.get(each, _Updates()) != _Updates()):
-            yield f"Nomad finds room for {job.id}.{group} to begin with, but the preview does not."
-    elif not job.on_every_node:  # for which Nomad counts nodes rather than allocations
-        running = (each.group for each in ours.state.allocations_of(job.key) if each.live)
-        for group in dict.fromkeys((*(each.name for each in job.groups), *running)):
-            for verb, nomad_says, we_say in _counts(
-                job, group, ours, updates.get(group, _Updates())
-            ):
-                if nomad_says != we_say:
-                    yield (
-                        f"Nomad would first {verb} {plural(nomad_says, 'allocation')} of "
-                        f"{job.id}.{group}, but the preview says {we_say}."
-                    )
+    elif stuck and not theirs.failures:
+        for group in stuck:
+            # A system job with no node to run on is no failure to Nomad.
+            if updates.get(group, _Updates()) != _Updates():
+                name = f"{job.id}.{group}"
+                yield f"Nomad finds room for {name} to begin with, but the preview does not."
+    else:
+        if not theirs.failures and not job.on_every_node:  # for which Nomad counts nodes
+            yield from _different_counts(job, ours, updates)
+        yield from _different_evictions(job, ours, {each.id for each in annotations.evicted or ()})
+
+
+def _different_counts(job: Job, ours: Plan, updates: dict[str, _Updates]) -> Iterator[str]:
+    running = (each.group for each in ours.state.allocations_of(job.key) if each.live)
+    for group in dict.fromkeys((*(each.name for each in job.groups), *running)):
+        for verb, nomad_says, we_say in _counts(job, group, ours, updates.get(group, _Updates())):
+            if nomad_says != we_say:
+                yield (
+                    f"Nomad would first {verb} {plural(nomad_says, 'allocation')} of "
+                    f"{job.id}.{group}, but the preview says {we_say}."
+                )
+
+
+def _different_evictions(job: Job, ours: Plan, theirs: set[str]) -> Iterator[str]:
+    """Chance may pick the victims, so only these count: whether there are any, and certain ones."""
+    evictions = [action for action in ours.actions if action.kind == "evict"]
+    first = [action for action in evictions if action.wave == 1]
+    if theirs and not evictions:
+        victims = plural(len(theirs), "allocation")
+        yield f"Nomad would evict {victims} for {job.id}, but the preview evicts none."
+    elif first and not theirs:
+        victims = plural(len(first), "allocation")
+        yield f"The preview evicts {victims} for {job.id}, but Nomad would evict none."
+    else:
+        for action in first:
+            if action.certain and action.allocation.id not in theirs:
+                name = action.allocation.name
+                yield f"The preview evicts {name} for {job.id}, but Nomad would evict others."
 
 
 def _counts(job: Job, group: str, ours: Plan, theirs: _Updates) -> list[tuple[str, int, int]]:

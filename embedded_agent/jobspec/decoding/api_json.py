@@ -71,7 +71,7 @@ class ApiReader:
                 if (decoded := self._value(value, field.type, field.name)) is not None:
                     spec[field.name] = decoded
             elif content := self._value(value, "any", name):
-                message = f'Nomad 1.11 ignores the unknown key "{name}"'
+                message = f'Nomad 2.0 ignores the unknown key "{name}"'
                 self.unknown.append(Misspelling(message, key.start, name, kind.fields))
                 if self._keep_unknown:
                     spec[name] = content

@@ -109,12 +109,17 @@ def _group(group: Spec, short: Spec, text_of: TextOf) -> None:
         _set_scaling_type(scaling, "horizontal", block)
 
 
+def _own_group(task: Spec) -> Spec:
+    group = KINDS["Group"].unset | {"Name": task["Name"], "Tasks": [task]}
+    KINDS["Group"].drop_omitted(group)
+    return group
+
+
 def _job(job: Spec, short: Spec, text: Instance) -> None:
     for key in ("ID", "Name"):
         job[key] = text.block.labels[0] if job[key] is None else job[key]
     if short["task"]:
-        alone = [KINDS["Group"].unset | {"Name": t["Name"], "Tasks": [t]} for t in short["task"]]
-        job["TaskGroups"] = alone + (job["TaskGroups"] or [])
+        job["TaskGroups"] = [*map(_own_group, short["task"]), *(job["TaskGroups"] or ())]
     for group in job["TaskGroups"] or ():
         for task in group["Tasks"] or ():
             _hand_down(short, task, text)

@@ -215,9 +215,9 @@ class _Variables:
 
     def _complaint(self, rule: Block) -> str:
         text = self._text_of(rule, "error_message")
-        if not text.endswith((".", "?", "!")) or (text[0].isalpha() and not text[0].isupper()):
-            message = "Nomad wants a sentence here, with a capital letter and a full stop"
-            raise Mistake(message, bodies.required(rule, "error_message").start)
+        if not text.strip():
+            at = bodies.required(rule, "error_message").start
+            raise Mistake("an error_message cannot be blank", at)
         return text
 
 

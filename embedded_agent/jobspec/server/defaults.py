@@ -56,16 +56,26 @@ def _kept(kind: str, version: Version) -> _Kept:
     )
 
 
-def with_defaults(spec: Spec, namespace: str, release: Release, keep_unknown: bool) -> Spec:
-    """A copy that later stages may change, but for its free-form maps and lists of scalars."""
+def with_defaults(
+    spec: Spec, namespace: str, release: Release, keep_unknown: bool
+) -> tuple[Spec, tuple[str, ...]]:
+    """A copy of the job, and the names of the settings that this release is too old to keep.
+
+    Later stages may change the copy, but not its free-form maps and lists of scalars.
+    """
+    too_new: set[str] = set()
 
     def copy(block: Spec, kind: str) -> Spec:
         fields, defaults = _kept(kind, release.version)
         kept = defaults | {key: value for key, value in block.items() if value is not None}
         for key, value in tuple(kept.items()):
             if key not in fields:
-                if key in KINDS[kind].fields or not (keep_unknown or key == "Url"):
+                dropped = KINDS[kind].fields.get(key)
+                if dropped or not (keep_unknown or key == "Url"):
                     del kept[key]
+                is_set = dropped and dropped.hcl and value and value != dropped.default
+                if is_set and dropped and release.version < dropped.since:
+                    too_new.add(dropped.hcl)
                 continue
             zero_counts, field = fields[key]
             if field is None:
@@ -82,7 +92,7 @@ def with_defaults(spec: Spec, namespace: str, release: Release, keep_unknown: bo
     job = copy(spec, "Job")
     job["Namespace"] = job.get("Namespace") or namespace
     _job(job, release)
-    return job
+    return job, tuple(sorted(too_new))
 
 
 def services_of(group: Spec) -> Iterator[tuple[Spec, Spec]]:
@@ -95,7 +105,6 @@ def services_of(group: Spec) -> Iterator[tuple[Spec, Spec]]:
 def _job(job: Spec, release: Release) -> None:
     job.setdefault("Name", job.setdefault("ID", ""))
     job["Type"] = job["Type"] or "service"
-    job["Priority"] = job["Priority"] or 50
     if release.has_node_pools:
         job["NodePool"] = job.get("NodePool") or "default"
     if release.defaults_to_every_datacenter:

@@ -12,13 +12,13 @@ from embedded_agent.jobspec.validation.problem import (
     one_of,
     within,
 )
+from embedded_agent.model.admission import JobLimits
 from embedded_agent.model.errors import near_miss
 from embedded_agent.model.job import Spec
 from embedded_agent.model.release import Release
 from embedded_agent.model.resources import MINIMUM_CPU_MHZ, MINIMUM_MEMORY_MB
 
-MAX_COUNT = 50_000  # of a whole job, and a server's own default limit
-MAX_PRIORITY = 100
+MOST_ALLOCATIONS = 1_000_000  # of one job. It is our own limit, where a server sets none.
 MINIMUM_DISK_MB = 10
 NO_MEMORY_LIMIT = -1
 NUMA_AFFINITIES = ("none", "prefer", "require")
@@ -26,14 +26,16 @@ _TYPES = ("service", "batch", "system", "sysbatch")
 _HOOKS = ("prestart", "poststart", "poststop")
 
 
-def job_problems(job: Spec, release: Release, highest_priority: int) -> Problems:
+def job_problems(job: Spec, release: Release, limits: JobLimits) -> Problems:
     kind = job["Type"]
     if not job["ID"] or " " in job["ID"] or "\0" in job["ID"]:
         yield Problem(("ID",), "a job needs an ID with no spaces in it")
     if not job["Name"]:
         yield Problem(("Name",), "a job's name cannot be empty")
     yield from one_of(kind, _TYPES, "type", ("Type",))
-    yield from within(job["Priority"], 1, highest_priority, "priority", ("Priority",))
+    if not 1 <= (priority := job["Priority"]) <= limits.max_priority:
+        message = f"job priority must be between [1, {limits.max_priority}], not {priority}"
+        yield Problem(("Priority",), message)
     if not all(job.get("Datacenters") or [job.get("Multiregion")]):
         yield Problem(("Datacenters",), "datacenters must list one or more names")
     launched = {
@@ -49,8 +51,15 @@ def job_problems(job: Spec, release: Release, highest_priority: int) -> Problems
     for group, path in listed(job, "TaskGroups", ()):
         yield from _group(group, path, kind, release)
         total += group["Count"]
-        if total > MAX_COUNT:
-            yield Problem((*path, "Count"), f"a job's counts may add up to {MAX_COUNT:,} at most")
+        yield from _total_count(total, (*path, "Count"), limits)
+
+
+def _total_count(total: int, path: SpecPath, limits: JobLimits) -> Problems:
+    if 0 < limits.max_count < total:
+        message = f"a job's counts may add up to {limits.max_count:,} at most (job_max_count)"
+        yield Problem(path, message)
+    if total > MOST_ALLOCATIONS:
+        yield Problem(path, f"nomadtui previews {MOST_ALLOCATIONS:,} allocations of a job at most")
 
 
 def _group(group: Spec, path: SpecPath, kind: str, release: Release) -> Problems:
@@ -67,6 +76,12 @@ def _group(group: Spec, path: SpecPath, kind: str, release: Release) -> Problems
             yield Problem(at, f'disk must be above the {logs} MiB of logs of "{task["Name"]}"')
     yield from network_problems(group, path)
     yield from _volumes(group, path, kind)
+    if "MaxRunDuration" in group:
+        at = (*path, "MaxRunDuration")
+        if group["MaxRunDuration"] <= 0:
+            yield Problem(at, "max_run_duration must be longer than 0s")
+        if kind not in ("batch", "sysbatch"):
+            yield Problem(at, f"a {kind} job cannot have a max_run_duration")
 
 
 def _count(group: Spec, path: SpecPath, kind: str) -> Problems:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec import structs
 
+from embedded_agent.model.admission import DEFAULT_MAX_PRIORITY
 from embedded_agent.model.notice import Notice
 from embedded_agent.model.text import plural
 from embedded_agent.scheduler.placement import devices
@@ -116,6 +117,26 @@ def _late_cordons(run: Run) -> Iterator[Notice]:
         if any(queue.placer.needs.suits(node) for queue in competitors(run)):
             text = f"Work may land on {node.name} before it is ineligible: stage that change first."
             yield Notice("late-cordon", text, decides=True)
+
+
+def _admission(run: Run) -> Iterator[Notice]:
+    rules = run.world.rules
+    for key, job in run.stage.jobs.items():
+        if job.stopped:
+            continue
+        if job.too_new and rules.quirks:
+            version, names = ".".join(map(str, rules.version)), ", ".join(job.too_new)
+            text = (
+                f"{job.id}: Nomad {version} is too old to know {names}, and runs the job without."
+            )
+            yield Notice("too-new", text, key)
+        current = run.stage.state.jobs.get(key)
+        highest = max(DEFAULT_MAX_PRIORITY, current.priority if current else 0)
+        if rules.admission.limits is None and job.priority > highest:
+            text = (
+                f"{job.id}: the token cannot tell whether job_max_priority allows {job.priority}."
+            )
+            yield Notice("unknown-limit", text, key, decides=True)
 
 
 def _jobs(run: Run) -> Iterator[Notice]:
@@ -258,6 +279,7 @@ _OF_RUN: tuple[Callable[[Run], Iterator[Notice]], ...] = (
     _contested_ports,
     volumes.single_writer_conflicts,
     _late_cordons,
+    _admission,
     _jobs,
 )
 _OF_GROUP: tuple[Callable[[Queue], Iterator[Notice]], ...] = (

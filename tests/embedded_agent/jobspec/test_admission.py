@@ -123,7 +123,7 @@ INVALID = [
     (resources("memory = 512\nmemory_max = 256 #!"), "cannot be below memory"),
     (resources('numa { affinity = "requir" } #!'), 'did you mean "require"'),
     (resources('device "gpu" {\nconstraint { distinct_hosts = true } #!\n}'), "not a device"),
-    (job("priority = 101 #!"), "from 1 to 100"),
+    (job("priority = 101 #!"), "between [1, 100]"),
     (job('type = "servce" #!'), 'did you mean "service"'),
     (job('datacenters = [""] #!'), "one or more names"),
     (job('periodic { cron = "@daily" } #!'), "only a batch"),

@@ -19,7 +19,7 @@ def every_field(kind):
     """A block's body that sets all that the schema says it can."""
     samples = {"string": '"a"', "bool": "true", "duration": '"1m30s"', "any": "[1]"}
     for name, field in KINDS[kind].arguments.items():
-        if name not in KINDS[kind].blocks and name != "type":
+        if name not in KINDS[kind].blocks and name != "type" and field.since <= (1, 11, 3):
             value = samples.get(field.item, "7")
             forms = {"[": f"[{value}]", "{": f"{{ k = {value} }}"}
             yield f"{name} = {forms.get(field.type[0], value)}"
@@ -92,7 +92,7 @@ BODIES = [
     'variable "a" {\ndefault = 1\nsensitive = true\n}\njob "j" {}',
     'variables { a = 1 }\nvariables { a = 2 }\njob "j" {}',
     'variable "a" {\ndefault = 1\nvalidation {\ncondition = var.a > 0\n'
-    'error_message = "too small"\n}\n}\njob "j" {}',
+    'error_message = " "\n}\n}\njob "j" {}',
     'job "j" {\nvault {}\nsecret "a" {}\ngroup "g" {\nvault { role = "a" }\nvault { role = "b" }\n'
     'secret "b" {}\ntask "t" {}\ntask "u" {\nsecret "c" {}\n}\n}\ntask "v" {}\n}',
     'job "j" {\nconstraint {\nattribute = null\nis_set = "a"\n}\nconstraint { semver = 1 }\n'
@@ -117,6 +117,9 @@ BODIES = [
     in_task('identity { name = "a" }\nidentity {}\nidentity { name = "default" }'),
     in_task('scaling "disk" {}'),
     in_task("lifecycle {}"),
+    in_task('action "a" {}'),
+    in_task("template {\nchange_script {}\nwait {}\n}"),
+    in_task('template {\nchange_script { command = "a" }\nwait { max = "1s" }\n}'),
     in_task('dynamic "nothing" {\nfor_each = []\ncontent {}\n}'),
     in_task('dynamic "service" {\nfor_each = null\ncontent {}\n}'),
     in_task('dynamic "service" {\nfor_each = [1]\n}'),

@@ -28,6 +28,7 @@ from embedded_agent.model.draft import (
     SetEligibility,
     StopJob,
 )
+from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.node import Drain
 from embedded_agent.scheduler.planner import preview
@@ -151,8 +152,8 @@ def test_a_job_goes_to_its_own_namespace_and_never_to_another_region(site):
     cluster = site.cluster(namespace="default")
     cluster.commit(*planned(cluster, run(site.job(job={"Namespace": "other"}))))
     assert set(cluster.load().jobs) == {JobKey("other", site.name)}
-    with pytest.raises(Unsupported, match="pass --region far"):
-        cluster.commit(*planned(cluster, run(site.job(job={"Region": "far"}))))
+    with pytest.raises(NomadtuiError, match='No path to region "far"'):
+        planned(cluster, run(site.job(job={"Region": "far"})))
 
 
 def test_a_tagged_version_can_be_edited(site):
@@ -200,6 +201,23 @@ def test_a_disagreement_with_nomad_is_said_plainly(site):
     assert cluster.review(draft, plan).disagreements == ()
     site.add_node()
     assert "Nomad finds room" in cluster.review(draft, plan).disagreements[0]
+
+
+def test_evictions_are_compared_with_nomads(site):
+    site.add_node(memory_mb=1000)
+    cluster = site.cluster()
+    urgent = run(site.job(job={"Type": "system", "Priority": 90}, MemoryMB=600))
+    on_an_empty_node = planned(cluster, urgent)
+    site.run(site.job(suffix="-low", job={"Priority": 10}, MemoryMB=600))
+    assert cluster.review(*on_an_empty_node).disagreements == (
+        f"Nomad would evict 1 allocation for {site.name}, but the preview evicts none.",
+    )
+    cluster.load()
+    evicting = planned(cluster, urgent)
+    assert cluster.review(*evicting).disagreements == ()
+    site.lab.api("DELETE", f"/v1/job/{site.name}-low")
+    site.lab.settle(quiet=0.1)
+    assert "but Nomad would evict none" in cluster.review(*evicting).disagreements[0]
 
 
 def test_nomad_agrees_with_the_first_wave_of_each_kind_of_change(site):

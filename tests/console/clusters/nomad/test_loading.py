@@ -185,7 +185,7 @@ def test_a_role_counts_as_its_policies(site):
 
 
 def test_an_enterprise_cluster_in_mid_upgrade_is_recognised(site, proxy):
-    builds = [("global", "2.0.1+ent"), ("global", "1.12.4+ent"), ("far", "1.3.0")]
+    builds = [("global", "2.2.1+ent"), ("global", "2.1.4+ent"), ("far", "1.3.0")]
     members = [{"Status": "alive", "Tags": {"region": r, "build": build}} for r, build in builds]
     answers = {
         "/v1/agent/members": {"ServerRegion": "global", "Members": members},
@@ -198,11 +198,11 @@ def test_an_enterprise_cluster_in_mid_upgrade_is_recognised(site, proxy):
         (200, json.dumps(answers[r.path]).encode()) if r.path in answers else None
     )
     state = site.cluster(proxy).state
-    assert (state.rules.version, state.rules.edition) == ((1, 12, 4), "enterprise")
+    assert (state.rules.version, state.rules.edition) == ((2, 1, 4), "enterprise")
     assert (state.rules.without_quota, state.rules.algorithm_in("gpu")) == (("default",), "spread")
     mixed, newer = state.caveats
-    assert "1.12.4 to 2.0.1" in mixed
-    assert "newer than 1.11" in newer
+    assert "2.1.4 to 2.2.1" in mixed
+    assert "newer than 2.0" in newer
 
 
 def test_a_real_client_has_its_own_figures_and_reports_the_load_of_its_cores(site):
