@@ -1,5 +1,7 @@
 """A job as a server admits it: defaults, implied parts, then validation."""
 
+from weakref import WeakValueDictionary
+
 from msgspec import structs
 
 from embedded_agent.jobspec.server.connect import add_connect
@@ -18,6 +20,7 @@ from embedded_agent.model.rules import Rules
 
 DEFAULT_RULES = Rules()
 _SCALING_BOOKKEEPING = ("ID", "CreateIndex", "ModifyIndex")
+_admitted: WeakValueDictionary[int, Job] = WeakValueDictionary()  # by identity
 
 
 class InvalidJob(NomadtuiError):
@@ -53,7 +56,14 @@ def admit(
     if problem := next(job_problems(stored, rules, limits), None):
         error = InvalidJob(_owner(stored, problem), problem)
         raise _placed(error, source) if source else error
-    return typed_job(spec | {"Namespace": stored["Namespace"]}, stored, too_new)
+    job = typed_job(spec | {"Namespace": stored["Namespace"]}, stored, too_new)
+    _admitted[id(job)] = job
+    return job
+
+
+def is_as_admitted(job: Job) -> bool:
+    """Whether `admit` made this very object, so that its typed fields must agree with its spec."""
+    return _admitted.get(id(job)) is job
 
 
 def stored_job(spec: Spec) -> Job:

@@ -1,12 +1,15 @@
 """The fields of a job that an operator edits: their values, their text, and what an edit does."""
 
+import math
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import Any, get_args
 
 from msgspec import structs
 
 from embedded_agent.jobspec import notation, units
-from embedded_agent.jobspec.admission import DEFAULT_RULES, admit
+from embedded_agent.jobspec.admission import DEFAULT_RULES, admit, is_as_admitted
+from embedded_agent.jobspec.derived import with_typed_edits
 from embedded_agent.jobspec.merging import RIVALS, merged, part_at, path_of
 from embedded_agent.jobspec.typed import typed
 from embedded_agent.jobspec.validation.jobs import MINIMUM_DISK_MB, NO_MEMORY_LIMIT, NUMA_AFFINITIES
@@ -29,7 +32,10 @@ _HINTS = {
 
 
 def fields_of(job: Job) -> list[JobField]:
-    """In the order of the form. The Envoy tasks that a server adds are not the file's to edit."""
+    """The editable fields, in the form's order.
+
+    The Envoy tasks that a server adds are not the file's to edit.
+    """
     fields = [JobField("priority")]
     for group in job.spec.get("TaskGroups") or ():
         rolls = _OF_UPDATES if job.type in ("service", "system") else ()
@@ -56,7 +62,7 @@ def parse_field(text: str, job: Job) -> JobField:
 
 
 def value_of(job: Job, field: JobField) -> FieldValue:
-    """With the server's default where the job sets none."""
+    """The field's value, which is the server's default where the job sets none."""
     path = path_of(job.spec, field)
     if field.name == "networks":  # as written, without the ports that a server adds for Connect
         return tuple(typed(each, Network) for each in part_at(job.spec, path) or ())
@@ -84,12 +90,12 @@ def value_of(job: Job, field: JobField) -> FieldValue:
 
 
 def hint(field: JobField) -> str:
-    """What may be typed."""
+    """Says what may be typed for the field."""
     return _HINTS.get(field.name) or _UNITS.get(field.name, units.COUNT).wanted
 
 
 def show_value(field: JobField, value: FieldValue) -> str:
-    """`parse_value` reads it back."""
+    """The value as text that `parse_value` reads back."""
     if not isinstance(value, tuple):
         return str(value)
     show: Any = notation.show_networks if field.name == "networks" else notation.show_devices
@@ -136,6 +142,7 @@ def step(job: Job, field: JobField, by: int) -> FieldValue:
     return max(value, _LEAST.get(field.name, 0))
 
 
+_CPU_STEPS = ((2000, 100), (10_000, 500), (math.inf, 1000))  # MHz: below the first, step the second
 _NO_GPU = RequestedDevice("gpu", count=0)
 
 
@@ -145,12 +152,13 @@ def _next_round(name: FieldName, value: int, up: bool) -> int:
     if name == "priority":
         size = 10
     elif name == "cpu":
-        size = 100 if start < 2000 else 500 if start < 10_000 else 1000
+        size = next(step for below, step in _CPU_STEPS if start < below)
     elif name in _UNITS:
         size = max(128, 1 << max(0, start.bit_length() - 3))
     else:
         size = 1
-    return (start // size + up) * size
+    rounded_down = start // size * size
+    return rounded_down + size if up else rounded_down
 
 
 def edited(run: RunJob, edit: Edit, rules: Rules = DEFAULT_RULES) -> RunJob:
@@ -159,7 +167,11 @@ def edited(run: RunJob, edit: Edit, rules: Rules = DEFAULT_RULES) -> RunJob:
 
 
 def with_edits(run: RunJob, edits: Iterable[Edit], rules: Rules = DEFAULT_RULES) -> RunJob:
-    """All at once, so only the end result has to be valid. An edit back to the start is none."""
+    """Applies the edits together, so only the result must be valid.
+
+    An edit that gives a field its original value is dropped.
+    """
+    run = _with_own_typed_edits(run, rules)
     base, kept = run.base or run.job, {edit.field: edit for edit in run.edits}
     for edit in edits:
         field = edit.field
@@ -182,6 +194,14 @@ def with_edits(run: RunJob, edits: Iterable[Edit], rules: Rules = DEFAULT_RULES)
     return RunJob(job, base, tuple(kept.values()), run.source)
 
 
+def _with_own_typed_edits(run: RunJob, rules: Rules) -> RunJob:
+    """Edits are merged into a spec, which must first hold what a script changed in typed fields."""
+    if is_as_admitted(run.job):
+        return run
+    job = with_typed_edits(run.job, rules)
+    return run if job is run.job else RunJob(job)
+
+
 def _overruled(job: Job, edit: Edit, rules: Rules) -> str:
     if edit.field.name == "numa" and not rules.has_numa_topology:
         return "Nomad knows numa from version 1.7 on"
@@ -194,16 +214,43 @@ def apply_settings(
     """Each setting is `[JOB:]FIELD=VALUE`, as given to `--set`."""
     edits: list[list[Edit]] = [[] for _ in runs]
     for setting in settings:
-        target, has_value, text = setting.partition("=")
         try:
-            if not has_value:
-                raise NomadtuiError("expected FIELD=VALUE, as in web/app.memory=512")
-            position, name = _job_named(target.strip(), runs)
-            field = parse_field(name, runs[position].job)
+            position, field, text = _parse_setting(setting, runs)
             edits[position].append(Edit(field, parse_value(field, text)))
         except NomadtuiError as error:
             raise NomadtuiError(f"--set {setting}: {error}") from None
     return [with_edits(run, each, rules) for run, each in zip(runs, edits, strict=True)]
+
+
+def _parse_setting(setting: str, runs: Sequence[RunJob]) -> tuple[int, JobField, str]:
+    """The job's position, the field and the value's text.
+
+    Names and values may both hold `=` and `:`, so this looks for the fields that the jobs have.
+    """
+    text, found = setting.lstrip(), []
+    for position, run in enumerate(runs):
+        prefixes = [f"{run.job.id}:", ""] if len(runs) == 1 else [f"{run.job.id}:"]
+        for prefix, field in product(prefixes, fields_of(run.job)):
+            target = f"{prefix}{field}"
+            if text.startswith(target) and (rest := text[len(target) :].lstrip()).startswith("="):
+                found.append((position, field, rest[1:]))
+    if len({(position, field) for position, field, _ in found}) == 1:
+        return found[0]
+    if len({position for position, _, _ in found}) == 1:
+        owners = " or ".join(_owner_of(field) for _, field, _ in found)
+        raise NomadtuiError(f"that could mean {owners}; change the job file instead")
+
+    # It names no field, or one of several jobs: these two say why.
+    target, has_value, value = text.partition("=")
+    if not has_value:
+        raise NomadtuiError("expected FIELD=VALUE, as in web/app.memory=512")
+    position, name = _job_named(target.strip(), runs)
+    return position, parse_field(name, runs[position].job), value
+
+
+def _owner_of(field: JobField) -> str:
+    group = f'the group "{field.group}"'
+    return f'the task "{field.task}" of {group}' if field.task else group
 
 
 def _job_named(target: str, runs: Sequence[RunJob]) -> tuple[int, str]:

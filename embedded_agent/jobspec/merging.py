@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import structs
 
-from embedded_agent.jobspec.schema import KINDS, SpecPath
+from embedded_agent.jobspec.schema import KINDS, Field, SpecPath
 from embedded_agent.jobspec.typed import typed
 from embedded_agent.model.draft import Edit, FieldName, JobField
 from embedded_agent.model.errors import NomadtuiError, near_miss
@@ -52,20 +52,29 @@ def part_at(spec: Spec, path: SpecPath) -> Any:
 
 
 def merged(spec: Spec, edits: Iterable[Edit]) -> Spec:
-    """It shares with `spec` every part that no edit touches."""
+    """The edited job, which shares with `spec` every part that no edit touches."""
     for edit in edits:
         name, path = edit.field.name, path_of(spec, edit.field)
         value: Any = edit.value
         if name in RIVALS:
             # A task that gives up its cores gets the default cpu, which a 0 would rule out.
             rival = (*path[:-1], _KEYS[RIVALS[name]][-1])
-            if part_at(spec, rival) if value else part_at(spec, rival) == 0:
-                spec = _with(spec, "Job", rival, None)
+            asked = part_at(spec, rival)
+            if (value and asked) or (not value and asked == 0):
+                spec = with_part(spec, rival, None)
         if isinstance(value, tuple):
             kind = "Network" if name == "networks" else "Device"
             value = _blocks(value, part_at(spec, path) or (), kind)
-        spec = _with(spec, "Job", path, value or None if name in _UNSET_BY_ZERO else value)
+        if name in _UNSET_BY_ZERO and not value:
+            value = None
+        spec = with_part(spec, path, value)
     return spec
+
+
+def with_part(spec: Spec, path: SpecPath, value: Any) -> Spec:
+    """A copy with one part replaced. Blocks that are missing on the way to it are made."""
+    changed: Spec = _with(spec, "Job", path, value)
+    return changed
 
 
 def _with(part: Any, kind: str, path: SpecPath, value: Any) -> Any:
@@ -89,7 +98,8 @@ def _blocks(wanted: Sequence[ApiStruct], old: Sequence[Spec], kind: str) -> list
     for each in wanted:
         name = getattr(each, "label", None) or getattr(each, "name", "")
         alike = [block for block in unused if name_of(block) == name]
-        before = next((b for b in alike if typed(b, type(each)) == each), alike[0] if alike else {})
+        equal = [block for block in alike if typed(block, type(each)) == each]
+        before = next(iter(equal or alike), {})
         unused = [block for block in unused if block is not before]
         blocks.append(_block(each, before, kind))
     return blocks or None
@@ -104,10 +114,15 @@ def _block(wanted: ApiStruct, old: Spec, kind: str) -> Spec:
             continue
         if value == each.default and field.name not in ("Operand", "Count", "Weight"):
             block[field.name] = field.zero
-        elif isinstance(value, ApiStruct):
-            block[field.name] = _block(value, block.get(field.name) or {}, field.item)
-        elif field.holds_blocks:
-            block[field.name] = _blocks(value, block.get(field.name) or (), field.item)
         else:
-            block[field.name] = list(value) if isinstance(value, tuple) else value
+            block[field.name] = as_written(value, block.get(field.name), field)
     return block
+
+
+def as_written(value: Any, old: Any, field: Field) -> Any:
+    """A typed value in the API's form. `old` is what the spec has there now."""
+    if isinstance(value, ApiStruct):
+        return _block(value, old or {}, field.item)
+    if isinstance(value, tuple):
+        return _blocks(value, old or (), field.item) if field.holds_blocks else list(value)
+    return value

@@ -102,8 +102,11 @@ class TaskGroup(ApiStruct, frozen=True):
     disconnect: Disconnect | None = None
 
 
-class Job(ApiStruct, frozen=True):
-    """Made by `jobspec.admission`, from what an operator wrote or what a server has stored."""
+class Job(ApiStruct, frozen=True, weakref=True):
+    """Made by `jobspec.admission`, from what an operator wrote or what a server has stored.
+
+    An edit to a typed field is written into `spec` by `jobspec.derived`, for previews and commits.
+    """
 
     id: str = field(name="ID")
     namespace: str = "default"

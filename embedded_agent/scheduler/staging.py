@@ -7,6 +7,7 @@ from uuid import NAMESPACE_OID, uuid5
 
 from msgspec import structs
 
+from embedded_agent.jobspec.derived import to_preview
 from embedded_agent.model import draft as changes
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.cpuset import CoreSet
@@ -163,8 +164,9 @@ def _apply(staged: Stage, change: Change) -> None:
 
 def _registered(job: Job, state: ClusterState) -> Job:
     """The version that the servers would hold: a new one only if something differs."""
-    require_admissible(job, state)
     current = state.jobs.get(job.key)
+    job = to_preview(job, current, state.rules)
+    require_admissible(job, state)
     if current and not diff_jobs(current, job, state.salt):
         return current
     version = current.version + 1 if current else 0

@@ -192,3 +192,28 @@ def test_with_several_jobs_a_setting_names_one():
 def test_names_may_hold_dots_and_slashes():
     job = run_of(in_task("").replace('"g"', '"a.b/c"')).job
     assert edits.parse_field("a.b/c/t.cpu", job) == JobField("cpu", "a.b/c", "t")
+
+
+def named(job_id, *owners):
+    groups = "".join(
+        f'group "{group}" {{\ntask "{task}" {{ driver = "exec" }}\n}}\n' for group, task in owners
+    )
+    return run_of(f'job "{job_id}" {{\n{groups}}}')
+
+
+@pytest.mark.parametrize("name", ["a=b", "a.b", "a.count=1", "a/b", "a b", "j:a", "é"])
+def test_a_group_or_job_of_any_name_can_be_set(name):
+    task, job_id = name.replace("/", ""), name.replace(" ", "")
+    settings = [f"{name}.count = 3", f"{name}/{task}.memory=64", f"{name}.networks=http=80"]
+    (alone,) = edits.apply_settings([named("j", (name, task))], settings)
+    runs = [named("other", ("g", "t")), named(job_id, (name, task))]
+    _, among = edits.apply_settings(runs, [f"{job_id}:{each}" for each in settings])
+    for (group,) in (alone.job.groups, among.job.groups):
+        assert (group.count, group.tasks[0].resources.memory_mb) == (3, 64)
+        assert group.networks[0].static_ports[0].value == 80
+
+
+def test_a_setting_that_could_mean_two_groups_is_refused():
+    run = named("j", ("a", "t"), ("j:a", "t"))
+    with pytest.raises(NomadtuiError, match='could mean the group "a" or the group "j:a"'):
+        edits.apply_settings([run], ["j:a.count=2"])
