@@ -28,7 +28,8 @@ def load_themes(folder: Path | None = None) -> tuple[list[Theme], list[str]]:
     files = {name: _read(Path(__file__).parent / "builtin" / f"{name}.toml") for name in BUILT_IN}
     themes = {name: _theme(name, file, file) for name, file in files.items()}
     problems = []
-    for path in sorted(folder.glob("*.toml")) if folder else ():
+    paths = sorted(folder.glob("*.toml")) if folder else []
+    for path in paths:
         try:
             file = _read(path)
             _check(file)

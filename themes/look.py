@@ -42,7 +42,9 @@ class ThemedApp(App[int]):
         if theme and theme not in names:
             self.theme_problems.append(f'there is no theme "{theme}"; try {", ".join(names)}')
         # Only the terminal theme marks its cursors by something other than colour.
-        self.theme = "terminal" if colourless else theme if theme in names else "dark"
+        if colourless:
+            theme = "terminal"
+        self.theme = theme if theme in names else "dark"
         for name in BUILTIN_THEMES.keys() - names:
             self.unregister_theme(name)  # they lack our roles
 

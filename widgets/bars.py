@@ -1,4 +1,4 @@
-"""The header and the footer: single lines that drop their least parts to fit."""
+"""The header and the footer: single lines that drop their least important parts to fit."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from widgets.rows import apart, width_of
 
 class Part(NamedTuple):
     line: Line
-    need: int  # parts of lower need are dropped first; among equals, the later
+    importance: int  # the least important are dropped first; among equals, the later
     right: bool = False
     action: str = ""  # run by a click
     key: str = ""  # pressed by a click
@@ -34,7 +34,7 @@ class Bar(Widget):
     def _sides(self) -> tuple[list[Part], list[Part]]:
         kept = list(self.parts)
         while len(kept) > 1 and sum(width_of(part.line) for part in kept) > self.size.width:
-            kept.remove(min(reversed(kept), key=lambda part: part.need))
+            kept.remove(min(reversed(kept), key=lambda part: part.importance))
         return [each for each in kept if not each.right], [each for each in kept if each.right]
 
     def render_line(self, y: int) -> Strip:
@@ -71,9 +71,10 @@ class KeyBar(Bar):
             if binding.show and enabled and not self._would_be_typed(binding.key):
                 keys = Span(f" {self.app.get_key_display(binding)}", "primary", True)
                 is_global = node is self.app
-                need = 2 if binding.id == "app.help" else int(is_global)
-                part = Part([keys, muted(f" {binding.description} ")], need, is_global)
-                parts.setdefault((node, binding.action), part._replace(key=binding.key))
+                importance = 2 if binding.id == "app.help" else int(is_global)
+                line: Line = [keys, muted(f" {binding.description} ")]
+                part = Part(line, importance, right=is_global, key=binding.key)
+                parts.setdefault((node, binding.action), part)
         self.show(list(parts.values()))
 
     def _would_be_typed(self, key: str) -> bool:

@@ -20,7 +20,7 @@ from widgets.lines import Span, fit, segments
 
 
 class Surround(NamedTuple):
-    """All of a canvas but its content."""
+    """The border, padding and scroll bar around a canvas's content, already drawn."""
 
     above: list[Strip]
     left: list[Segment]
@@ -64,7 +64,7 @@ class Canvas(ScrollView, can_focus=True, inherit_bindings=False):
         return Strip(segments(fit(notice._replace(text=text), width), palette_of(self)))
 
     def repaint(self) -> None:
-        """Unlike `refresh`, this costs a slow link nothing when nothing looks different."""
+        """Sends the terminal only the lines that changed, where `refresh` would send them all."""
         width, height = self.scrollable_content_region.size
         drawn = ((y, self.draw_line(y, width)) for y in range(height))
         changed = {y: strip for y, strip in drawn if strip != self._drawn_lines.get(y)}
@@ -73,15 +73,16 @@ class Canvas(ScrollView, can_focus=True, inherit_bindings=False):
             self._drawn_lines |= changed
 
     def _set_dirty(self, *regions: Region) -> None:
-        """Textual's one way of saying that something has to be drawn again."""
+        """Textual calls this whenever something must be drawn again, so our caches go here."""
         super()._set_dirty(*regions)
         if not regions:
             self._surround, self._drawn_lines, self._set_lines = None, {}, {}
-        for y in (y for region in regions for y in region.line_range):
-            self._drawn_lines.pop(y, None)
-            self._set_lines.pop(y, None)
-            if self._surround and not 0 <= y < self._surround.content.height:
-                self._surround = None
+        for region in regions:
+            for y in region.line_range:
+                self._drawn_lines.pop(y, None)
+                self._set_lines.pop(y, None)
+                if self._surround and not 0 <= y < self._surround.content.height:
+                    self._surround = None
 
     def render_line(self, y: int) -> Strip:
         return Strip([])

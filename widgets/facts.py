@@ -47,9 +47,10 @@ class Facts(Canvas, can_focus=False):
     def draw_line(self, y: int, width: int) -> Strip:
         label_width = max((len(fact.label) for fact in self.facts), default=0) + 1
         spans: list[Span] = []
-        for row in self._rows(width)[y : y + 1]:
-            room = (width + GAP) // len(row) - label_width - GAP
-            for fact in row:
+        rows = self._rows(width)
+        if y < len(rows):
+            room = (width + GAP) // len(rows[y]) - label_width - GAP
+            for fact in rows[y]:
                 spans += [*fit(muted(fact.label), label_width), *fit(fact.value, max(0, room))]
                 spans.append(Span(" " * GAP))
         return Strip(segments(spans, palette_of(self)))

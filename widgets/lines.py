@@ -48,8 +48,10 @@ def padded(text: str, width: int, role: str = "foreground", bold: bool = False) 
 
 
 def pieces(line: Line) -> list[Span | Gauge]:
+    """The line as a list, with its text cleaned of control characters."""
     found: list[Span | Gauge] = []
-    for piece in line if isinstance(line, list) else (line,):
+    given = line if isinstance(line, list) else [line]
+    for piece in given:
         if isinstance(piece, Span):
             text = clean(piece.text[:LONGEST])
             found.append(piece if text == piece.text else piece._replace(text=text))
@@ -81,8 +83,10 @@ def _shortened(text: str, width: int) -> str:
 
 
 def _cut(spans: list[Span], width: int) -> list[Span]:
+    if width <= 0:
+        return []
     kept, room = [], width - 1
-    for span in spans if width > 0 else ():
+    for span in spans:
         if cell_len(span.text) > room:
             kept.append(span._replace(text=_shortened(span.text, room + 1)))
             break

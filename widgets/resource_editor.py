@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.message import Message
+from textual.widgets import Input
 
 from embedded_agent.model.draft import JobField
 from themes.glyphs import UNICODE
+from widgets.line_input import LineInput
 from widgets.lines import Line, Piece, Span, muted, padded
 from widgets.rows import CursorRows, apart, width_of, wrapped
-
-if TYPE_CHECKING:
-    from textual.widgets import Input
 
 LABEL_WIDTH = 15
 
@@ -94,10 +93,13 @@ class Form(CursorRows):
         if entry.was is not None:
             value = Span(value.text, "edited", True)
             before = muted(f"{entry.was or 'none'} {UNICODE.arrow} ")
-            line += [before] if width_of([*line, before, value]) <= width else []
+            if width_of([*line, before, value]) <= width:
+                line.append(before)
         line.append(value)
-        limit, unit = Span(f" {entry.limit} " * bool(entry.limit), "secondary"), muted(entry.unit)
-        line += [" ", unit] if width_of([*line, " ", unit, limit]) <= width else []
+        limit = Span(f" {entry.limit} " if entry.limit else "", "secondary")
+        unit = muted(entry.unit)
+        if width_of([*line, " ", unit, limit]) <= width:
+            line += [" ", unit]
         return apart(line, limit, width) if width_of([*line, limit]) <= width else line
 
     def action_step(self, by: int) -> None:
@@ -137,24 +139,24 @@ class ResourceEditor(Vertical):
         self.lay_out()
 
     def explain(self, problem: str) -> None:
-        """Under the current field, until it is replaced or the cursor moves."""
+        """Shows a problem under the current field, until the next one or a move of the cursor."""
         if problem != self._problem:
             self._problem = problem
             self.lay_out()
 
     def lay_out(self) -> None:
         form, current = self.form, self.form.current
-        fields = [row.field for row in self._rows if isinstance(row, Entry)]
-        counts = [field for field in fields if field.name == "count"]
-        field = (
-            current.field if current and current.field in fields else [*counts, *fields, None][0]
-        )
+        field = self._field_for_cursor()
         form.rows, cursor = [], 0
         for row in self._rows:
             if isinstance(row, Entry):
-                cursor = len(form.rows) if row.field == field else cursor
+                if row.field == field:
+                    cursor = len(form.rows)
                 form.rows.append(row)
-            for line in self._notes(row, row.field == field) if isinstance(row, Entry) else [row]:
+                lines = self._notes(row, row.field == field)
+            else:
+                lines = [row]
+            for line in lines:
                 form.rows += wrapped(line, form.size.width - 2, self.app.console)
         form.set_rows(len(form.rows), cursor)
         if self.typing not in (None, field):
@@ -162,6 +164,14 @@ class ResourceEditor(Vertical):
         self._place_input()
         if (current is None) != (field is None):
             self.refresh_bindings()
+
+    def _field_for_cursor(self) -> JobField | None:
+        """The cursor stays on its field. If that has gone, it goes to the first count."""
+        fields = [row.field for row in self._rows if isinstance(row, Entry)]
+        if (current := self.form.current) and current.field in fields:
+            return current.field
+        counts = [field for field in fields if field.name == "count"]
+        return next(iter(counts or fields), None)
 
     def _notes(self, entry: Entry, here: bool) -> list[Line]:
         notes: list[Line] = [["    ", Span(entry.usage, "secondary")]] if entry.usage else []
@@ -172,8 +182,6 @@ class ResourceEditor(Vertical):
         return notes
 
     async def begin_typing(self) -> None:
-        from widgets.line_input import LineInput
-
         if (entry := self.form.current) and not self.typing:
             self.typing = entry.field
             self.post_message(TypingBegan())

@@ -31,12 +31,15 @@ def width_of(line: Line) -> int:
 
 
 def apart(left: Line, right: Line, width: int) -> list[Piece]:
-    """One at each end of the line. The left gives way."""
+    """Puts one at each end of the line. If they do not fit, the left is cut short."""
     return [*fit(left, max(0, width - width_of(right))), *pieces(right)]
 
 
 def joined(parts: Iterable[Line], separator: Piece) -> list[Piece]:
-    return [piece for part in parts if part for piece in (separator, *pieces(part))][1:]
+    line: list[Piece] = []
+    for part in filter(None, parts):
+        line += [separator, *pieces(part)]
+    return line[1:]
 
 
 def wrapped(line: Line, width: int, console: Console) -> list[Line]:
@@ -44,16 +47,18 @@ def wrapped(line: Line, width: int, console: Console) -> list[Line]:
     if width_of(line) <= width or width < 8:
         return [line]
     spans = [piece for piece in pieces(line) if isinstance(piece, Span)]
-    lead = spans[:1] if spans[1:] and text_width(spans[:1]) < width // 3 else []
+    has_label = len(spans) > 1 and text_width(spans[:1]) < width // 3
+    lead = spans[:1] if has_label else []
     hang, spans = text_width(lead), spans[len(lead) :]
+    # Rich does the wrapping. A span's "style" is its position, so that its parts can be told again.
     text = Text.assemble(*((span.text, str(number)) for number, span in enumerate(spans)))
-    return [
-        [
-            *([" " * hang] if number else lead),
-            *(spans[int(str(n))]._replace(text=row.plain[a:b]) for a, b, n in row.spans),
-        ]
-        for number, row in enumerate(text.wrap(console, width - hang))
-    ]
+    lines: list[Line] = []
+    for row in text.wrap(console, width - hang):
+        parts: list[Piece] = [" " * hang] if lines else [*lead]
+        for start, end, position in row.spans:
+            parts.append(spans[int(str(position))]._replace(text=row.plain[start:end]))
+        lines.append(parts)
+    return lines
 
 
 class Rows(Canvas, inherit_bindings=False):
@@ -145,11 +150,11 @@ class TextRows(Rows):
 
 
 class Caption(TextRows, can_focus=False):
-    """Text that only goes with another widget."""
+    """Wrapped text that never takes the focus."""
 
 
 class CursorRows(Rows):
-    """The first cell of each row is the cursor's."""
+    """Rows with a cursor, whose pointer takes the first cell of each."""
 
     cursor = 0
 
@@ -161,10 +166,10 @@ class CursorRows(Rows):
         return True
 
     def cursor_moved(self) -> None:
-        """By the operator's hand."""
+        """Called when a key or a click has moved the cursor."""
 
     def row_opened(self) -> None:
-        """By Enter or a double click."""
+        """Called on Enter or a double click."""
 
     def draw_row(self, index: int, width: int) -> Strip:
         palette = palette_of(self)
@@ -178,7 +183,7 @@ class CursorRows(Rows):
         self.place_cursor(cursor)
 
     def place_cursor(self, index: int, direction: int = 1) -> None:
-        """On the first row that takes it, looking in `direction` first."""
+        """Puts the cursor on the nearest selectable row, looking in `direction` first."""
         index = max(0, min(index, self.row_count - 1))
         down, up = range(index, self.row_count), range(min(index, self.row_count - 1), -1, -1)
         ways = (down, up) if direction > 0 else (up, down)
@@ -187,7 +192,7 @@ class CursorRows(Rows):
         self.repaint()
 
     def reveal(self, index: int) -> None:
-        """With the rows around it that the cursor cannot reach, such as headings."""
+        """Scrolls a row into view, with the headings and notes around it."""
         first = last = index
         while first > 0 and not self.selectable(first - 1):
             first -= 1

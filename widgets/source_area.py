@@ -69,7 +69,7 @@ class SourceArea(TextArea):
         if text == self.file_text:
             return
         before = self.document.lines[:]
-        self._mark = BYTE_ORDER_MARK * text.startswith(BYTE_ORDER_MARK)
+        self._mark = BYTE_ORDER_MARK if text.startswith(BYTE_ORDER_MARK) else ""
         self.language = "hcl" if len(text) <= LARGEST_HIGHLIGHTED else None
         with self.prevent(TextArea.Changed):
             self.load_text(text.removeprefix(BYTE_ORDER_MARK))

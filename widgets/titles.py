@@ -23,4 +23,6 @@ def _style(span: Span) -> str:
     kind, _, role = span.role.rpartition(" ")
     if role == "foreground":
         return ""
-    return f"${role} {'bold reverse' if kind == 'badge' else 'bold' if span.bold else 'not bold'}"
+    if kind == "badge":
+        return f"${role} bold reverse"
+    return f"${role} bold" if span.bold else f"${role} not bold"

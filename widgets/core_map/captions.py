@@ -9,7 +9,7 @@ from embedded_agent.model.topology import Core
 from themes.glyphs import UNICODE
 from themes.palette import heat_role, owner_role
 from themes.roles import HEAT_STEPS
-from widgets.core_map.occupancy import LETTERS, Occupancy, Tenant
+from widgets.core_map.occupancy import LETTERS, Occupancy, Owner
 from widgets.core_map.tiles import STATE_WORDS, STATUS_MARKS, Painter, speed
 from widgets.gauges import Part, Stack
 from widgets.lines import Piece, Span, fit, muted
@@ -30,10 +30,13 @@ def title(node: Node, width: int) -> str:
     sockets = len({core.socket for core in topology.cores if core.state != "offline"})
     usable, count = topology.usable.bit_count(), len(topology.cores)
     parts = [node.name]
-    if not node.accepts_work:
-        unready = node.status if node.status != "ready" else "draining" if node.drain else ""
-        parts.append(unready or "ineligible")
-    shape = "flat stand-in" if topology.pseudo else plural(sockets, "socket") * (sockets > 1)
+    if node.status != "ready":
+        parts.append(node.status)
+    elif not node.accepts_work:
+        parts.append("draining" if node.drain else "ineligible")
+    shape = plural(sockets, "socket") if sockets > 1 else ""
+    if topology.pseudo:
+        shape = "flat stand-in"
     cores = plural(count, "core") if usable == count else f"{usable} of {count} cores usable"
     terse = cores if usable == count else f"{usable}/{count} cores"
     forms = ((shape, cores), (shape, terse), ("flat" if topology.pseudo else "", terse))
@@ -101,11 +104,11 @@ def legend(painter: Painter) -> list[list[Span]]:
     ]
 
 
-def tenant_keys(occupancy: Occupancy) -> list[list[Span]]:
-    """Those that the plan changes come first, as there may not be room for all."""
+def owner_keys(occupancy: Occupancy) -> list[list[Span]]:
+    """Each allocation's letter and name. Those that the plan changes come first."""
     return [
-        [Span(tenant.letter, tenant.role, bold=True), Span(f" {tenant.name}")]
-        for tenant in sorted(occupancy.tenants, key=lambda each: each.before == each.after)
+        [Span(owner.letter, owner.role, bold=True), Span(f" {owner.name}")]
+        for owner in sorted(occupancy.owners, key=lambda each: each.before == each.after)
     ]
 
 
@@ -129,10 +132,10 @@ def flowed(entries: Sequence[list[Span]], width: int, most_lines: int) -> list[l
 
 
 def conflicts(occupancy: Occupancy) -> list[Piece]:
-    """Cores that are gone altogether have no tile to show this on."""
-    for tenant in occupancy.tenants:
-        if tenant.after and (barred := occupancy.barred(tenant)):
-            text = f"{tenant.name} holds {cpuset.show(barred)}, no longer usable"
+    """Names an allocation that holds unusable cores. One that has vanished has no tile to mark."""
+    for owner in occupancy.owners:
+        if owner.after and (barred := occupancy.barred(owner)):
+            text = f"{owner.name} holds {cpuset.show(barred)}, no longer usable"
             return [Span(f"{UNICODE.warning} {text}", "error")]
     return []
 
@@ -163,28 +166,33 @@ def core_facts(occupancy: Occupancy, core: Core) -> list[str]:
         facts.append(f"sibling {cpuset.show(others)}")
     if core.state != "offline":
         facts.append(f"{speed(core.mhz)} ({core.mhz_source})" if core.mhz else "speed unknown")
-    facts += ["efficiency core"] * (core.grade == "efficiency") + ["isolated"] * core.isolated
-    return facts + ([] if core.l3 is None else [f"L3 cache {core.l3}"])
+    if core.grade == "efficiency":
+        facts.append("efficiency core")
+    if core.isolated:
+        facts.append("isolated")
+    if core.l3 is not None:
+        facts.append(f"L3 cache {core.l3}")
+    return facts
 
 
-def tenant_line(occupancy: Occupancy, tenant: Tenant) -> list[Piece]:
-    name = Span(f"{tenant.letter} {tenant.name}", tenant.role, bold=True)
-    return joined([[name, " ", cpuset_change(tenant)], *tenant_flags(occupancy, tenant)], "  ")
+def owner_line(occupancy: Occupancy, owner: Owner) -> list[Piece]:
+    name = Span(f"{owner.letter} {owner.name}", owner.role, bold=True)
+    return joined([[name, " ", cpuset_change(owner)], *owner_flags(occupancy, owner)], "  ")
 
 
-def cpuset_change(tenant: Tenant) -> str:
-    before, after = cpuset.show(tenant.before), cpuset.show(tenant.after)
+def cpuset_change(owner: Owner) -> str:
+    before, after = cpuset.show(owner.before), cpuset.show(owner.after)
     return f" {UNICODE.arrow} ".join(filter(None, dict.fromkeys((before, after))))
 
 
-def tenant_flags(occupancy: Occupancy, tenant: Tenant) -> list[Span]:
+def owner_flags(occupancy: Occupancy, owner: Owner) -> list[Span]:
     flags = []
-    if barred := occupancy.barred(tenant):
+    if barred := occupancy.barred(owner):
         flags.append(Span(f"{UNICODE.warning} cannot keep {cpuset.show(barred)}", "error"))
-    if len(numa_nodes := occupancy.topology.numa_nodes_of(tenant.cores)) > 1:
+    if len(numa_nodes := occupancy.topology.numa_nodes_of(owner.cores)) > 1:
         split = f"split over NUMA {', '.join(map(str, numa_nodes))}"
         flags.append(Span(f"{UNICODE.warning} {split}", "warning"))
-    if others := occupancy.cohabitants(tenant):
+    if others := occupancy.sharing_with(owner):
         shared = f"shares a physical core with {', '.join(other.name for other in others)}"
         flags.append(Span(f"{UNICODE.warning} {shared}", "warning"))
     return flags

@@ -25,7 +25,10 @@ def hardware_facts(occupancy: Occupancy, width: int, here: int | None = None) ->
         _titled("Speeds", _speeds(occupancy.topology)),
         _titled("Set apart", _set_apart(occupancy.topology)),
     )
-    return [line for part in parts if part for line in ("", *part)][1:]
+    lines: list[Line] = []
+    for part in filter(None, parts):
+        lines += ["", *part]
+    return lines[1:]
 
 
 def _titled(title: str, lines: list[Line]) -> list[Line]:
@@ -52,9 +55,10 @@ def _numa_nodes(occupancy: Occupancy, width: int, here: int | None) -> list[Line
             f"{'?' if memory_mb is None else rounded_size(memory_mb):>10}",
             Span(f"{usable:>9} ", "foreground" if own else "muted"),
         ]
-        for other in nodes if matrix else ():
-            distance = topology.distances.get(node, {}).get(other)
-            line.append(Span(f"{distance or '?':>{cell}}", _warmth(distance, far)))
+        if matrix:
+            for other in nodes:
+                distance = topology.distances.get(node, {}).get(other)
+                line.append(Span(f"{distance or '?':>{cell}}", _warmth(distance, far)))
         lines.append(line)
     if len(nodes) > 1 and not matrix:
         lines += ["", *_distances_from(topology, nodes[0] if here is None else here, far)]
@@ -80,7 +84,7 @@ def _distances_from(topology: Topology, node: int, far: set[int]) -> list[Line]:
 
 
 def _devices(occupancy: Occupancy, here: int | None) -> list[Line]:
-    """A schedulable device stands for the same one as the bus shows it."""
+    """A card that is both on the PCI bus and a device of Nomad's is listed once, as the latter."""
     held = {each for one in occupancy.then.allocations for each in one.devices}
     found: dict[str, tuple[int | None, str, Span]] = {}
     for card in occupancy.topology.nearby:
@@ -113,7 +117,7 @@ def _speeds(topology: Topology) -> list[Line]:
     return [
         [
             Span(speed(-mhz) if mhz else "unknown", f"core-{grade}"),
-            f" {grade}" * hybrid + f"  {cpuset.show(cores)}",
+            f" {grade}  {cpuset.show(cores)}" if hybrid else f"  {cpuset.show(cores)}",
             muted(f"  from {source}" if mhz else ""),
         ]
         for (mhz, grade, source), cores in sorted(

@@ -57,7 +57,9 @@ def boxes(topology: Topology, *, by_cache: bool) -> list[Box]:
         else:
             outer = (node, notes) if nodes_hold_sockets else (socket, ())
             found.append(Box(*outer, tuple(sections)))
-    return found + ([Box("Offline", (), (_section("", (), stray),))] if stray else [])
+    if stray:
+        found.append(Box("Offline", (), (_section("", (), stray),)))
+    return found
 
 
 def numa_sections(topology: Topology, *, terse: bool) -> list[Section]:
@@ -73,15 +75,20 @@ def numa_sections(topology: Topology, *, terse: bool) -> list[Section]:
         else:
             where = (socket.lower(),) if len({core.socket for core in group}) == 1 else ()
             found.append(_section(node, (*where, *notes), group))
-    return found + ([_section("off" if terse else "Offline", (), stray)] if stray else [])
+    if stray:
+        found.append(_section("off" if terse else "Offline", (), stray))
+    return found
 
 
 def _placed(topology: Topology) -> tuple[list[Core], list[Core]]:
-    """The kernel forgets where an offline core is, and such a core is drawn apart."""
+    """The cores whose place is known, and the offline ones whose place the kernel has forgotten."""
     placed: list[Core] = []
     stray: list[Core] = []
     for core in topology.cores:
-        (stray if core.state == "offline" and not core.siblings else placed).append(core)
+        if core.state == "offline" and not core.siblings:
+            stray.append(core)
+        else:
+            placed.append(core)
     return placed, stray
 
 
@@ -115,7 +122,7 @@ def numa_notes(topology: Topology, numa_node: int) -> tuple[str, ...]:
 
 
 def rounded_size(megabytes: int) -> str:
-    """The kernel keeps a little of each bank, so its figures are never round."""
+    """Three digits. The kernel keeps a little of each bank, so its own figures are never round."""
     return f"{megabytes / 1024:.3g} GiB" if 1024 <= megabytes < 999 << 10 else size(megabytes)
 
 

@@ -135,7 +135,7 @@ def _blank(width: int) -> Span:
 
 
 class _Packer:
-    """Lays out one form. Each `_x_height` is what `_x` would come to, for comparing widths."""
+    """Lays out one form. The `_height` methods measure without drawing, to compare widths."""
 
     def __init__(self, form: Form, digits: int, brace: str) -> None:
         self.form, self.brace = form, brace
@@ -192,10 +192,11 @@ class _Packer:
         headed = bool(section.title) and not self.title_width
         if room < self.narrowest or (headed and width < NARROWEST_HEADING):
             return TOO_NARROW
-        height = headed - self.form.airy
+        air = 1 if self.form.airy else 0  # between shelves, so there is one fewer than they
+        height = (1 if headed else 0) - air
         for run in section.runs:
             shelves = ceil(len(run.units) / self._per_shelf(run, room))
-            height += shelves * (run.threads * self.form.lines + self.form.airy)
+            height += shelves * (run.threads * self.form.lines + air)
         return height
 
     def _section(self, section: Section, width: int, _height: int) -> list[Row]:
@@ -232,13 +233,19 @@ class _Packer:
         thread, line = divmod(y, self.form.lines)
         row: Row = []
         for unit in units:
-            edge = self._edge(y, len(unit) * self.form.lines) if unit[1:] else EDGE
-            row.append(Tile(unit[thread], width, line, edge) if unit[thread:] else _blank(width))
+            edge = self._edge(y, len(unit) * self.form.lines) if len(unit) > 1 else EDGE
+            has_thread = thread < len(unit)
+            row.append(Tile(unit[thread], width, line, edge) if has_thread else _blank(width))
             row.append(_blank(self.gap))
         return row[:-1]
 
     def _edge(self, y: int, height: int) -> str:
-        return EDGE if height == 1 else self.brace[(y > 0) + (y == height - 1)]
+        if height == 1:
+            return EDGE
+        top, middle, bottom = list(self.brace)
+        if y == 0:
+            return top
+        return bottom if y == height - 1 else middle
 
 
 def _best_columns(

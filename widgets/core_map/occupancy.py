@@ -20,7 +20,7 @@ LETTERS = [letter for letter in ascii_letters if letter not in "Rx"]  # those tw
 
 
 @dataclass(eq=False)
-class Tenant:
+class Owner:
     """An allocation with cores of its own, together with its replacement on this node."""
 
     name: str
@@ -49,31 +49,31 @@ class Occupancy:
         gone = {each.id for each in lost}
         kept = [each for each in self.now.allocations if each.id not in gone]
         self.then = Usage.of(node, [*kept, *gained], rules)
-        self._tenants: dict[tuple[JobKey, str], Tenant] = {}
-        self.before: dict[int, Tenant] = {}
-        self.after: dict[int, Tenant] = {}
+        self._owners: dict[tuple[JobKey, str], Owner] = {}
+        self.before: dict[int, Owner] = {}
+        self.after: dict[int, Owner] = {}
         # Newcomers come last, so that editing a job leaves everyone's letter as it was.
         for allocation in _pinned(self.now):
-            tenant = self._tenant(allocation)
-            tenant.before |= allocation.cores
-            self.before |= dict.fromkeys(cpuset.ids(allocation.cores), tenant)
+            owner = self._owner(allocation)
+            owner.before |= allocation.cores
+            self.before |= dict.fromkeys(cpuset.ids(allocation.cores), owner)
         for allocation in _pinned(self.then):
-            tenant = self._tenant(allocation)
-            tenant.after |= allocation.cores
-            self.after |= dict.fromkeys(cpuset.ids(allocation.cores), tenant)
-        self.tenants = list(self._tenants.values())
+            owner = self._owner(allocation)
+            owner.after |= allocation.cores
+            self.after |= dict.fromkeys(cpuset.ids(allocation.cores), owner)
+        self.owners = list(self._owners.values())
 
-    def _tenant(self, allocation: Allocation) -> Tenant:
-        key, number = (allocation.job, allocation.name), len(self._tenants)
-        newcomer = Tenant(allocation.name, LETTERS[number % len(LETTERS)], owner_role(number), [])
-        tenant = self._tenants.setdefault(key, newcomer)
-        tenant.alloc_ids.append(allocation.id)
-        return tenant
+    def _owner(self, allocation: Allocation) -> Owner:
+        key, number = (allocation.job, allocation.name), len(self._owners)
+        newcomer = Owner(allocation.name, LETTERS[number % len(LETTERS)], owner_role(number), [])
+        owner = self._owners.setdefault(key, newcomer)
+        owner.alloc_ids.append(allocation.id)
+        return owner
 
-    def tenant_of(self, allocation: Allocation) -> Tenant | None:
-        return self._tenants.get((allocation.job, allocation.name))
+    def owner_of(self, allocation: Allocation) -> Owner | None:
+        return self._owners.get((allocation.job, allocation.name))
 
-    def tenant_on(self, core_id: int) -> Tenant | None:
+    def owner_on(self, core_id: int) -> Owner | None:
         return self.after.get(core_id) or self.before.get(core_id)
 
     def status(self, core_id: int) -> Status:
@@ -85,18 +85,20 @@ class Occupancy:
             return "held" if before is after else "passed"
         if before or after:
             return "lost" if before else "gained"
-        return "free" if state == "usable" else "reserved" if state == "reserved" else "disabled"
+        if state == "usable":
+            return "free"
+        return "reserved" if state == "reserved" else "disabled"
 
-    def barred(self, tenant: Tenant) -> CoreSet:
+    def barred(self, owner: Owner) -> CoreSet:
         """Its cores that have gone away or been reserved since it was placed."""
-        return tenant.cores & ~self.topology.usable
+        return owner.cores & ~self.topology.usable
 
-    def cohabitants(self, tenant: Tenant) -> list[Tenant]:
+    def sharing_with(self, owner: Owner) -> list[Owner]:
         """The others that have a thread of one of its physical cores."""
-        holders = self.after if tenant.after else self.before
-        cores = (self.topology.by_id.get(core_id) for core_id in cpuset.ids(tenant.cores))
+        holders = self.after if owner.after else self.before
+        cores = (self.topology.by_id.get(core_id) for core_id in cpuset.ids(owner.cores))
         others = (holders.get(thread) for core in cores if core for thread in core.siblings)
-        return [other for other in dict.fromkeys(others) if other and other is not tenant]
+        return [other for other in dict.fromkeys(others) if other and other is not owner]
 
 
 def _pinned(usage: Usage) -> list[Allocation]:
@@ -110,9 +112,11 @@ def in_order(allocation: Allocation) -> tuple[object, ...]:
 
 def changes_on(plan: Plan | None, node_id: str) -> tuple[list[Allocation], list[Allocation]]:
     """What a node gains and loses. One that comes and goes within the plan is in neither."""
+    if not plan:
+        return [], []
     gained: dict[str, Allocation] = {}
     lost = []
-    for action in plan.actions if plan else ():
+    for action in plan.actions:
         if action.old and action.old.node_id == node_id and not gained.pop(action.old.id, None):
             lost.append(action.old)
         if action.new and action.new.node_id == node_id:

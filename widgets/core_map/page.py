@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from widgets.core_map import captions
-from widgets.core_map.occupancy import Tenant
+from widgets.core_map.occupancy import Owner
 from widgets.core_map.roster import roster
 from widgets.core_map.tiles import Painter
 from widgets.lines import Line, muted
@@ -18,12 +18,13 @@ class Margins(NamedTuple):
 
     @classmethod
     def within(cls, height: int) -> "Margins":
-        above, below = (height >= 5) + (height >= 24), (height >= 3) + (height >= 12)
+        above = sum(height >= least for least in (5, 24))  # the gauges, then a blank line
+        below = sum(height >= least for least in (3, 12))  # one caption, then a second
         return cls(above, max(1, height - above - below), below)
 
 
 class Page:
-    """The lines that the cores leave go to a table of allocations, or to a key of their letters."""
+    """Lines that the cores do not need show a table of allocations, or a key to their letters."""
 
     def __init__(self, painter: Painter, width: int, height: int, notice: str = "") -> None:
         self.painter, self._width = painter, width
@@ -35,12 +36,12 @@ class Page:
         # Under a cursor the captions keep all their lines, or the table would jump as it moves.
         unsaid = max(0, below - len(said)) if painter.cursor is None else 0
         lettered = painter.layout.form.zoom in ("numbers", "marks")
-        tabled = spare > lettered * len(occupancy.tenants)
+        tabled = spare > (len(occupancy.owners) if lettered else 0)
         self.room = room + unsaid if tabled else room - spare
         self._roster = roster(occupancy, width, spare + unsaid) if tabled else []
         count = below + room - self.room
         if lettered and not tabled and painter.layer == "owners":
-            keys = captions.flowed(captions.tenant_keys(occupancy), width, count - len(said))
+            keys = captions.flowed(captions.owner_keys(occupancy), width, count - len(said))
             said += (list(line) for line in keys)
         self._footer: list[Line] = [*[""] * (count - len(said)), *said[:count]]
 
@@ -52,7 +53,7 @@ class Page:
             core = occupancy.topology.by_id[painter.cursor]
             lines.append(captions.core_line(occupancy, core, painter.load.get(core.id)))
         if painter.lit:
-            lines.append(captions.tenant_line(occupancy, painter.lit))
+            lines.append(captions.owner_line(occupancy, painter.lit))
         if conflict := captions.conflicts(occupancy):
             lines.append(conflict)
         return lines
@@ -62,25 +63,30 @@ class Page:
             return "" if y else list(captions.gauges(self.painter.occupancy, self._width))
         y -= self.top
         if y >= self.room:
-            return self._footer[y - self.room] if self._footer[y - self.room :] else ""
-        if y + scrolled < len(self._rows):
-            return list(self.painter.paint(self._rows[y + scrolled]))
-        entry = self._roster[y + scrolled - len(self._rows) :]
-        return entry[0][0] if entry else ""
+            y -= self.room
+            return self._footer[y] if y < len(self._footer) else ""
+        y += scrolled
+        if y < len(self._rows):
+            return list(self.painter.paint(self._rows[y]))
+        return self._roster_at(y)[0]
 
-    def at(self, x: int, y: int, scrolled: int) -> int | Tenant | None:
+    def _roster_at(self, y: int) -> tuple[Line, Owner | None]:
+        y -= len(self._rows)
+        return self._roster[y] if y < len(self._roster) else ("", None)
+
+    def at(self, x: int, y: int, scrolled: int) -> int | Owner | None:
         """The core or the allocation that is drawn there."""
         if not 0 <= y - self.top < self.room:
             return None
         y += scrolled - self.top
         if y < len(self._rows):
             return self.painter.layout.core_at(x, y)
-        entry = self._roster[y - len(self._rows) :]
-        return entry[0][1] if entry else None
+        return self._roster_at(y)[1]
 
     def legend(self, scrolled: int) -> Line:
         entries = captions.legend(self.painter)
         if self.hidden:
-            arrows = "↑" * (scrolled > 0) + "↓" * (scrolled < self.hidden)
-            entries.insert(0, [muted(f"{arrows} more")])
+            up = "↑" if scrolled > 0 else ""
+            down = "↓" if scrolled < self.hidden else ""
+            entries.insert(0, [muted(f"{up}{down} more")])
         return [span for line in captions.flowed(entries, self._width - 2, 1) for span in line]

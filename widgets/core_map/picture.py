@@ -54,7 +54,7 @@ def _print(node: Node, console: Console, theme: Theme) -> None:
     palette, occupancy, width = Palette(theme), Occupancy(node), console.width
     named = len(node.topology.cores) <= NAMED_UP_TO
     layout = lay_out(node.topology, width, AIRY_UP_TO, "names" if named else "numbers")
-    painter = Painter(occupancy, layout, "hardware", washes=not palette.ansi)
+    painter = Painter(occupancy, layout, "hardware", tints=not palette.ansi)
     lines: list[Line] = [Span(captions.title(node, width), bold=True)]
     lines += (list(painter.paint(row)) for row in layout.rows)
     if not named:

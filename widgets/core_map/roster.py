@@ -5,18 +5,16 @@ from collections.abc import Callable
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.text import plural, size
 from themes.glyphs import UNICODE
-from widgets.core_map.captions import cpuset_change, tenant_flags
-from widgets.core_map.occupancy import Occupancy, Tenant, in_order
+from widgets.core_map.captions import cpuset_change, owner_flags
+from widgets.core_map.occupancy import Occupancy, Owner, in_order
 from widgets.core_map.tiles import shortened, speed
 from widgets.lines import Piece, Span, muted, padded
 
 WIDEST_NAME, WIDEST_FIGURE = 32, 22
 
 
-def roster(
-    occupancy: Occupancy, width: int, height: int
-) -> list[tuple[list[Piece], Tenant | None]]:
-    """Each line, and the tenant that it names. Those with cores come first, then what changes."""
+def roster(occupancy: Occupancy, width: int, height: int) -> list[tuple[list[Piece], Owner | None]]:
+    """Each line, and the owner that it names. Those with cores come first, then what changes."""
     before = {in_order(each): each for each in occupancy.now.allocations}
     after = {in_order(each): each for each in occupancy.then.allocations}
     entries = [_Entry(occupancy, before.get(key), after.get(key)) for key in sorted(before | after)]
@@ -25,7 +23,7 @@ def roster(
     name = min(WIDEST_NAME, width // 2, max((len(each.name) for each in shown), default=0))
     cpu = min(WIDEST_FIGURE, max((len(each.cpu) for each in shown), default=0))
     memory = max((len(each.memory) for each in shown), default=0)
-    lines = [(entry.line(name, cpu, memory), entry.tenant) for entry in shown]
+    lines = [(entry.line(name, cpu, memory), entry.owner) for entry in shown]
     if shown and (left_out := len(entries) - len(shown)):
         lines.append(([muted(f"   and {plural(left_out, 'more allocation')}")], None))
     return lines
@@ -36,12 +34,13 @@ class _Entry:
         either = new or old
         assert either
         self._occupancy, self._old, self._new = occupancy, old, new
-        self.name, self.tenant = either.name, occupancy.tenant_of(either)
-        self.rank = occupancy.tenants.index(self.tenant) if self.tenant else 1e9 + (old is new)
+        self.name, self.owner = either.name, occupancy.owner_of(either)
+        place = occupancy.owners.index(self.owner) if self.owner else len(occupancy.owners)
+        self.rank = place, not self.owner and old is new
         self.memory = self._change(lambda each: size(each.memory_mb))
         self.cpu = self._change(lambda each: speed(each.cpu_mhz))
-        if self.tenant:
-            self.cpu = f"cores {cpuset_change(self.tenant)}"
+        if self.owner:
+            self.cpu = f"cores {cpuset_change(self.owner)}"
 
     def _change(self, show: Callable[[Allocation], str]) -> str:
         figures = dict.fromkeys(show(each) for each in (self._old, self._new) if each)
@@ -52,15 +51,13 @@ class _Entry:
             sign = Span(UNICODE.gained, "gain") if self._new else Span(UNICODE.lost, "loss")
         else:
             sign = Span(" " if self._old.id == self._new.id else UNICODE.replace, "replace")
-        tenant, figures = self.tenant, "muted" if self._old is self._new else "foreground"
-        flags = tenant_flags(self._occupancy, tenant) if tenant else []
+        owner, figures = self.owner, "muted" if self._old is self._new else "foreground"
+        flags = owner_flags(self._occupancy, owner) if owner else []
         return [
             sign._replace(bold=True),
-            Span(tenant.letter, tenant.role, bold=True) if tenant else " ",
+            Span(owner.letter, owner.role, bold=True) if owner else " ",
             " ",
-            padded(
-                shortened(self.name, name_width), name_width, tenant.role if tenant else figures
-            ),
+            padded(shortened(self.name, name_width), name_width, owner.role if owner else figures),
             "  ",
             padded(self.cpu, cpu_width, figures),
             Span(f"  {self.memory:>{memory_width}}", figures),

@@ -9,7 +9,7 @@ from embedded_agent.model.topology import Core, CoreState
 from themes.glyphs import UNICODE
 from themes.palette import heat_role, owner_role
 from widgets.core_map.layout import Heading, Layout, Row, Tile
-from widgets.core_map.occupancy import LETTERS, Occupancy, Status, Tenant
+from widgets.core_map.occupancy import LETTERS, Occupancy, Owner, Status
 from widgets.lines import Span, fit, padded, text_width
 
 # "hardware" is for a host whose allocations are unknown, where no core may be called free.
@@ -22,7 +22,7 @@ STATE_WORDS: dict[CoreState, str] = {
     "outside-cpuset": "outside cpuset",
     "offline": "offline",
 }
-# The glyph and colour of each status but "held", which has its tenant's.
+# The glyph and colour of each status but "held", which has its owner's.
 STATUS_MARKS: dict[Status, tuple[str, str]] = {
     "free": (UNICODE.free, "core-free"),
     "reserved": (UNICODE.reserved, "core-reserved"),
@@ -55,8 +55,8 @@ class Painter:
     layer: Layer = "owners"
     load: Mapping[int, float] = field(default_factory=dict)
     cursor: int | None = None
-    lit: Tenant | None = None
-    washes: bool = True  # the theme has quiet backgrounds; if not, blocks are kept for the cursor
+    lit: Owner | None = None
+    tints: bool = True  # the theme has quiet backgrounds; if not, blocks are kept for the cursor
 
     def paint(self, row: Row) -> list[Span]:
         spans: list[Span] = []
@@ -100,12 +100,12 @@ class Painter:
         return {core.grade for core in self.occupancy.topology.cores}
 
     def _ownership(self, core: Core) -> Face:
-        status, tenant = self.occupancy.status(core.id), self.occupancy.tenant_on(core.id)
-        if tenant and status == "held":
-            return Face(tenant.letter, tenant.letter, tenant.name, tenant.role)
+        status, owner = self.occupancy.status(core.id), self.occupancy.owner_on(core.id)
+        if owner and status == "held":
+            return Face(owner.letter, owner.letter, owner.name, owner.role)
         glyph, role = STATUS_MARKS[status]
-        if tenant:
-            return Face(glyph, glyph + tenant.letter, glyph + tenant.name, role, strong=True)
+        if owner:
+            return Face(glyph, glyph + owner.letter, glyph + owner.name, role, strong=True)
         return Face(glyph, glyph, STATE_WORDS[core.state], role)
 
     def _tile(self, tile: Tile) -> list[Span]:
@@ -115,16 +115,16 @@ class Painter:
         if core.id == self.cursor:
             head = body = "badge foreground"
         elif self.lit and (self.lit.before | self.lit.after) >> core.id & 1:
-            if self.washes or zoom != "marks":
+            if self.tints or zoom != "marks":
                 head = body = f"badge {face.role}"
             else:  # a mark has no room for a pointer, so a block must mean the cursor
                 face = face._replace(strong=True)
-        elif face.strong and self.washes:
+        elif face.strong and self.tints:
             head = f"badge {face.role}"
         if zoom == "marks":
             text = face.mark.center(tile.width) if room > 1 else face.glyph.ljust(tile.width)
             return [Span(text, head, face.strong)]
-        edge = UNICODE.crumb if core.id == self.cursor and not self.washes else tile.edge
+        edge = UNICODE.crumb if core.id == self.cursor and not self.tints else tile.edge
         number = str(core.id).rjust(self.layout.digits)
         if zoom == "numbers":
             text = f"{edge}{number}{face.mark:>{min(3, room - len(number))}}"
@@ -133,20 +133,22 @@ class Painter:
             room -= len(number) + 1
             words = padded(shortened(face.words, room), room, body, face.strong)
             return [Span(f"{edge}{number} ", head), words]
-        look, bold = body if tile.line else head, tile.line == 1 and face.role != "core-free"
+        look = body if tile.line else head
+        bold = tile.line == 1 and face.role != "core-free"
         return [Span(edge, look), padded(self._card(core, face, room)[tile.line], room, look, bold)]
 
     def _card(self, core: Core, face: Face, room: int) -> tuple[str, str, str]:
         pace = speed(core.mhz) if core.mhz else ""
-        owner = self._ownership(core)
-        notes = [] if self.layer == "owners" else [shortened(owner.words, room - 1)]
+        ownership = self._ownership(core)
+        notes = [] if self.layer == "owners" else [shortened(ownership.words, room - 1)]
         if (status := self.occupancy.status(core.id)) == "passed":
             notes.append(shortened(f"was {self.occupancy.before[core.id].name}", room - 1))
         elif status in ("conflict", "lost") and core.state != "usable":
             notes.append(STATE_WORDS[core.state])
         elif status in ("gained", "lost"):
             notes.append(status)
-        notes += ["isolated"] * core.isolated
+        if core.isolated:
+            notes.append("isolated")
         return (
             f"{core.id}{pace:>{room - len(str(core.id)) - 1}}",
             core.grade if self.layer == "speed" and core.mhz else shortened(face.words, room - 1),
@@ -170,7 +172,7 @@ class Painter:
 
 
 def shortened(name: str, width: int) -> str:
-    """Allocations of one group differ only in their index, so that is what must stay."""
+    """Cuts a name but keeps its index, which is all that tells a group's allocations apart."""
     stem, bracket, index = name.rpartition("[")
     if len(name) <= width or not stem or width < len(index) + 4:
         return name

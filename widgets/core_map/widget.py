@@ -21,7 +21,7 @@ from themes.look import glyphs_of, palette_of
 from widgets.canvas import Canvas
 from widgets.core_map import captions
 from widgets.core_map.layout import ASCII_BRACE, BRACE, ZOOMS, Layout, Zoom, lay_out
-from widgets.core_map.occupancy import Occupancy, Tenant, changes_on
+from widgets.core_map.occupancy import Occupancy, Owner, changes_on
 from widgets.core_map.page import Margins, Page
 from widgets.core_map.tiles import Layer, Painter
 from widgets.lines import Line, fit, muted, segments
@@ -43,7 +43,7 @@ class CoreMap(Canvas, inherit_bindings=False):
         Binding("z", "zoom(1)", "zoom", id="cores.zoom", tooltip="zoom out, and round again"),
         Binding("Z", "zoom(-1)", "zoom in", id="cores.zoom_in", show=False),
         Binding("L", "layer", "layer", id="cores.layer", tooltip="owners, load, speed or caches"),
-        Binding("a", "next_tenant", "alloc", id="cores.next", tooltip="light the next allocation"),
+        Binding("a", "next_owner", "alloc", id="cores.next", tooltip="light the next allocation"),
         Binding(
             "Y",
             "copy",
@@ -68,7 +68,7 @@ class CoreMap(Canvas, inherit_bindings=False):
             self.node_id, self.load, self.problem = node_id, load, problem
 
     def __init__(self, *, classes: str = "", opens: bool = True) -> None:
-        """Unless it `opens`, Enter means nothing: the map is already shown in full."""
+        """`opens` is whether Enter shows the map in full. It is false where it already is."""
         super().__init__(classes=classes)
         self._opens = opens
         self.styles.scrollbar_size_vertical = 0  # its coming would change the layout
@@ -109,24 +109,26 @@ class CoreMap(Canvas, inherit_bindings=False):
         self.show(state.nodes.get(node_id), allocations, *changes_on(plan, node_id), state.rules)
 
     @property
-    def tenant(self) -> Tenant | None:
+    def owner(self) -> Owner | None:
         """The allocation under the cursor."""
         if self.occupancy is None or self.cursor is None:
             return None
-        return self.occupancy.tenant_on(self.cursor)
+        return self.occupancy.owner_on(self.cursor)
 
     def select_allocation(self, alloc_id: str) -> None:
-        for tenant in self.occupancy.tenants if self.occupancy else ():
-            if alloc_id in tenant.alloc_ids:
+        if not self.occupancy:
+            return
+        for owner in self.occupancy.owners:
+            if alloc_id in owner.alloc_ids:
                 self._singled_out = True
-                self._select_tenant(tenant)
+                self._select_owner(owner)
 
-    def _select_tenant(self, tenant: Tenant | None) -> bool:
-        if not (tenant and self.occupancy):
+    def _select_owner(self, owner: Owner | None) -> bool:
+        if not (owner and self.occupancy):
             return False
-        for core_id in cpuset.ids(tenant.cores):
+        for core_id in cpuset.ids(owner.cores):
             on_map = core_id in self.occupancy.topology.by_id
-            if on_map and self.occupancy.tenant_on(core_id) is tenant:
+            if on_map and self.occupancy.owner_on(core_id) is owner:
                 self.select_core(core_id)
                 return True
         return False
@@ -166,8 +168,8 @@ class CoreMap(Canvas, inherit_bindings=False):
             self.overlay,
             self._load,
             self.cursor if selecting else None,
-            self.tenant if selecting else None,
-            washes=not palette_of(self).ansi,
+            self.owner if selecting else None,
+            tints=not palette_of(self).ansi,
         )
 
     def draw_line(self, y: int, width: int) -> Strip:
@@ -214,7 +216,7 @@ class CoreMap(Canvas, inherit_bindings=False):
             if isinstance(found, int):
                 self.select_core(found)
             else:
-                self._select_tenant(found)
+                self._select_owner(found)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "open" or self._opens
@@ -244,14 +246,16 @@ class CoreMap(Canvas, inherit_bindings=False):
         self._ask_load()
         self._redraw()
 
-    def action_next_tenant(self) -> None:
-        tenants = self.occupancy.tenants if self.occupancy else []
-        start = tenants.index(self.tenant) + 1 if self.tenant else 0
-        any(self._select_tenant(tenant) for tenant in (*tenants[start:], *tenants[:start]))
+    def action_next_owner(self) -> None:
+        owners = self.occupancy.owners if self.occupancy else []
+        start = owners.index(self.owner) + 1 if self.owner else 0
+        for owner in (*owners[start:], *owners[:start]):
+            if self._select_owner(owner):
+                return
 
     def action_copy(self) -> None:
         if self.cursor is not None:
-            cores = cpuset.show(self.tenant.cores if self.tenant else 1 << self.cursor)
+            cores = cpuset.show(self.owner.cores if self.owner else 1 << self.cursor)
             self.app.copy_to_clipboard(cores)
             uses = f"taskset -c {cores} COMMAND\nAllowedCPUs={cores}"
             self.notify(uses, title=f"Copied {cores}", markup=False)

@@ -33,7 +33,7 @@ INELIGIBLE = Mark(UNICODE.off, "muted", "ineligible")
 MARKS = (GAINS, LOSES, BOTH, DRAINING, INELIGIBLE, DOWN)
 
 
-class Traffic(NamedTuple):
+class NodeChanges(NamedTuple):
     """How many allocations a plan starts and ends on a node."""
 
     starts: int = 0
@@ -46,49 +46,51 @@ class Traffic(NamedTuple):
         return LOSES if self.ends else None
 
 
-def traffic(plan: Plan | None) -> dict[str, Traffic]:
+def changes_by_node(plan: Plan | None) -> dict[str, NodeChanges]:
     actions = [action for action in plan.actions if action.kind != "update"] if plan else []
     starts = Counter(action.new.node_id for action in actions if action.new)
     ends = Counter(action.old.node_id for action in actions if action.old)
-    return {node_id: Traffic(starts[node_id], ends[node_id]) for node_id in starts | ends}
+    return {node_id: NodeChanges(starts[node_id], ends[node_id]) for node_id in starts | ends}
 
 
 def condition(node: Node) -> Mark | None:
     if node.status != "ready":
         return DOWN._replace(word=node.status)
-    return DRAINING if node.drain else None if node.eligible else INELIGIBLE
+    if node.drain:
+        return DRAINING
+    return None if node.eligible else INELIGIBLE
 
 
 def cell(
-    usage: Usage, flow: Traffic, cell_size: CellSize, line: int, *, here: bool, washes: bool
+    usage: Usage, change: NodeChanges, cell_size: CellSize, line: int, *, here: bool, tints: bool
 ) -> list[Span]:
-    """Without `washes`, the theme's only block is kept for the cursor."""
+    """`tints` is whether the theme has quiet backgrounds. If not, only the cursor is a block."""
     share, width = min(1, max(0, usage.fullness)), max(1, cell_size.width - 1)
     state, gap = condition(usage.node), Span(" " * (cell_size.width - width))
-    mark, role = flow.mark or state, state.role if state else heat_role(share)
+    mark = change.mark or state
+    role = state.role if state else heat_role(share)
     look = f"tint {role}"
-    if flow.mark:
-        look = f"{'badge' if washes else 'tint'} {flow.mark.role}"
+    if change.mark:
+        look = f"{'badge' if tints else 'tint'} {change.mark.role}"
     if here:
         look = "badge foreground"
     if line:
         return [*_card_line(usage, line, width, f"tint {role}"), gap]
     level = UNICODE.levels[min(7, int(share * 8))] if usage.allocations else UNICODE.free
-    if width <= 2 and washes and not (mark or here):  # a wall of bars would hide the marks
+    if width <= 2 and tints and not (mark or here):  # a wall of bars would hide the marks
         return [Span(UNICODE.cell * width, role), gap]
     glyph, percent = mark.glyph if mark else level, f"{share:.0%}"
     if width >= CARD.width - 1:
-        note = f"{_flow_figures(flow)} {state.word if state else percent} "
-        texts = apart(
-            f"{'▎' if cell_size.lines > 1 and not mark else glyph} {usage.node.name}", note, width
-        )
+        note = f"{_change_figures(change)} {state.word if state else percent} "
+        edge = "▎" if cell_size.lines > 1 and not mark else glyph
+        texts = apart(f"{edge} {usage.node.name}", note, width)
         return [Span("".join(t.text for t in texts if isinstance(t, Span)), look, True), gap]
     text = f"{mark.glyph if mark else ''}{percent}".center(width) if width > 2 else glyph * width
     return [Span(text, look, bold=bool(mark)), gap]
 
 
-def _flow_figures(flow: Traffic) -> str:
-    counts = ((UNICODE.gained, flow.starts), (UNICODE.lost, flow.ends))
+def _change_figures(change: NodeChanges) -> str:
+    counts = ((UNICODE.gained, change.starts), (UNICODE.lost, change.ends))
     return "".join(f" {sign}{count}" for sign, count in counts if count)
 
 
@@ -112,12 +114,12 @@ def heading(group: Group, mean_fullness: float, width: int) -> Line:
     return apart([*left, Span(rule, "faint")], right, width)
 
 
-def details(usage: Usage, flow: Traffic) -> list[Line]:
+def details(usage: Usage, change: NodeChanges) -> list[Line]:
     node, state = usage.node, condition(usage.node)
     about: list[Line] = [
         Span(node.name, bold=True),
         Span(state.word, state.role) if state else "",
-        Span(f"plan:{_flow_figures(flow)}", flow.mark.role) if flow.mark else "",
+        Span(f"plan:{_change_figures(change)}", change.mark.role) if change.mark else "",
         plural(len(usage.allocations), "allocation"),
         *(muted(each) for each in (node.datacenter, node.pool, node.node_class) if each),
     ]
@@ -129,9 +131,9 @@ def details(usage: Usage, flow: Traffic) -> list[Line]:
     return [joined(about, DOT), [*meters, spare]]
 
 
-def legend(flows: Mapping[str, Traffic], conditions: set[str]) -> Line:
+def legend(changes: Mapping[str, NodeChanges], conditions: set[str]) -> Line:
     """`conditions` has the glyph of each that some node is in."""
-    present = conditions | {flow.mark.glyph for flow in flows.values() if flow.mark}
+    present = conditions | {change.mark.glyph for change in changes.values() if change.mark}
     scale = [Span(UNICODE.levels[level], heat_role(level / 7)) for level in (0, 2, 4, 5, 7)]
     entries: list[Line] = [[muted("empty "), *scale, muted(" full")]]
     entries += (

@@ -48,18 +48,22 @@ class Shelf(NamedTuple):
 Row = Group | Shelf | None  # a heading, cells, or a blank line
 
 
+def _in_natural_order(node: Node) -> tuple[str, int, str]:
+    """A key that puts `web-2` before `web-10`."""
+    return node.name.rstrip("0123456789"), len(node.name), node.name
+
+
 def grouped(nodes: Iterable[Node], grouping: str) -> list[Group]:
     groups: dict[str, list[Node]] = {}
-    for node in sorted(
-        nodes, key=lambda node: (node.name.rstrip("0123456789"), len(node.name), node.name)
-    ):
+    for node in sorted(nodes, key=_in_natural_order):
         groups.setdefault(GROUPINGS[grouping](node), []).append(node)
     return [Group(*each) for each in sorted(groups.items())]
 
 
 def shelve(groups: list[Group], width: int, height: int) -> tuple[CellSize, list[Row]]:
     for size in SIZES:
-        across = max(1, (width + (size.width > 1)) // size.width)
+        last_gap = 1 if size.width > 1 else 0  # which the last cell of a row does without
+        across = max(1, (width + last_gap) // size.width)
         shelves = sum(ceil(len(group.nodes) / across) for group in groups)
         if len(groups) + shelves * (size.lines + size.airy) - size.airy <= height:
             break
@@ -68,5 +72,6 @@ def shelve(groups: list[Group], width: int, height: int) -> tuple[CellSize, list
         rows.append(group)
         for start in range(0, len(group.nodes), across):
             rows += (Shelf(group.nodes[start : start + across], y) for y in range(size.lines))
-            rows += [None] * size.airy
-    return size, rows[: len(rows) - size.airy]
+            if size.airy:
+                rows.append(None)
+    return size, rows[:-1] if size.airy else rows

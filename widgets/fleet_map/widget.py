@@ -16,13 +16,13 @@ from themes.look import palette_of
 from widgets.canvas import Canvas
 from widgets.filtering import passes
 from widgets.fleet_map import cells
-from widgets.fleet_map.cells import Traffic
+from widgets.fleet_map.cells import NodeChanges
 from widgets.fleet_map.shelves import GROUPINGS, SIZES, Group, Row, Shelf, grouped, shelve
 from widgets.lines import Line, fit, muted, segments
 from widgets.titles import set_titles
 
 DETAIL_LINES = 2
-NO_TRAFFIC = Traffic()
+NO_CHANGES = NodeChanges()
 
 
 class FleetMap(Canvas, inherit_bindings=False):
@@ -58,7 +58,7 @@ class FleetMap(Canvas, inherit_bindings=False):
         self.wanted = ""  # the filter, on a node's name, place and state
         self.cursor = ""  # a node's ID
         self._state = ClusterState()
-        self._flows: dict[str, Traffic] = {}
+        self._changes: dict[str, NodeChanges] = {}
         self._cell_size = SIZES[0]
         self._rows: list[Row] = []
         self._places: dict[str, tuple[int, int]] = {}  # each node's row and column, in order
@@ -68,7 +68,7 @@ class FleetMap(Canvas, inherit_bindings=False):
 
     def show(self, state: ClusterState, plan: Plan | None) -> None:
         moved = state.nodes is not self._state.nodes
-        self._state, self._flows, self._fullness = state, cells.traffic(plan), {}
+        self._state, self._changes, self._fullness = state, cells.changes_by_node(plan), {}
         if moved:
             self._arrange()
         self._redraw()
@@ -106,7 +106,7 @@ class FleetMap(Canvas, inherit_bindings=False):
         count = plural(len(self._state.nodes), "node")
         if self.wanted:
             count = f"{len(self._places):,} of {count} matching {self.wanted}"
-        legend = cells.legend(self._flows, self._conditions)
+        legend = cells.legend(self._changes, self._conditions)
         set_titles(self, f"Fleet · {count} · by {self.grouping}", legend)
         self.repaint()
 
@@ -116,14 +116,14 @@ class FleetMap(Canvas, inherit_bindings=False):
             return Strip(segments(fit(self._line(y, width), width), palette))
         # Thousands of cells are in view, and few of them change at a time.
         usages = [self._state.usage(node.id) for node in row.nodes]
-        flows = [self._flows.get(node.id, NO_TRAFFIC) for node in row.nodes]
+        changes = [self._changes.get(node.id, NO_CHANGES) for node in row.nodes]
         here = [node.id == self.cursor for node in row.nodes]
-        shown = usages, flows, here, row.line, self._cell_size, palette
+        shown = usages, changes, here, row.line, self._cell_size, palette
         if y not in self._shelves or self._shelves[y][0] != shown:
             spans = []
-            for usage, flow, lit in zip(usages, flows, here, strict=True):
-                size, washes = self._cell_size, not palette.ansi
-                spans += cells.cell(usage, flow, size, row.line, here=lit, washes=washes)
+            for usage, change, lit in zip(usages, changes, here, strict=True):
+                size, tints = self._cell_size, not palette.ansi
+                spans += cells.cell(usage, change, size, row.line, here=lit, tints=tints)
             self._shelves[y] = shown, Strip(segments(spans, palette)).simplify()
         return self._shelves[y][1]
 
@@ -131,8 +131,8 @@ class FleetMap(Canvas, inherit_bindings=False):
         if not self.cursor:
             return "" if y else muted("No node matches." if self._state.nodes else "No nodes.")
         if y >= self._room:
-            flow = self._flows.get(self.cursor, NO_TRAFFIC)
-            lines = ["", *cells.details(self._state.usage(self.cursor), flow)]
+            change = self._changes.get(self.cursor, NO_CHANGES)
+            lines = ["", *cells.details(self._state.usage(self.cursor), change)]
             return lines[min(y - self._room, DETAIL_LINES)]
         row = self._row(y)
         if isinstance(row, Group):
@@ -151,7 +151,7 @@ class FleetMap(Canvas, inherit_bindings=False):
         if node_id:
             y = self._places[node_id][0]
             top = max(self.scroll_offset.y, y + self._cell_size.lines - self._room)
-            top = min(top, y - (self._room > 1))  # with its heading, if it is the first row
+            top = min(top, y - 1 if self._room > 1 else y)  # the row above may be its heading
             self.scroll_to(y=top, animate=False, force=True, immediate=True)
         self._redraw()
         self.post_message(self.Selected())
@@ -178,8 +178,9 @@ class FleetMap(Canvas, inherit_bindings=False):
             y, x = self._places[self.cursor]
             rows = self._rows[y + 1 :] if shelves > 0 else reversed(self._rows[:y])
             ahead = [row for row in rows if isinstance(row, Shelf) and not row.line]
-            for shelf in ahead[: abs(shelves)][-1:]:
-                self.select(shelf.nodes[min(x, len(shelf.nodes) - 1)].id)
+            if passed := ahead[: abs(shelves)]:
+                nodes = passed[-1].nodes
+                self.select(nodes[min(x, len(nodes) - 1)].id)
 
     def action_page(self, pages: int) -> None:
         size = self._cell_size
@@ -195,9 +196,8 @@ class FleetMap(Canvas, inherit_bindings=False):
         self.on_resize()
 
     def action_next_change(self) -> None:
-        if changed := sorted(
-            self._flows.keys() & self._places.keys(), key=self._places.__getitem__
-        ):
+        changed = [node_id for node_id in self._places if node_id in self._changes]
+        if changed:
             later = (each for each in changed if self._places[each] > self._places[self.cursor])
             self.select(next(later, changed[0]))
 

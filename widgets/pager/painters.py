@@ -18,7 +18,7 @@ _LITERAL = r"(?P<accent>\b(?:true|false|null|[0-9][0-9.]*)\b)"
 
 
 def own_colours(entry: Entry, palette: Palette) -> Text:
-    """As the task chose them, but never hidden or blinking."""
+    """The colours that the task printed, but never hidden or blinking."""
     if entry.kind == NOTE:
         return Text(entry.plain, palette.style("warning"))
     text = AnsiDecoder().decode_line(entry.coloured)

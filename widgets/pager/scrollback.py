@@ -34,7 +34,7 @@ class Entry(NamedTuple):
 
 
 class Splitter:
-    """One source's bytes, however they are cut up."""
+    """Splits one source's bytes into lines, wherever its chunks happen to end."""
 
     def __init__(self, label: Span = NO_LABEL, kind: str = "") -> None:
         self._label, self._kind = label, kind
@@ -106,7 +106,7 @@ class Scrollback:
             self._keep([entry])
 
     def gather_ends(self, lines: int) -> None:
-        """Bring each source's last lines to the end, where the longest would bury the others."""
+        """Moves each source's last lines to the end, or the longest log would bury the others."""
         with self._lock:
             sources: dict[tuple[Span, str], list[Entry]] = {}
             for entry in self._entries:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain, islice
+from itertools import accumulate, chain, islice, repeat
 
 from rich.cells import chop_cells
 from textual import events
@@ -69,7 +69,7 @@ class Pager(Canvas, inherit_bindings=False):
         self._go(self._top)
 
     def search(self, words: str) -> None:
-        """Light the words, in any case, and go to the nearest line that has them."""
+        """Highlight the words, in any case, and go to the nearest line that has them."""
         self._search = re.compile(re.escape(words), re.IGNORECASE) if words else None
         self.match = None
         self._find_matches()
@@ -136,9 +136,11 @@ class Pager(Canvas, inherit_bindings=False):
 
     def _places(self, start: Place, direction: int) -> Iterator[Place]:
         """Every row from `start` on, down or up."""
+        if not self.entries:
+            return
         first, row = start
         for index in range(first, len(self.entries) if direction > 0 else -1, direction):
-            for each in range(len(self._rows(index)) if self.entries else 0)[::direction]:
+            for each in range(len(self._rows(index)))[::direction]:
                 if index != first or (each - row) * direction >= 0:
                     yield index, each
 
@@ -159,8 +161,9 @@ class Pager(Canvas, inherit_bindings=False):
     def _draw(self, entry: Entry, current: bool) -> list[Strip]:
         palette, console = palette_of(self), self.app.console
         text = self.paint(entry, palette)
-        for found in self._search.finditer(text.plain) if self._search else ():
-            text.stylize(palette.badge("accent" if current else "warning"), *found.span())
+        if self._search:
+            for found in self._search.finditer(text.plain):
+                text.stylize(palette.badge("accent" if current else "warning"), *found.span())
         indent = min(text_width(pieces(entry.label)), self.size.width // 2)
         room = max(2, self.size.width - indent)
         if self.wrap:
@@ -168,7 +171,7 @@ class Pager(Canvas, inherit_bindings=False):
             rows = [Strip(each.render(console)) for each in text.divide(breaks)]
         else:
             rows = [Strip(text.render(console)).crop(self._left, self._left + room)]
-        margins = chain([fit(entry.label, indent)], [fit("", indent)] * len(rows))
+        margins = chain([fit(entry.label, indent)], repeat(fit("", indent)))
         return [
             Strip([*segments(margin, palette), *row]).apply_style(palette.style())
             for margin, row in zip(margins, rows, strict=False)

@@ -1,6 +1,7 @@
 """The parts of a plan as lines."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from rich.cells import cell_len
 
@@ -15,6 +16,7 @@ from widgets.rows import Stretched, apart, width_of
 
 MEASURED_ACTIONS = 200
 ROOMY = 90  # cells
+FIXED_CELLS = 17  # of an action's line: its glyph, the gaps, and "certain"
 SHORTEST_REASON = 14
 RUNNERS_UP = 5
 
@@ -38,6 +40,16 @@ def matches(action: Action, wanted: str) -> bool:
     return passes(" ".join(fields), wanted)
 
 
+class _Columns(NamedTuple):
+    """Widths, in cells."""
+
+    name: int
+    nodes: int
+    cores: int
+    reason: int
+    brief: bool  # the cores that an allocation had before are left out
+
+
 class ActionTable:
     """Lines the actions up in columns."""
 
@@ -46,16 +58,15 @@ class ActionTable:
         self._actions = actions
         self._wave_digits = len(str(actions[-1].wave)) if actions else 1
         self._kind = max((len(each.kind) for each in sample), default=0)
-        self._needs = [
-            max(map(cell_len, set(map(cell, sample))), default=0)
-            for cell in (
-                lambda each: each.allocation.name,
-                nodes_of,
-                cores_of,
-                lambda each: cores_of(each, brief=True),
-                lambda each: each.reason,
-            )
-        ]
+
+        def widest(cell: Callable[[Action], str]) -> int:
+            return max(map(cell_len, set(map(cell, sample))), default=0)
+
+        self._name = widest(lambda each: each.allocation.name)
+        self._nodes = widest(nodes_of)
+        self._cores = widest(cores_of)
+        self._brief_cores = widest(lambda each: cores_of(each, brief=True))
+        self._reason = widest(lambda each: each.reason)
 
     def row(self, index: int) -> Line:
         """For a list that does not know its width yet."""
@@ -63,9 +74,9 @@ class ActionTable:
 
     def line(self, index: int, width: int) -> Line:
         action = self._actions[index]
-        wave = f"{'wave ' * (width >= ROOMY)}{action.wave:<{self._wave_digits}} "
+        wave = f"{_wave_label(width)}{action.wave:<{self._wave_digits}} "
         opens_wave = index == 0 or self._actions[index - 1].wave != action.wave
-        name, nodes, cores, brief, reason = self._columns(width)
+        name, nodes, cores, reason, brief = self._columns(width)
         held = cores_of(action, brief=brief)
         left: Line = [
             muted(wave if opens_wave else " " * len(wave)),
@@ -75,24 +86,30 @@ class ActionTable:
             padded(nodes_of(action), nodes),
             "  ",
             padded(held, cores, "secondary"),
-            "  " * bool(cores and reason),
+            "  " if cores and reason else "",
             padded(action.reason, reason, "muted"),
         ]
         sure = Span(" certain", "success") if action.certain else muted("  likely")
         return apart(left, sure, width)
 
     def cuts_reasons(self, width: int) -> bool:
-        return self._columns(width)[-1] < self._needs[-1]
+        return self._columns(width).reason < self._reason
 
-    def _columns(self, width: int) -> tuple[int, int, int, bool, int]:
-        """Widths of name, nodes and cores; whether to leave the old cores out; the reason's."""
-        name, nodes, both, cores, reason = self._needs
-        name, nodes = (min(need, max(8, width // 4)) for need in (name, nodes))
-        room = width - 5 * (width >= ROOMY) - self._wave_digits - self._kind - name - nodes - 17
-        brief = both + 2 + reason > room
-        cores = max(0, min(cores if brief else both, room, max(12, width // 4) if brief else room))
-        rest = room - cores - 2 * bool(cores)
-        return name, nodes, cores, brief, rest if rest >= min(reason, SHORTEST_REASON) else 0
+    def _columns(self, width: int) -> _Columns:
+        name, nodes = (min(need, max(8, width // 4)) for need in (self._name, self._nodes))
+        wave = len(_wave_label(width)) + self._wave_digits
+        room = width - wave - self._kind - name - nodes - FIXED_CELLS
+        brief = self._cores + 2 + self._reason > room
+        cores = min(self._brief_cores, max(12, width // 4)) if brief else self._cores
+        cores = max(0, min(cores, room))
+        reason = room - cores - 2 if cores else room
+        if reason < min(self._reason, SHORTEST_REASON):
+            reason = 0
+        return _Columns(name, nodes, cores, reason, brief)
+
+
+def _wave_label(width: int) -> str:
+    return "wave " if width >= ROOMY else ""
 
 
 def failure_line(failure: Failure) -> Line:
@@ -113,6 +130,7 @@ def warning_line(warning: str) -> Line:
 def outcome_lines(outcome: Sequence[GroupOutcome]) -> Iterator[Line]:
     names = [f"{each.job.id}.{each.group}" for each in outcome]
     widest = min(28, max(map(width_of, names), default=0))
+    cells = min(16, max((max(each.wanted, each.running) for each in outcome), default=0))
     for name, each in zip(names, outcome, strict=True):
         missing = max(0, each.wanted - each.running)
         parts = (
@@ -120,12 +138,14 @@ def outcome_lines(outcome: Sequence[GroupOutcome]) -> Iterator[Line]:
             Part(each.outdated, "warning", UNICODE.off),
             Part(missing, "error", UNICODE.disabled),
         )
-        cells = min(16, max(max(one.wanted, one.running) for one in outcome))
         line: list[Piece] = [padded(name, widest + 2), *fit(Stack(parts, countable=True), cells)]
         line.append(f"  {each.running:,} of {each.wanted:,} running")
-        line.append(muted(f" (now {each.before:,})") if each.before != each.running else "")
-        line.append(Span(f", {each.outdated:,} outdated", "warning") if each.outdated else "")
-        line.append(Span(", awaiting promotion", "accent") if each.awaiting_promotion else "")
+        if each.before != each.running:
+            line.append(muted(f" (now {each.before:,})"))
+        if each.outdated:
+            line.append(Span(f", {each.outdated:,} outdated", "warning"))
+        if each.awaiting_promotion:
+            line.append(Span(", awaiting promotion", "accent"))
         yield line
 
 
@@ -135,7 +155,7 @@ def problem_lines(plan: Plan) -> list[Line]:
 
 
 def action_details(action: Action) -> Iterator[Line]:
-    """Everything about one action, with the parts of its node's score and its rivals'."""
+    """Everything about one action, with the parts of its node's score and the runners-up's."""
     held = action.allocation
     facts = {
         "wave": str(action.wave),

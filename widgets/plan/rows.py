@@ -61,7 +61,7 @@ class PlanRows(CursorRows):
         self._below = [muted("No action matches the filter.")] if wanted and not actions else []
         if plan and plan.outcome and not wanted:
             heading = Span("Once settled", "muted", True)
-            gap = [""] * bool(actions or self._above)
+            gap = [""] if actions or self._above else []
             self._below = [*gap, heading, *outcome_lines(plan.outcome)]
         self._lay_out()
 

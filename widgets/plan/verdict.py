@@ -32,10 +32,8 @@ def badge(plan: Plan) -> Span:
 
 
 def summary(plan: Plan) -> list[Line]:
-    """The gravest first. Where all is well, the tally says what the headline would."""
-    if plan.checking:
-        return [*_alarm(plan), tally(plan)]
-    if plan.lost and plan.verdict == "does-not-fit":
+    """The lines under the badge, worst news first. A plan that fits needs only its tally."""
+    if plan.checking or (plan.lost and plan.verdict == "does-not-fit"):
         return [*_alarm(plan), tally(plan)]
     if plan.verdict != "fits":
         return [*_alarm(plan), Span(plan.headline, plan.verdict, True), tally(plan)]
@@ -58,7 +56,8 @@ def _alarm(plan: Plan) -> list[Line]:
 
 
 def tally(plan: Plan) -> Line:
-    restarts = f"{plural(plan.restarts, 'running allocation')} restart{'s' * (plan.restarts == 1)}"
+    verb = "restarts" if plan.restarts == 1 else "restart"
+    restarts = f"{plural(plan.restarts, 'running allocation')} {verb}"
     counts = Counter(action.kind for action in plan.actions)
     parts: list[Line] = [
         Span(restarts, "replace", True) if plan.restarts else muted("nothing restarts"),

@@ -13,7 +13,7 @@ GAP = 2
 WIDEST_GAP = 4
 SQUEEZED = 30  # no text is cut shorter than this while a column can still be left out
 GAUGE_WIDTHS = (6, 24)
-DULL = 100  # added to the `spare` of a column that says the same on every row
+UNIFORM = 100  # added to the `spare` of a column that says the same on every row
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,11 @@ def share_out(
     for position in sorted(widths, key=lambda each: (-spares[each], -each)):
         if left() < 0 and spares[position]:
             del widths[position]
+    # Dropping a wide column may have made room for a narrow one that went before it.
     for position in sorted(set(range(len(needs))) - widths.keys(), key=spares.__getitem__):
-        if (
-            spares[position] < DULL and left() >= needs[position][0] + GAP
-        ):  # a narrow one, after all
-            widths[position] = needs[position][0]
+        least = needs[position][0]
+        if spares[position] < UNIFORM and left() >= least + GAP:
+            widths[position] = least
     widths = dict(sorted(widths.items()))
     while left() < 0 and max(widths.values()) > 1:
         widths[max(widths, key=widths.__getitem__)] -= 1

@@ -7,7 +7,7 @@ from itertools import compress
 from operator import or_
 from typing import Generic, NamedTuple, TypeVar
 
-from widgets.table.columns import DULL, Column
+from widgets.table.columns import UNIFORM, Column
 
 T = TypeVar("T")
 
@@ -30,13 +30,15 @@ class Sheet(Generic[T]):
         self.columns, self.items = columns, list(items)
         self.keys = list(map(key, self.items))
         self.positions = dict(zip(self.keys, range(len(self.keys)), strict=True))
-        self.spares = [each.spare + DULL * self._is_dull(each) for each in columns]
+        self.spares = [
+            each.spare + UNIFORM if self._is_uniform(each) else each.spare for each in columns
+        ]
         self.is_warm = False
         self._found: dict[tuple[str, int], int] = {}
         self._orders: dict[int | None, Sequence[int]] = {None: range(len(self.items))}
 
-    def _is_dull(self, column: Column[T]) -> bool:
-        if not (column.spare and column.searched and self.items[1:2]):
+    def _is_uniform(self, column: Column[T]) -> bool:
+        if not (column.spare and column.searched and len(self.items) > 1):
             return False
         first = column.value(self.items[0])
         return all(column.value(item) == first for item in self.items)
@@ -82,7 +84,7 @@ class Sheet(Generic[T]):
         return None if wanted == every else wanted.to_bytes(len(self.items))
 
     def _holding(self, text: str, among: int) -> int:
-        """Remembered, since a key changes only the last word, and mostly narrows it."""
+        """Which rows `among` those hold the text. Typing on searches only what matched before."""
         if (text, among) not in self._found:
             texts, found = self._texts, bytearray(len(self.items))
             suspects = self._found.get((text[:-1], among), among).to_bytes(len(found))

@@ -25,7 +25,7 @@ NO_MATCH = Span("No row matches the filter.", "muted")
 
 
 def _without_blanks(spans: list[Span]) -> list[Span]:
-    """Padding joins the text before it, as a frame costs about as much as it has pieces."""
+    """Joins padding to the text before it, since fewer segments make a cheaper frame."""
     joined = spans[:1]
     for span in spans[1:]:
         last = joined[-1]
@@ -57,7 +57,7 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
     ]  # fmt: skip
 
     class Changed(Message):
-        """The rows, the cursor or the marks did."""
+        """The rows, the cursor or the marks have changed."""
 
         def can_replace(self, message: Message) -> bool:
             return isinstance(message, Table.Changed)
@@ -209,8 +209,8 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
             edge += width + self._gap
             if x < edge:
                 descending = column == how.column and not how.descending
-                return self.show_as(how._replace(column=column, descending=descending))
-        return None
+                self.show_as(how._replace(column=column, descending=descending))
+                return
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         self._widen_for(round(new_value))
@@ -246,8 +246,10 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
         arrow = UNICODE.descending if how.descending else UNICODE.ascending
         for position, width in self._widths.items():
             column, sorting = self.sheet.columns[position], position == how.column
-            title = Span(column.title.upper() + arrow * sorting, "primary" if sorting else "muted")
-            spans += fit(title._replace(bold=True), width, right=column.right)
+            title = Span(column.title.upper(), "muted", bold=True)
+            if sorting:
+                title = Span(title.text + arrow, "primary", bold=True)
+            spans += fit(title, width, right=column.right)
             spans.append(Span(" " * self._gap))
         return spans
 
@@ -273,7 +275,7 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
 
 
 class Glance(Table[T], can_focus=False):
-    """A table that is only looked at, as tall as its rows."""
+    """A table with no cursor, as tall as its rows."""
 
     def show(self, sheet: Sheet[T], *, stay_on_top: bool = False) -> None:
         resized = len(sheet.items) != len(self.sheet.items)

@@ -63,7 +63,7 @@ async def test_the_core_map_follows_the_waves():
             first, occupancy = actions[0], app.screen.core_map.occupancy
             assert occupancy.node == (first.node or first.from_node)
             for new in (each.new for each in actions if each.node == occupancy.node):
-                assert occupancy.tenant_of(new).after == new.cores
+                assert occupancy.owner_of(new).after == new.cores
             seen.add(occupancy.node.id)
         assert len(seen) > 1
 

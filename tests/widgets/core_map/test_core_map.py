@@ -87,7 +87,7 @@ def test_each_core_has_one_status(nodes):
 
 def test_a_plan_leaves_everyones_letter_as_it_was(nodes):
     before, after = Occupancy(nodes["server"], SCENE[0]), Occupancy(nodes["server"], *SCENE)
-    letters = [{each.name: each.letter for each in one.tenants} for one in (before, after)]
+    letters = [{each.name: each.letter for each in one.owners} for one in (before, after)]
     assert letters[1] == letters[0] | {"api.app[0]": "d"}
 
 
