@@ -14,6 +14,7 @@ from embedded_agent.model.node import Address
 
 DEFAULT_MBITS = 1000  # Nomad's guess for a link that does not say
 LOOPBACK = Address("127.0.0.1", device="lo", cidr="127.0.0.1/32", mbits=DEFAULT_MBITS)
+_TEMPLATE = "is a sockaddr template, which only Nomad evaluates"
 
 
 def fingerprint(request: Request) -> Response:
@@ -25,7 +26,11 @@ def fingerprint(request: Request) -> Response:
         problems.append(f"cannot list the network interfaces ({error.strerror})")
     named = [each for each in found if each.device == config.network_interface]
     default = named[0] if named else _default(found, request.root)
-    if config.network_interface and not named:
+    if _is_template(config.network_interface):
+        problems.append(
+            config.about("network_interface", f"{_TEMPLATE}, so {default.device} is used")
+        )
+    elif config.network_interface and not named:
         what = f"names no interface with an address here, so {default.device} is used"
         problems.append(config.about("network_interface", what))
     addresses = [default]
@@ -35,8 +40,11 @@ def fingerprint(request: Request) -> Response:
             structs.replace(each, host_network=network.name, reserved_ports=network.reserved_ports)
             for each in own
         )
-        if not own:
-            problems.append(config.about(f"host_network.{network.name}", "matches no address here"))
+        setting = f"host_network.{network.name}"
+        if _is_template(network.interface):
+            problems.append(config.about(setting, f"has an interface that {_TEMPLATE}"))
+        elif not own:
+            problems.append(config.about(setting, "matches no address here"))
     return Response(
         attributes={"unique.network.ip-address": default.ip},
         resources={
@@ -46,6 +54,10 @@ def fingerprint(request: Request) -> Response:
         },
         problems=problems,
     )
+
+
+def _is_template(interface: str) -> bool:
+    return "{{" in interface
 
 
 def _addresses(mbits: int) -> list[Address]:

@@ -4,6 +4,7 @@ Code asks for a behaviour by its name, as in `rules.has_node_pools`, and compare
 Which job file fields a version stores is in `jobspec/specification.txt`.
 """
 
+import re
 from typing import Literal
 
 from msgspec import Struct
@@ -13,19 +14,29 @@ Version = tuple[int, int, int]
 NEWEST: Version = (2, 0, 5)  # the last version whose rules and job files we know
 
 
+def parse_version(text: str) -> Version | None:
+    """The numbers at the start of a text such as `1.11.3+ent`."""
+    found = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", text)
+    return (int(found[1]), int(found[2]), int(found[3])) if found else None
+
+
 def _version(text: str) -> Version:
-    major, minor, patch = map(int, text.split("."))
-    return major, minor, patch
+    version = parse_version(text)
+    assert version
+    return version
 
 
 class Since:
     """A behaviour that came with a version. `enterprise` lists its backports to older lines."""
 
-    def __init__(self, first: str, enterprise: str = "") -> None:
+    def __init__(self, first: str, enterprise: str = "", until: str = "") -> None:
         self.first = _version(first)
+        self.until = parse_version(until)
         self.backports = {each[:2]: each for each in map(_version, enterprise.split())}
 
     def __get__(self, release: "Release", owner: type) -> bool:
+        if self.until and release.version >= self.until:
+            return False
         first = self.first
         if release.edition == "enterprise":
             first = self.backports.get(release.version[:2], first)
@@ -63,7 +74,7 @@ class Release(Struct, frozen=True):
     defaults_to_every_datacenter = Since("1.5.0")
     sidecar_proxies_follow_podman = Since("1.6.0")
     needs_consul_1_8 = Since("1.7.0")
-    overlooks_task_services_alone = Since("1.7.0")  # until the next row
+    overlooks_task_services_alone = Since("1.7.0", until="1.8.0")
     constrains_each_owner_of_services = Since("1.8.0")
     constrains_by_cni_plugins = Since("1.8.0")
     gateways_follow_podman = Since("1.8.0")
@@ -74,7 +85,7 @@ class Release(Struct, frozen=True):
 
     # Placing
     compares_constraints_as_numbers = Since("1.4.0")
-    subtracts_reserved_cpu_once = Since("1.8.2")  # and before topologies
+    subtracts_reserved_cpu_twice = Since("1.7.0", until="1.8.2")
     static_ports_use_first_address_only = Before("1.8.3", enterprise="1.7.11 1.6.14")
     counts_poststart_tasks = Since("1.9.2", enterprise="1.8.7 1.7.15")
     prestart_sidecars_overlap_poststop = Before("1.9.2", enterprise="1.8.7 1.7.15")
@@ -98,4 +109,3 @@ class Release(Struct, frozen=True):
     # The API
     filters_look_into_lists = Since("1.7.7")  # the oldest on which `any` and `all` were tried
     enforces_index_atomically = Since("2.0.1", enterprise="1.11.5 1.10.11")
-    missing_csi_volume_unblocks = Since("2.0.5")

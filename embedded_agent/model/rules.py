@@ -57,8 +57,8 @@ class Rules(Release, frozen=True):
             disabled = topology.mhz_of(~topology.usable)
             share = 1 - disabled / (topology.mhz_of(-1) or 1)
             return max(0, round(topology.total_mhz * share) - topology.withheld_mhz)
-        if self.has_numa_topology and not self.subtracts_reserved_cpu_once:
-            return topology.usable_mhz - topology.withheld_mhz  # so reserved.cpu goes twice
+        if self.subtracts_reserved_cpu_twice:
+            return topology.usable_mhz - topology.withheld_mhz
         return topology.total_mhz - topology.withheld_mhz  # so disabled cores' MHz are lent out
 
     def peak(self, uses: Iterable[TaskUse]) -> int:

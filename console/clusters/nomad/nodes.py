@@ -18,6 +18,7 @@ from embedded_agent.model.node import (
     NodeDevice,
     NodeStatus,
 )
+from embedded_agent.model.release import Release, parse_version
 from embedded_agent.model.topology import Core, CoreState, Topology
 
 NO_LAYOUT = "Nomad found no NUMA layout or no CPU speeds on this node, so it treats it as flat"
@@ -212,7 +213,7 @@ class NodeRecord(Record, frozen=True):
     def model(self) -> Node:
         has, reserved = self.node_resources or _Resources(), self.reserved_resources or _Reserved()
         attributes, drain = self.attributes or {}, self.drain_strategy
-        is_old = attributes.get("nomad.version", "").startswith(_BEFORE_TOPOLOGIES)
+        is_old = _predates_topologies(attributes.get("nomad.version", ""))
         plugins, volumes = self.csi_node_plugins or {}, self.host_volumes or {}
         csi_info = {name: each.model() for name, each in plugins.items() if each.healthy}
         return Node(
@@ -259,7 +260,10 @@ class NodeRecord(Record, frozen=True):
         return found
 
 
-_BEFORE_TOPOLOGIES = ("0.", *(f"1.{minor}." for minor in range(7)))
+@lru_cache(maxsize=64)
+def _predates_topologies(client_version: str) -> bool:
+    version = parse_version(client_version)
+    return version is not None and not Release(version).has_numa_topology
 
 
 @lru_cache(maxsize=512)

@@ -1,6 +1,5 @@
 """What decides how a cluster schedules, apart from its nodes and work: version and settings."""
 
-import re
 from typing import NamedTuple
 
 from msgspec import field
@@ -14,7 +13,7 @@ from console.clusters.nomad.wire import Record
 from embedded_agent.model.admission import Admission, Allowed, Capabilities
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobType
-from embedded_agent.model.release import NEWEST, Release, Version
+from embedded_agent.model.release import NEWEST, Release, Version, parse_version
 from embedded_agent.model.rules import Algorithm, Edition, Pool, Rules
 
 PARTIAL = (
@@ -169,8 +168,7 @@ def servers(api: Api) -> Servers:
     local = [each for each in answer.members if each.tags.get("region") == region]
     alive = [each for each in local if each.status == "alive"] or local
     builds = [each.tags.get("build", "") for each in alive]
-    numbers = (re.match(r"(\d+)\.(\d+)\.(\d+)", build) for build in builds)
-    versions = sorted({(int(each[1]), int(each[2]), int(each[3])) for each in numbers if each})
+    versions = sorted(set(filter(None, map(parse_version, builds))))
     regions = sorted({each.tags.get("region", "") for each in answer.members})
     if not versions:
         known = ", ".join(regions)

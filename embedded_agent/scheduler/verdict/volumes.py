@@ -26,14 +26,14 @@ def unknown_volumes(queue: Queue) -> Iterator[Notice]:
     for request in queue.group.volumes.values():
         if request.type == "csi" and known.csi is None:
             text = (
-                f"the CSI volume {request.source} is not known here, so its claims and topology"
-                " are left out. That takes a live cluster and csi-list-volume, or a newer snapshot."
+                f"the CSI volume {request.source} cannot be read here, so its claims and topology"
+                " are not checked. A token needs csi-list-volume in every namespace for that."
             )
             yield Notice("csi-volume", text, decides=True)
         elif any(each.id and each.id not in known.dynamic for each in _on_nodes(queue, request)):
             text = (
-                f"the dynamic host volume {request.source} is not known here, so its modes and"
-                " claims are left out. That takes host-volume-read, or a newer snapshot."
+                f"the dynamic host volume {request.source} cannot be read here, so its modes and"
+                " claims are not checked. A token needs host-volume-read for that."
             )
             yield Notice("dynamic-host-volume", text, decides=True)
 

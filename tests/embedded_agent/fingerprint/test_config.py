@@ -183,6 +183,8 @@ def test_both_core_settings_apply_with_a_warning(host):
         ("disk_total_mb = 5, reserved { disk = 6 }", "`reserved.disk` leaves nothing"),
         ('network_interface = "nowhere0"', "names no interface"),
         ('host_network "far" { interface = "nowhere0" }', "matches no address"),
+        ('network_interface = "{{ GetDefaultInterfaces }}"', "is a sockaddr template"),
+        ('host_network "far" { interface = "{{ GetAllInterfaces }}" }', "is a sockaddr template"),
     ],
 )
 def test_a_setting_that_does_not_suit_the_host_is_explained(host, line, problem):
