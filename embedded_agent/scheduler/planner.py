@@ -59,7 +59,8 @@ def check(
     stage = staging.stage(first.state, draft)
     seen: Counter[frozenset[GroupOutcome]] = Counter()
     seeds: dict[frozenset[GroupOutcome], int] = {}
-    failing, work = [], 0
+    failing: list[int] = []
+    work = 0
     for seed in range(MOST_RUNS):
         if len(failing) >= most_failures or (seed >= FEWEST_RUNS and work > _WORK_FOR_CHECK):
             break

@@ -18,8 +18,9 @@ from embedded_agent.scheduler.rollout.system import SystemQueue
 from embedded_agent.scheduler.simulation import Run
 from embedded_agent.scheduler.verdict import surprises, volumes
 from embedded_agent.scheduler.verdict.contested import contested_port, nodes_of_sharers
+from embedded_agent.scheduler.verdict.known_fields import unknown_fields
 from embedded_agent.scheduler.verdict.node_classes import infeasible_node_in_same_class
-from embedded_agent.scheduler.verdict.proof import competitors
+from embedded_agent.scheduler.verdict.rivals import competitors
 from embedded_agent.scheduler.verdict.room import has_ample_room
 
 
@@ -168,6 +169,17 @@ def _jobs(run: Run) -> Iterator[Notice]:
             yield Notice("rerun-by-token", text, key)
 
 
+def _unknown_fields(run: Run) -> Iterator[Notice]:
+    """Even with nothing to place, a change to such a field might have Nomad replace everything."""
+    state = run.stage.state
+    for key, rollout in run.rollouts.items():
+        job, placing = rollout.job, any(queue.placers for queue in rollout.queues.values())
+        is_changed = job is not state.jobs.get(key) and not job.stopped
+        if (placing or is_changed) and (names := unknown_fields(state, job)):
+            text = f"{job.id} sets {', '.join(names[:3])}, which this nomadtui does not know."
+            yield Notice("unknown-field", text, key, decides=True)
+
+
 def _mixed_node_classes(queue: Queue) -> Iterator[Notice]:
     if (
         queue.world.rules.quirks
@@ -281,6 +293,7 @@ _OF_RUN: tuple[Callable[[Run], Iterator[Notice]], ...] = (
     _late_cordons,
     _admission,
     _jobs,
+    _unknown_fields,
 )
 _OF_GROUP: tuple[Callable[[Queue], Iterator[Notice]], ...] = (
     volumes.unknown_volumes,

@@ -7,7 +7,16 @@ from embedded_agent.scheduler.placement.preemption import may_evict
 from embedded_agent.scheduler.rollout.queue import Placement, Queue
 from embedded_agent.scheduler.rollout.reconcile import UNKNOWN_VERSION
 from embedded_agent.scheduler.simulation import Run
-from embedded_agent.scheduler.verdict.proof import are_rivals, competitors
+from embedded_agent.scheduler.verdict.features import AMOUNTS, features, named
+from embedded_agent.scheduler.verdict.rivals import are_rivals, competitors
+
+# With these, a placement that had one node to choose from has the same one in every run.
+COVERED = (
+    AMOUNTS
+    | named("cores", "one NUMA node", "replacement of unlike cores", "ports", "static port")
+    | named("devices", "claimed volume", "per_alloc volume", "eviction", "older version")
+    | named("distinct_hosts", "distinct_property", "several distinct_property")
+)
 
 
 def mark_certain(run: Run, ample: bool) -> None:
@@ -16,6 +25,8 @@ def mark_certain(run: Run, ample: bool) -> None:
     _doubt_what_may_be_overtaken(run, [] if ample else queues)
     for queue in queues:
         if not any(each.choice.forced for each in queue.placements):
+            continue
+        if not features(queue) <= COVERED:
             continue
         evidence = _Evidence(run, queue, [each for each in queues if are_rivals(queue, each)])
         certain = evidence.on_every_node() if queue.job.on_every_node else evidence.in_sequence()
@@ -70,11 +81,9 @@ class _Evidence:
         self._early_rival = any(each.first_wave <= queue.first_wave for each in rivals)
         self._unpredictable_cores = run.world.rules.edition == "enterprise"
         unordered_drain = run.races_a_drain or run.drains_by_lot
-        self.may_differ = (
-            len(queue.placers) > 1
-            or any(each.order.reason == UNKNOWN_VERSION for each in queue.placements)
-            or (unordered_drain and queue.displaced and not queue.job.on_every_node)
-        )
+        self.may_differ = any(
+            each.order.reason == UNKNOWN_VERSION for each in queue.placements
+        ) or (unordered_drain and queue.displaced and not queue.job.on_every_node)
         # Tasks take an unknown time to stop. These nodes may or may not have that room yet,
         self._unsettled = {each.node_id for each in run.stage.stopping}
         # and these cores, each since some wave, may or may not be free.
@@ -93,7 +102,8 @@ class _Evidence:
     def in_sequence(self) -> list[Placement]:
         """Those before the first that had a choice, as any later one may depend on that choice."""
         queue, certain = self._queue, []
-        if self.may_differ or not self._unsettled.isdisjoint(queue.placer.candidates.ids):
+        (placer,) = queue.placers.values()
+        if self.may_differ or not self._unsettled.isdisjoint(placer.candidates.ids):
             return []
         for placement in queue.placements:
             if not (

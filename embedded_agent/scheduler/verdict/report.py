@@ -6,9 +6,11 @@ from embedded_agent.model.notice import texts
 from embedded_agent.model.plan import Plan, Verdict
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.simulation import Run
-from embedded_agent.scheduler.verdict import outcome, proof
+from embedded_agent.scheduler.verdict import outcome
+from embedded_agent.scheduler.verdict.any_order import order_cannot_matter
 from embedded_agent.scheduler.verdict.caveats import caveats
 from embedded_agent.scheduler.verdict.certainty import mark_certain
+from embedded_agent.scheduler.verdict.rivals import competitors
 from embedded_agent.scheduler.verdict.room import has_ample_room
 from embedded_agent.scheduler.verdict.settling import settle
 
@@ -18,8 +20,8 @@ def report(run: Run) -> Plan:
     failures = outcome.failures(run, groups)
     notices = caveats(run)
     undecided = any(each.decides for each in notices)
-    any_order = proof.order_cannot_matter(run)
-    alone = any_order and len(proof.competitors(run)) == 1
+    any_order = order_cannot_matter(run)
+    alone = any_order and len(competitors(run)) == 1
     ample = not alone and not failures and has_ample_room(run)
     if undecided or run.stage.state.partial:
         for action in run.world.actions:

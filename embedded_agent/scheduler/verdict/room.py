@@ -11,11 +11,19 @@ from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement.placer import Placer
 from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.simulation import Run
-from embedded_agent.scheduler.verdict.proof import are_rivals, competitors
+from embedded_agent.scheduler.verdict.features import AMOUNTS, features, named
+from embedded_agent.scheduler.verdict.rivals import are_rivals, competitors
 from embedded_agent.scheduler.world import Usages
 
+# What `Load` measures, so that the slots of a node can be counted.
+IN_SLOTS = AMOUNTS | named("cores", "replacement of unlike cores", "ports", "claimed volume")
+# One small newcomer may take the very port, device or node that such a group needs. Only nodes that
+# nobody else can reach are then counted, one allocation to each.
+_IN_NODES = named("static port", "devices", "one NUMA node", "distinct_hosts")
+COVERED = IN_SLOTS | _IN_NODES
 
-class _Load(NamedTuple):
+
+class Load(NamedTuple):
     """Some allocations of one size."""
 
     number: int
@@ -24,12 +32,31 @@ class _Load(NamedTuple):
     disk_mb: int
     cores: int
     ports: int
+    mbits: int
+
+    @classmethod
+    def of(cls, placer: Placer, number: int) -> "Load":
+        asked = placer.demand
+        amounts = asked.shared_mhz, asked.memory_mb, asked.disk_mb
+        return cls(number, *amounts, asked.cores, len(asked.ports), asked.mbits)
+
+    @classmethod
+    def like(cls, each: Allocation) -> "Load":
+        amounts = each.cpu_mhz, each.memory_mb, each.disk_mb
+        return cls(1, *amounts, each.cores.bit_count(), len(each.ports), each.mbits)
+
+    @classmethod
+    def crowd(cls, loads: Sequence["Load"]) -> "Load":
+        """All of them, each taken to be of the largest size. It spares pairing them up."""
+        largest = cls(*map(max, zip(*loads, strict=True)))
+        return largest._replace(number=sum(each.number for each in loads))
 
     def size_on(self, usage: Usage) -> tuple[int, ...]:
         node = usage.node
         fastest = max(node.topology.cores_by_speed, default=(0,))[0]
         mhz = self.mhz + self.cores * fastest
-        return mhz, self.memory_mb, self.disk_mb, self.cores, self.ports, bool(node.max_allocs)
+        places = 1 if node.max_allocs else 0
+        return mhz, self.memory_mb, self.disk_mb, self.cores, self.ports, self.mbits, places
 
     def slots_on(self, usage: Usage) -> int:
         room = (
@@ -38,12 +65,13 @@ class _Load(NamedTuple):
             usage.free_disk_mb,
             usage.free_cores.bit_count(),
             usage.spare_ports,
+            usage.free_mbits,
             usage.node.max_allocs - len(usage.allocations),
         )
         pairs = zip(room, self.size_on(usage), strict=True)
         return max(0, min([free // size for free, size in pairs if size]))
 
-    def slots_lost_to(self, other: "_Load", usage: Usage) -> int:
+    def slots_lost_to(self, other: "Load", usage: Usage) -> int:
         pairs = zip(other.size_on(usage), self.size_on(usage), strict=True)
         return max([-(-theirs // size) for theirs, size in pairs if size])
 
@@ -51,51 +79,41 @@ class _Load(NamedTuple):
 def has_ample_room(run: Run, others: Sequence[Allocation] = ()) -> bool:
     """`others` may land anywhere as well."""
     queues, usages = competitors(run), Usages(run.stage)
-    strangers = [
-        _Load(
-            1, each.cpu_mhz, each.memory_mb, each.disk_mb, each.cores.bit_count(), len(each.ports)
-        )
-        for each in others
-    ]
-    # All of them as one rival of the largest size: crude, but it spares pairing them up.
-    everyone = strangers + [load for each in queues for load in _loads(each, False)]
-    crowd = _Load(*map(max, zip(*everyone, strict=True))) if everyone else _Load(0, 0, 0, 0, 0, 0)
-    crowd = crowd._replace(number=sum(each.number for each in everyone))
+    if not queues:
+        return True
+    strangers = [Load.like(each) for each in others]
+    crowd = Load.crowd(strangers + [load for each in queues for load in _loads(each, False)])
     for queue in queues:
-        if queue.key not in run.stage.jobs and not queue.displaced:
-            continue  # it waited for room before, and loses nothing if it still does
-        placer = queue.placer
-        if queue.blocked or len(queue.placers) > 1 or queue.placers.get(queue.job.version) is None:
-            return False
-        if placer.volumes.may_bar or placer.demand.mbits or placer.limits_by_property:
+        only_waits = queue.key not in run.stage.jobs and not queue.displaced
+        if only_waits and not queue.placer.preempts:
+            continue  # if it finds no room, it loses nothing and harms nobody
+        if queue.blocked or not features(queue) <= COVERED:
             return False
         everywhere = queue.job.on_every_node
         (own,) = _loads(queue, everywhere)
-        if not everywhere and _fits_somewhere(placer, own, [crowd], usages):
+        if not everywhere and fits_somewhere(queue, own, [crowd], usages):
             continue
         rivals = [each for each in queues if are_rivals(queue, each)]
         loads = strangers + [load for each in rivals for load in _loads(each, everywhere)]
-        if not (_fits_everywhere if everywhere else _fits_somewhere)(placer, own, loads, usages):
+        fits = _fits_everywhere if everywhere else fits_somewhere
+        if not fits(queue, own, loads, usages):
             return False
     return True
 
 
-def _loads(queue: Queue, on_one_node: bool) -> list[_Load]:
-    number = (
-        1 if on_one_node and queue.job.on_every_node else len(queue.placements) + queue.unplaced
-    )
-    demands = [placer.demand for placer in queue.placers.values()]
-    return [
-        _Load(number, d.shared_mhz, d.memory_mb, d.disk_mb, d.cores, len(d.ports)) for d in demands
-    ]
+def _loads(queue: Queue, on_one_node: bool) -> list[Load]:
+    number = len(queue.placements) + queue.unplaced
+    if on_one_node and queue.job.on_every_node:
+        number = 1
+    return [Load.of(placer, number) for placer in queue.placers.values()]
 
 
-def _fits_somewhere(placer: Placer, own: _Load, rivals: list[_Load], usages: Usages) -> bool:
-    """Looks only until it has more nodes than the rest could spoil, or more slots."""
+def fits_somewhere(queue: Queue, own: Load, rivals: list[Load], usages: Usages) -> bool:
+    """Looks only until it has more nodes than the rivals could spoil, or more slots."""
+    placer, has_slots = queue.placer, features(queue) <= IN_SLOTS
     nodes_needed = own.number + sum(each.number for each in rivals)
     nodes = slots = 0
     harm = [0] * len(rivals)
-    particular = _is_particular(placer)
     for node_id in placer.candidates.ordered:
         usage = usages[node_id]
         if not (here := _slots(placer, own, usage)):
@@ -103,7 +121,7 @@ def _fits_somewhere(placer: Placer, own: _Load, rivals: list[_Load], usages: Usa
         nodes += 1
         if nodes >= nodes_needed:
             return True
-        if not particular:
+        if has_slots:
             slots += here
             for at, rival in enumerate(rivals):
                 harm[at] = max(harm[at], rival.number * min(here, own.slots_lost_to(rival, usage)))
@@ -112,23 +130,17 @@ def _fits_somewhere(placer: Placer, own: _Load, rivals: list[_Load], usages: Usa
     return False
 
 
-def _fits_everywhere(placer: Placer, own: _Load, rivals: list[_Load], usages: Usages) -> bool:
-    if rivals and _is_particular(placer):
+def _fits_everywhere(queue: Queue, own: Load, rivals: list[Load], usages: Usages) -> bool:
+    if rivals and not features(queue) <= IN_SLOTS:
         return False
-    for usage in map(usages.__getitem__, placer.candidates.ordered):
+    for node_id in queue.placer.candidates.ordered:
+        usage = usages[node_id]
         harm = sum([each.number * own.slots_lost_to(each, usage) for each in rivals])
-        if _slots(placer, own, usage) <= harm:
+        if _slots(queue.placer, own, usage) <= harm:
             return False
     return True
 
 
-def _is_particular(placer: Placer) -> bool:
-    """Whether one small newcomer may take the very port, device or node that it needs."""
-    demand = placer.demand
-    static = any(port.value for port in demand.ports)
-    return bool(static or demand.devices or demand.needs_one_numa_node or placer.limits)
-
-
-def _slots(placer: Placer, own: _Load, usage: Usage) -> int:
+def _slots(placer: Placer, own: Load, usage: Usage) -> int:
     taken = placer.limits and any(each.job == placer.job.key for each in usage.allocations)
     return own.slots_on(usage) if not taken and placer.fits(usage) else 0
