@@ -1,16 +1,18 @@
 """The batches of a maintenance, for people and as JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from console.reports.cluster import Json
 from console.reports.document import Block, Heading, Paragraph, Table, Toned, capped
 from console.reports.notices import notice_fields
 from console.reports.plan import ROWS, warning_blocks
-from embedded_agent.analysis.maintenance.batches import Batch, Maintenance
+from embedded_agent.analysis.maintenance.batches import Maintenance
+from embedded_agent.analysis.maintenance.drain_search import Batch
 from embedded_agent.analysis.what_if import Supposed
 from embedded_agent.model.text import plural
 
-IN_TURN = "Put each batch back to work, then ask again: Nomad may have moved work otherwise."
+IN_TURN = "Later batches are a forecast. Put each batch back to work, then ask again."
+_NAMES_ON_A_LINE = 6
 
 
 def summary(found: Maintenance) -> Toned:
@@ -33,6 +35,13 @@ def cost(batch: Batch) -> str:
 
 def _names(batch: Batch) -> str:
     return ", ".join(capped([node.name for node in batch.nodes], ROWS, str))
+
+
+def newest_line(batches: Sequence[Batch]) -> str:
+    """The batch that has just been found, while the search goes on."""
+    batch = batches[-1]
+    names = ", ".join(capped([node.name for node in batch.nodes], _NAMES_ON_A_LINE, str))
+    return f"Batch {len(batches):,}: {plural(len(batch.nodes), 'node')}, {cost(batch)} ({names})"
 
 
 def maintenance_blocks(supposed: Supposed, found: Maintenance) -> Iterator[Block]:

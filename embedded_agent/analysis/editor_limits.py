@@ -10,7 +10,7 @@ from embedded_agent.analysis.suggestions.size_estimates import (
     amount_of,
     amounts_in,
 )
-from embedded_agent.analysis.trials import ATTEMPTS, Trials, telling_run
+from embedded_agent.analysis.trials import ATTEMPTS, Trials, telling_trial
 from embedded_agent.jobspec.edits import edited
 from embedded_agent.model.draft import Draft, Edit, JobField, RunJob
 from embedded_agent.model.errors import NomadtuiError
@@ -34,7 +34,7 @@ def editor_limits(
     if plan.verdict != "fits" and not plan.failed_runs:
         return  # what is in doubt is no matter of size
     trials, job = Trials(plan.state, should_stop), run.job
-    trials.learn(plan, draft)
+    trials.learn(plan)
 
     def furthest(field: JobField, low: int, high: int, guess: int | None) -> Iterator[Limit]:
         now = amount_of(job, field)
@@ -45,7 +45,7 @@ def editor_limits(
 
         def works(value: int) -> bool:
             try:
-                return not trials.failing_run(with_value(value))
+                return not trials.failure(with_value(value))
             except NomadtuiError:  # Nomad would refuse that job
                 return False
 
@@ -60,7 +60,7 @@ def editor_limits(
             high = guess = most - 1
 
     rooms = {each.group: each for each in headroom(plan.after, job)}
-    for name, queue in telling_run(plan, draft, should_stop).rollouts[job.key].queues.items():
+    for name, queue in telling_trial(plan, draft, should_stop).run.rollouts[job.key].queues.items():
         if not job.on_every_node:
             field, room = JobField("count", name), rooms[name].more
             guess = queue.group.count - queue.unplaced + room

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from console.clusters.choice import ClusterChoice
     from console.proposing.request import DraftRequest
     from console.proposing.variables import Variables
+    from embedded_agent.analysis.maintenance.drain_search import Batch
 
 
 @click.command()
@@ -42,7 +44,8 @@ def command(
     """Split nodes into batches that can each be drained at once with nothing left unplaced.
 
     It covers the nodes that are named, or else all that take work, and also finds those that the
-    cluster could do without. Nothing is drained. Ctrl+C cancels it.
+    cluster could do without. Each batch is judged with the earlier ones back at work, and is
+    announced on standard error as it is found. Nothing is drained. Ctrl+C cancels it.
 
     \b
     Exit codes:
@@ -53,16 +56,21 @@ def command(
     from console.cli import output
     from console.cli.loading import loaded
     from console.cli.working import working
-    from console.reports.maintenance import maintenance_blocks, maintenance_fields
+    from console.reports.maintenance import maintenance_blocks, maintenance_fields, newest_line
     from embedded_agent.analysis.maintenance.batches import maintenance
     from embedded_agent.analysis.node_sets import chosen
     from embedded_agent.analysis.what_if import supposing
+
+    def announce(batches: Sequence[Batch]) -> None:
+        output.progress("", 0, 0)
+        output.remark(newest_line(batches))
 
     with loaded(choice) as cluster:
         supposed = supposing(cluster.state, request.draft(cluster))
         nodes = chosen(supposed.state, names, conditions)
         with working() as progress:
-            found = maintenance(supposed.state, nodes, at_most or 0, progress)
+            on_batch = None if output_format == "json" else announce
+            found = maintenance(supposed.state, nodes, at_most or 0, progress, on_batch=on_batch)
         output.report(
             cluster,
             output_format,

@@ -1,6 +1,6 @@
 """The batches in which nodes can be drained, and the nodes that the cluster could do without."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from textual.binding import Binding
@@ -11,13 +11,8 @@ from console.screens.analyses.base import marked, span
 from console.screens.analyses.items import Item
 from console.screens.analyses.listed import ListedAnswer
 from console.shell.latest import Channel
-from embedded_agent.analysis.maintenance.batches import (
-    Batch,
-    Maintenance,
-    Stuck,
-    drains,
-    maintenance,
-)
+from embedded_agent.analysis.maintenance.batches import Maintenance, Stuck, maintenance
+from embedded_agent.analysis.maintenance.drain_search import Batch, drains
 from embedded_agent.analysis.node_sets import by_value, chosen, groupings
 from embedded_agent.analysis.what_if import Supposed, supposing
 from embedded_agent.model.text import plural
@@ -46,9 +41,10 @@ class MaintenanceScreen(ListedAnswer):
         self._conditions: list[str] = []
         self._at_most = 0
         self._answer: tuple[Supposed, Maintenance] | None = None
+        self._so_far: Sequence[Batch] = ()  # shown until there is an answer
 
     def forget(self) -> None:
-        self._answer = None
+        self._answer, self._so_far = None, ()
 
     def question(self) -> Callable[[Channel], None]:
         state, draft = self.workspace.state, self.workspace.draft
@@ -57,22 +53,29 @@ class MaintenanceScreen(ListedAnswer):
         def work(channel: Channel) -> None:
             after = supposing(state, draft, channel.should_stop)
             nodes = chosen(after.state, (), conditions)
-            found = maintenance(after.state, nodes, at_most, channel.report, channel.should_stop)
+            on_batch = partial(channel.send, self._take_batches)
+            found = maintenance(
+                after.state, nodes, at_most, channel.report, channel.should_stop, on_batch
+            )
             channel.send(setattr, self, "_answer", (after, found))
 
         return work
 
+    def _take_batches(self, batches: Sequence[Batch]) -> None:
+        self._so_far = batches
+        self.show()
+
     def show(self) -> None:
-        lines, items = self.status(), []
+        lines, found = self.status(), Maintenance(tuple(self._so_far))
         if self._answer:
             supposed, found = self._answer
             lines.insert(0, span(summary(found), bold=True))
-            lines += [muted(IN_TURN)] if found.batches[1:] else []
+            if found.batches[1:]:
+                lines.append(muted(IN_TURN))
             lines += [marked(UNICODE.warning, "warning", each) for each in supposed.warnings]
-            items = list(self._items(found))
         about = f"of {self._conditions[0] if self._conditions else 'all nodes'}"
         about += f", {self._at_most} at a time at most" if self._at_most else ""
-        self.lay_out(about, lines, "Batches", items)
+        self.lay_out(about, lines, "Batches", list(self._items(found)))
 
     def _items(self, found: Maintenance) -> Iterator[Item]:
         named = {f"Batch {number}": each for number, each in enumerate(found.batches, 1)}

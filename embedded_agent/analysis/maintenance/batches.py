@@ -1,36 +1,25 @@
-"""Which nodes can be drained at once, and which the cluster could do without."""
+"""The batches in which nodes can be drained, each back at work before the next."""
 
-import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from embedded_agent.analysis.maintenance.drain_search import Batch, drainable, drains
+from embedded_agent.analysis.maintenance.spare_nodes import spare_nodes
+from embedded_agent.analysis.maintenance.steering import steering
 from embedded_agent.analysis.node_sets import by_name
-from embedded_agent.analysis.trials import (
-    Progress,
-    Trials,
-    doubt,
-    judged,
-    largest,
-    unreported,
-)
-from embedded_agent.model.draft import CancelDrain, Draft, DrainNode
+from embedded_agent.analysis.trials import Progress, Trials, doubt, judged, unreported
+from embedded_agent.model.draft import CancelDrain, Draft
 from embedded_agent.model.node import Node
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler import planner
 from embedded_agent.scheduler.simulation import ShouldStop
 
-_REFUSALS_BORNE = 12  # nodes that do not go with a batch, before it is taken to be full
-_DRAINS_TRIED = 500  # each try drains the whole batch again, so a large one bears fewer
-_FIRST_SHARE_GIVEN_UP = 1 / 32
-
-
-class Batch(NamedTuple):
-    nodes: tuple[Node, ...] = ()
-    moves: int = 0  # allocations that migrate
-    evictions: int = 0
+_ORDERS_TRIED = 3
+# As when a blocked job takes the room of the nodes that come back empty.
+_TOO_LATE = "it can be drained now, but not after the batches"
 
 
 class Stuck(NamedTuple):
@@ -39,15 +28,32 @@ class Stuck(NamedTuple):
 
 
 class Maintenance(Struct, frozen=True):
-    # In order, with each batch back at work before the next. Each fits on the cluster as it is
-    # now, and on the cluster as the batches before it are likely to leave it.
-    batches: tuple[Batch, ...]
-    stuck: tuple[Stuck, ...]  # even alone, their drain leaves work unplaced
-    spare: Batch  # all of these could go for good, together
+    batches: tuple[Batch, ...]  # each fits on the cluster as the earlier ones likely leave it
+    stuck: tuple[Stuck, ...] = ()  # their drain leaves work unplaced, even alone
+    spare: Batch = Batch()  # all of these could go for good, together
 
 
-def drains(nodes: Sequence[Node]) -> Draft:
-    return Draft(tuple(DrainNode(node.id) for node in nodes))
+def next_batch(
+    state: ClusterState,
+    to_do: Collection[Node],
+    at_most: int = 0,
+    should_stop: ShouldStop | None = None,
+) -> tuple[Batch, Plan] | None:
+    """The nodes to drain now, and the final plan of `drains(batch.nodes)`, which fits.
+
+    None if none of the nodes can be drained. `at_most` limits the batch, unless it is 0.
+    """
+    return drainable(Trials(state, should_stop), _mixed(state, to_do), at_most)
+
+
+def stuck_reason(state: ClusterState, node: Node, should_stop: ShouldStop | None = None) -> str:
+    """Why a node cannot be drained alone. Empty if it can."""
+    plan = judged(state, drains([node]), should_stop)
+    if plan.verdict != "does-not-fit":
+        return doubt(plan)
+    first, others = plan.failures[0], len(plan.failures) - 1
+    more = f" (and {others:,} more)" if others else ""
+    return f"{first.job.id}.{first.group}, {first.unplaced:,} unplaced: {first.reason}{more}"
 
 
 def maintenance(
@@ -56,86 +62,87 @@ def maintenance(
     at_most: int = 0,
     progress: Progress = unreported,
     should_stop: ShouldStop | None = None,
+    on_batch: Callable[[Sequence[Batch]], None] | None = None,
 ) -> Maintenance:
-    """`at_most` nodes in a batch, if it is set. The batches are large, though not the fewest."""
-    able, stuck = [], []
-    for done, node in enumerate(
-        sorted(nodes, key=lambda n: (state.usage(n.id).fullness, by_name(n)))
-    ):
-        progress("trying each node alone", done, len(nodes))
-        plan = judged(state, drains([node]), should_stop)
-        if plan.verdict == "fits":
-            able.append(node)
-        else:
-            stuck.append(Stuck(node, _reason(plan)))
+    """The batches are large, though not always the fewest. `on_batch` gets those found so far.
 
-    def gather(on: list[ClusterState], among: list[Node], most: int) -> tuple[Batch, Plan | None]:
-        trials = [Trials(each, should_stop) for each in dict.fromkeys(on)]
-        return _gather(trials, among, most or len(among))
-
-    progress("finding the spare nodes", 0, 0)
-    spare, spare_plan = gather([state], able, 0)
-    batches, rest, later = list[Batch](), able, state
-    while rest:
-        progress("forming batches", len(able) - len(rest), len(able))
-        is_spare = not batches and len(spare.nodes) <= (at_most or len(able))
-        batch, planned = (spare, spare_plan) if is_spare else gather([state, later], rest, at_most)
-        if planned:
-            back = Draft(tuple(CancelDrain(node.id) for node in batch.nodes))
-            later = planner.plan(planned.after, back, should_stop=should_stop).after
-            batches.append(batch)
-        else:
-            batch = Batch((rest[0],))
-            stuck.append(Stuck(rest[0], "it can be drained now, but not after the batches"))
-        taken = {node.id for node in batch.nodes}
-        rest = [node for node in rest if node.id not in taken]
-    return Maintenance(tuple(batches), tuple(sorted(stuck, key=lambda s: by_name(s.node))), spare)
-
-
-def _reason(plan: Plan) -> str:
-    if plan.verdict == "may-not-fit":
-        return doubt(plan)
-    first, others = plan.failures[0], len(plan.failures) - 1
-    more = f" (and {others:,} more)" if others else ""
-    return f"{first.job.id}.{first.group}, {first.unplaced:,} unplaced: {first.reason}{more}"
-
-
-def _gather(trials: list[Trials], nodes: list[Node], most: int) -> tuple[Batch, Plan | None]:
-    """A set that is proved on the state of each of the trials, and its plan on the last."""
-
-    def works(chosen: list[Node]) -> bool:
-        return not any(each.failing_run(drains(chosen)) for each in trials)
-
-    def proof(chosen: list[Node]) -> Plan | None:
-        plan = None
-        for each in trials:
-            if not (plan := each.proof(drains(chosen))):
+    A node that can be drained now, but not once work has moved, goes first in another attempt.
+    """
+    attempts: list[Maintenance] = []
+    urgent: list[Node] = []
+    for _ in range(_ORDERS_TRIED):
+        forecast = _Forecast(state, nodes, at_most, should_stop)
+        while forecast.to_do:
+            progress("forming batches", len(nodes) - len(forecast.to_do), len(nodes))
+            if not (forecast.advance(urgent) or forecast.advance(nodes)):
                 break
-        return plan
-
-    chosen, share = _greedily(nodes, most, works), _FIRST_SHARE_GIVEN_UP
-    while chosen:
-        if plan := proof(chosen):
-            kinds = [each.kind for each in plan.actions]
-            named = tuple(sorted(chosen, key=by_name))
-            return Batch(named, kinds.count("migrate"), kinds.count("evict")), plan
-        # Full to the brim, it fails in some runs. Giving up more each time bounds the proofs.
-        fewer = len(chosen) - math.ceil(len(chosen) * share)
-        chosen, share = _greedily(chosen, fewer, works), min(0.5, 2 * share)
-    return Batch(), None
-
-
-def _greedily(nodes: list[Node], most: int, works: Callable[[list[Node]], bool]) -> list[Node]:
-    """Takes the longest run of nodes that works, passes over the next, and goes on."""
-    chosen: list[Node] = []
-
-    def longest(guess: int | None) -> int:
-        room = min(len(nodes), most - len(chosen))
-        return largest(1, room, lambda count: works(chosen + nodes[:count]), guess) or 0
-
-    for refusals in range(_REFUSALS_BORNE):
-        count = longest(None if refusals else most)
-        chosen, nodes = chosen + nodes[:count], nodes[count + 1 :]
-        if refusals * len(chosen) > _DRAINS_TRIED:
+            if on_batch:
+                on_batch(tuple(forecast.batches))
+        stuck, too_late = [], []
+        for done, node in enumerate(sorted(forecast.to_do.values(), key=by_name)):
+            progress("trying the other nodes alone", done, len(forecast.to_do))
+            if not (reason := stuck_reason(state, node, should_stop)):
+                too_late.append(node)
+                reason = f"{_TOO_LATE}: {stuck_reason(forecast.state, node, should_stop)}"
+            stuck.append(Stuck(node, reason))
+        attempts.append(Maintenance(tuple(forecast.batches), tuple(stuck)))
+        if not too_late:
             break
-    return chosen
+        urgent += too_late
+
+    best = min(attempts, key=lambda each: len(each.stuck))
+    progress("finding the spare nodes", 0, 0)
+    able = [node for batch in best.batches for node in batch.nodes]
+    spare = spare_nodes(state, able, next(iter(best.batches), Batch()), should_stop)
+    return Maintenance(best.batches, best.stuck, spare)
+
+
+class _Forecast:
+    """A maintenance played through, a batch at a time."""
+
+    def __init__(
+        self,
+        state: ClusterState,
+        nodes: Collection[Node],
+        at_most: int,
+        should_stop: ShouldStop | None,
+    ) -> None:
+        self.state = state  # as the batches so far are likely to leave it
+        self.to_do = {node.id: node for node in nodes}
+        self.batches: list[Batch] = []
+        self._at_most, self._should_stop = at_most, should_stop
+
+    def advance(self, among: Collection[Node]) -> bool:
+        """Drain a batch of these nodes, and put it back in service. False if none can go."""
+        nodes = {node.id: node for node in among if node.id in self.to_do}
+        found = next_batch(self.state, nodes.values(), self._at_most, self._should_stop)
+        if not found:
+            return False
+        batch, plan = found
+        self.batches.append(batch)
+        for node in batch.nodes:
+            del self.to_do[node.id]
+        if self.to_do:
+            self.state = self._back_in_service(batch, plan)
+        return True
+
+    def _back_in_service(self, batch: Batch, plan: Plan) -> ClusterState:
+        reopened = [node for node in batch.nodes if node.eligible]  # the others stay as they were
+        if steered := steering(self.state, batch, self.to_do.values(), self._should_stop):
+            plan = steered.plan
+            reopened += steered.closed
+        back = Draft(tuple(CancelDrain(node.id) for node in reopened))
+        return planner.plan(plan.after, back, should_stop=self._should_stop).after
+
+
+def _mixed(state: ClusterState, nodes: Collection[Node]) -> list[Node]:
+    """In an order of which any start has a like share of each kind of node, the emptiest first.
+
+    Otherwise the kind that is hardest to drain would be left for many small batches at the end.
+    """
+    kinds: dict[Hashable, list[Node]] = {}
+    for node in sorted(nodes, key=lambda n: (state.usage(n.id).fullness, by_name(n))):
+        kind = node.pool, node.node_class, len(node.topology.cores), len(node.devices)
+        kinds.setdefault(kind, []).append(node)
+    shares = {n.id: at / len(alike) for alike in kinds.values() for at, n in enumerate(alike)}
+    return sorted((n for alike in kinds.values() for n in alike), key=lambda n: shares[n.id])

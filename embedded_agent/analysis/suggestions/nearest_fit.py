@@ -54,9 +54,10 @@ def suggestions(
     if not plan.failed_runs:
         return
     trials, seen = Trials(plan.state, should_stop), set()
-    trials.learn(plan, draft)
-    run = trials.failing_run(draft)
-    for way in ways(Shortfall(trials, draft, run)) if run else ():
+    trials.learn(plan)
+    if not (failure := trials.failure(draft)):
+        return
+    for way in ways(Shortfall(trials, draft, failure)):
         if (suggestion := _proved(trials, draft, way)) and suggestion.words not in seen:
             seen.add(suggestion.words)
             yield suggestion
@@ -84,9 +85,9 @@ def _completed(trials: Trials, draft: Draft, first: Remedy) -> list[Remedy]:
     remedies = [first]
     while len(remedies) <= _MOST_REMEDIES:
         staged = _staged(draft, remedies)
-        if not (run := trials.failing_run(staged)):
+        if not (failure := trials.failure(staged)):
             return remedies
-        if not (remedy := first_of(ways(Shortfall(trials, staged, run)))):
+        if not (remedy := first_of(ways(Shortfall(trials, staged, failure)))):
             break
         remedies.append(remedy)
     return []

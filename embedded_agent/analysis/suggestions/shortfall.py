@@ -7,11 +7,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from embedded_agent.analysis.trials import Trials, short_queues
+from embedded_agent.analysis.trials import Trials
 from embedded_agent.jobspec import edits
 from embedded_agent.model.draft import AddNode, Draft, Edit, JobField, RunJob
 from embedded_agent.model.errors import NomadtuiError
-from embedded_agent.scheduler.simulation import Run
+from embedded_agent.scheduler.planner import Trial
 
 Kind = Literal["size", "count", "rollout", "numa", "ports", "priority", "constraint", "nodes"]
 
@@ -30,10 +30,11 @@ Maker = Callable[[], Remedy]
 class Shortfall:
     """It is about the first group that is short. Other staged groups may stay so for now."""
 
-    def __init__(self, trials: Trials, draft: Draft, run: Run) -> None:
-        self.trials, self.draft, self.run, self.rules = trials, draft, run, trials.state.rules
+    def __init__(self, trials: Trials, draft: Draft, failure: Trial) -> None:
+        self.trials, self.draft, self.run = trials, draft, failure.run
+        self.rules = trials.state.rules
         self.staged = {each.job.key: each for each in draft.jobs}
-        self.short = sorted(short_queues(run), key=lambda each: each.key not in self.staged)
+        self.short = sorted(failure.short, key=lambda each: each.key not in self.staged)
         rest = self.short[1:] if any(each.key in self.staged for each in self.short[1:]) else []
         self._tolerated = frozenset((each.key, each.group.name) for each in rest)
 
@@ -41,7 +42,7 @@ class Shortfall:
         with suppress(NomadtuiError):  # Nomad would refuse that job
             remedy = make()
             tolerated = frozenset() if wholly else self._tolerated
-            if not self.trials.failing_run(self.draft.stage(remedy.change), tolerated):
+            if not self.trials.failure(self.draft.stage(remedy.change), tolerated):
                 return remedy
         return None
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct, structs
 
 from embedded_agent.analysis.node_sets import by_name
-from embedded_agent.analysis.trials import telling_run
+from embedded_agent.analysis.trials import telling_trial
 from embedded_agent.analysis.why.misspellings import misspellings
 from embedded_agent.analysis.why.obstacles import ROOM, Inspector, Obstacle
 from embedded_agent.analysis.why.scarcity import ADDABLE, Scarcity, scarcity
@@ -60,8 +60,8 @@ class Explanation(Struct, frozen=True):
 
 def explain(plan: Plan, draft: Draft, should_stop: ShouldStop | None = None) -> list[Explanation]:
     """Every group of the draft's jobs, then the groups of other jobs that it leaves short."""
-    run = telling_run(plan, draft, should_stop)
-    failed = plan.failures if plan.runs == 1 else outcome.failures(run, outcome.outcomes(run))
+    run, outcomes, _ = telling_trial(plan, draft, should_stop)
+    failed = plan.failures if plan.runs == 1 else outcome.failures(run, outcomes)
     failures = {(each.job, each.group): each for each in failed}
     jobs = [run.stage.jobs[each.job.key] for each in draft.jobs]
     groups = {(job.key, group.name): (job, group) for job in jobs for group in job.groups}

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from embedded_agent.analysis.maintenance.batches import drains, maintenance
+from embedded_agent.analysis.maintenance.batches import maintenance
+from embedded_agent.analysis.maintenance.drain_search import drains
 from embedded_agent.analysis.node_sets import chosen, groupings
 from embedded_agent.analysis.resilience import losses
 from embedded_agent.model.errors import NomadtuiError

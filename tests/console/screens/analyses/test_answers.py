@@ -42,7 +42,7 @@ def app(tmp_path):
 async def answered(pilot, key):
     await advised(pilot)
     await pilot.press(key)
-    await until(pilot, lambda: hasattr(pilot.app.screen, "inquiry"))
+    await until(pilot, lambda: hasattr(pilot.app.screen, "latest"))
     await pilot.pause()
     await until(pilot, lambda: not pilot.app.screen.latest.channel)
     await pilot.pause()

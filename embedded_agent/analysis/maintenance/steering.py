@@ -1,0 +1,48 @@
+"""Keeping a batch's work off the nodes that are still to be drained, so that it moves once."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from embedded_agent.analysis.maintenance.drain_search import Batch, drains
+from embedded_agent.analysis.trials import telling_trial
+from embedded_agent.model.draft import Draft, SetEligibility
+from embedded_agent.model.node import Node
+from embedded_agent.model.plan import Plan
+from embedded_agent.model.state import ClusterState
+from embedded_agent.scheduler import planner
+from embedded_agent.scheduler.simulation import ShouldStop
+
+
+class Steering(NamedTuple):
+    """It rests on one simulated run. Preview `draft` before committing it."""
+
+    closed: tuple[Node, ...]  # ineligible for as long as the batch drains
+    draft: Draft  # closes those, and drains the batch
+    plan: Plan
+
+
+def steering(
+    state: ClusterState,
+    batch: Batch,
+    to_do: Collection[Node],
+    should_stop: ShouldStop | None = None,
+) -> Steering | None:
+    """None where the other nodes lack the room, or would have to evict more to make it."""
+    left = {node.id for node in to_do} - {node.id for node in batch.nodes}
+    closed = [node for node in state.nodes.values() if node.id in left and node.accepts_work]
+    for _ in range(2):
+        if not (closed and batch.moves):
+            break
+        draft = _closing(closed, batch)
+        plan = planner.plan(state, draft, should_stop=should_stop)
+        if not plan.failed_runs:
+            evicts_more = Batch.of(batch.nodes, plan).evictions > batch.evictions
+            return None if evicts_more else Steering(tuple(closed), draft, plan)
+        # A group that needs such a node, as for its GPUs, need not undo the steering of the rest.
+        short = telling_trial(plan, draft, should_stop).short
+        closed = [n for n in closed if not any(each.placer.needs.suits(n) for each in short)]
+    return None
+
+
+def _closing(closed: Sequence[Node], batch: Batch) -> Draft:
+    return Draft((*(SetEligibility(n.id, False) for n in closed), *drains(batch.nodes).changes))
