@@ -90,6 +90,7 @@ class Release(Struct, frozen=True):
     counts_poststart_tasks = Since("1.9.2", enterprise="1.8.7 1.7.15")
     prestart_sidecars_overlap_poststop = Before("1.9.2", enterprise="1.8.7 1.7.15")
     adds_up_cores_of_every_lifecycle = Since("1.9.4", enterprise="1.8.8 1.7.16")
+    csi_topologies_must_be_equal = Before("1.9.4", enterprise="1.8.8 1.7.16")
     scores_unmatched_affinities = Since("1.10.2", enterprise="1.9.10 1.8.14")
     sticky_disks_stay_in_scope = Since("1.11.0")
     running_allocations_meet_sticky_claims = Since("1.11.2", enterprise="1.10.8")

@@ -20,9 +20,9 @@ def host(source, **more):
     return {"Volumes": {"v": {"Name": "v", "Type": "host", "Source": source, **more}}}
 
 
-def add_plugin(node, plugin, zone, most=9, healthy=True):
+def add_plugin(node, plugin, zone, most=9, healthy=True, **segments):
     """To a node from `make_node`."""
-    topology = {"Segments": {"zone": zone, "region": "here"}}
+    topology = {"Segments": {"zone": zone, **segments}}
     info = {"ID": node["Name"], "MaxVolumes": most, "AccessibleTopology": topology}
     node["CSINodePlugins"] = {plugin: {"PluginID": plugin, "Healthy": healthy, "NodeInfo": info}}
 

@@ -86,7 +86,7 @@ class VolumeClaims:
                 each
                 for request in self._per_alloc
                 for each in volume_filters(
-                    request, source_of(request, index), namespace, self._known
+                    request, source_of(request, index), namespace, self._known, self._world.rules
                 )
             ]
         return next((each.label for each in self._filters[index] if not each.passes(node)), "")

@@ -70,7 +70,7 @@ def _filters(job: Job, group: TaskGroup, rules: Rules, volumes: Volumes) -> Iter
         yield _host_network(host_network)
     for request in group.volumes.values():
         if not request.per_alloc:  # those depend on the allocation's index: see `VolumeClaims`
-            yield from volume_filters(request, request.source, job.namespace, volumes)
+            yield from volume_filters(request, request.source, job.namespace, volumes, rules)
 
 
 def _datacenters(patterns: tuple[str, ...]) -> Filter:

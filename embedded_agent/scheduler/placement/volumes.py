@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from embedded_agent.model.job import VolumeRequest
 from embedded_agent.model.node import Node
+from embedded_agent.model.release import Release
 from embedded_agent.model.volumes import Capability, CsiVolume, Volumes
 from embedded_agent.scheduler.placement.filter import Filter
 
@@ -19,16 +20,17 @@ def source_of(request: VolumeRequest, index: int) -> str:
 
 
 def volume_filters(
-    request: VolumeRequest, source: str, namespace: str, volumes: Volumes
+    request: VolumeRequest, source: str, namespace: str, volumes: Volumes, release: Release
 ) -> Iterator[Filter]:
     if request.type != "csi":
         yield from _host_volume(request, source, namespace, volumes)
     elif volumes.csi is not None:
-        yield from _csi_volume(request, source, namespace, volumes.find_csi(namespace, source))
+        volume = volumes.find_csi(namespace, source)
+        yield from _csi_volume(request, source, namespace, volume, release)
 
 
 def _csi_volume(
-    request: VolumeRequest, source: str, namespace: str, volume: CsiVolume | None
+    request: VolumeRequest, source: str, namespace: str, volume: CsiVolume | None, release: Release
 ) -> Iterator[Filter]:
     name = f"the CSI volume {source}"
     if volume is None:
@@ -37,7 +39,7 @@ def _csi_volume(
     plugin = volume.plugin
     yield Filter(f"a healthy CSI plugin {plugin}", lambda node: plugin in node.csi_info)
     if volume.topologies:
-        yield _topology(name, volume)
+        yield _topology(name, volume, release)
     if not volume.schedulable:
         yield Filter(f"{name}, as its plugin has no healthy controller", _no_node)
     if not (request.read_only or volume.writable):
@@ -48,15 +50,20 @@ def _no_node(node: Node) -> bool:
     return False
 
 
-def _topology(name: str, volume: CsiVolume) -> Filter:
+def _topology(name: str, volume: CsiVolume, release: Release) -> Filter:
+    exactly = release.csi_topologies_must_be_equal
+
     def passes(node: Node) -> bool:
         info = node.csi_info.get(volume.plugin)
-        return info is not None and any(
-            segments.items() <= info.topology.items() for segments in volume.topologies
-        )
+        if info is None:
+            return False
+        if exactly:
+            return info.topology in volume.topologies
+        return any(segments.items() <= info.topology.items() for segments in volume.topologies)
 
     places = (", ".join(map("=".join, each.items())) for each in volume.topologies)
-    return Filter(f"the topology of {name} ({' or '.join(places)})", passes)
+    label = f"the topology of {name} ({' or '.join(places)})"
+    return Filter(f"exactly {label}" if exactly else label, passes)
 
 
 def _host_volume(

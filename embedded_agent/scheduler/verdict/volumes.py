@@ -27,7 +27,7 @@ def unknown_volumes(queue: Queue) -> Iterator[Notice]:
         if request.type == "csi" and known.csi is None:
             text = (
                 f"the CSI volume {request.source} cannot be read here, so its claims and topology"
-                " are not checked. A token needs csi-list-volume in every namespace for that."
+                " are not checked."
             )
             yield Notice("csi-volume", text, decides=True)
         elif any(each.id and each.id not in known.dynamic for each in _on_nodes(queue, request)):

@@ -12,7 +12,8 @@ def zoned(case, count, **plugin):
     """The plugin bears the case's name. The first node is in zone a."""
     for number in range(count):
         zone = case.pick("a", "b", "c") if number else "a"
-        add_plugin(case.node(memory_mb=4096), case.name, zone, **plugin)
+        more = case.pick({}, {"region": "here"}) if number else {}
+        add_plugin(case.node(memory_mb=4096), case.name, zone, **plugin, **more)
 
 
 def volume(case, name, zones=(), modes=(WRITER, SHARED)):

@@ -17,7 +17,7 @@ def find(cluster, name, namespace="default"):
 
 
 def test_volumes_are_read_in_a_few_requests_however_many_there_are(site, proxy):
-    node_id = with_plugin(site, most=3)
+    node_id = with_plugin(site, most=3, region="here")
     for number in range(20):
         register_csi(site.lab, f"{site.name}-{number}", site.name, ["a"])
     reader = [mode("multi-node-reader-only")]
@@ -41,14 +41,14 @@ def test_a_new_volume_and_its_plugins_health_are_followed(site):
     wait_for(lambda: not find(cluster, site.name).schedulable, "the plugin's end")
 
 
-def test_a_token_that_cannot_list_volumes_leaves_the_fit_in_doubt(site):
+def test_a_token_that_cannot_list_volumes_leaves_the_fit_in_doubt(site, proxy):
     with_plugin(site)
     register_csi(site.lab, site.name, site.name)
-    token = site.token('node { policy = "read" }\nnamespace "default" { policy = "read" }')
+    proxy.fault = lambda r: (403, b"Permission denied") if r.path == "/v1/volumes" else None
     staged = draft(admit(site.job(group=csi(site.name))))
     assert preview(site.cluster().state, staged).verdict == "fits"
-    plan = preview(site.cluster(token=token["SecretID"]).state, staged)
-    assert "csi-volume" in [each.code for each in plan.notices if each.decides]
+    plan = preview(site.cluster(proxy).state, staged)
+    assert [each.code for each in plan.notices if each.decides] == ["csi-volume"]
 
 
 def test_a_snapshot_keeps_volumes(site, tmp_path):
