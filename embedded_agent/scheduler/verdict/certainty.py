@@ -16,6 +16,7 @@ COVERED = (
     | named("cores", "one NUMA node", "replacement of unlike cores", "ports", "static port")
     | named("devices", "claimed volume", "per_alloc volume", "eviction", "older version")
     | named("distinct_hosts", "distinct_property", "several distinct_property")
+    | named("contended volume")  # it is taken and freed as room is; a stray is never `forced`
 )
 
 
