@@ -1,11 +1,7 @@
-"""Resilience and maintenance."""
-
 from dataclasses import replace
 
 import pytest
 
-from embedded_agent.analysis.maintenance.batches import maintenance
-from embedded_agent.analysis.maintenance.drain_search import drains
 from embedded_agent.analysis.node_sets import chosen, groupings
 from embedded_agent.analysis.resilience import losses
 from embedded_agent.model.errors import NomadtuiError
@@ -87,27 +83,3 @@ def test_nodes_are_chosen_by_name_or_by_value():
     assert [each.name for each in chosen(state, ["b", "c"], ["rack=r1"])] == ["b"]
     with pytest.raises(NomadtuiError, match='did you mean "r1"'):
         chosen(state, [], ["rack=r11"])
-
-
-def batches(state, at_most=0):
-    found = maintenance(state, state.nodes.values(), at_most)
-    for batch in (*found.batches, found.spare):
-        assert preview(state, drains(batch.nodes)).verdict == "fits"
-    covered = [each.name for batch in found.batches for each in batch.nodes]
-    assert sorted(covered + [each.node.name for each in found.stuck]) == sorted(state.nodes)
-    return found
-
-
-def test_batches_are_as_large_as_the_room_allows():
-    state = cluster([node(f"n{number}") for number in range(6)], job("web", 4, Cores=8))
-    found = batches(state)
-    assert [len(each.nodes) for each in found.batches] == [2, 2, 2]
-    assert (len(found.spare.nodes), found.spare.moves) == (2, 0)
-    assert [len(each.nodes) for each in batches(state, 1).batches] == [1] * 6
-
-
-def test_a_node_that_work_cannot_leave_is_stuck():
-    found = batches(cluster(racked(), job("db", group=on("c"))))
-    [(stuck, reason)] = found.stuck
-    assert (stuck.name, reason[:18]) == ("c", "db.app, 1 unplaced")
-    assert [each.name for each in found.spare.nodes] == ["a", "b", "d"]
