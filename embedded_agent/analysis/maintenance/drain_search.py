@@ -46,86 +46,78 @@ def drainable(
 
     None if it finds no set of `more_than` that many. With 0, no node can be drained even alone.
     """
-    among, most = list(nodes), at_most or len(nodes)
-    while True:
-        chosen = _topped_up(trials, _reduced(trials, among[:most]), among, most)
-        if len(chosen) <= more_than:
-            return None
-        share = _FIRST_SHARE_GIVEN_UP
-        while not (plan := trials.proof(drains(chosen))):
-            if hopeless := _hopeless(trials, chosen):
-                among = _without(among, hopeless)
-                break
-            fewer = _fewer(trials, chosen, math.ceil(len(chosen) * share))
-            chosen, share = _reduced(trials, fewer) or chosen[:1], min(0.5, 2 * share)
-            if len(chosen) <= more_than:
-                return None
-        if plan:
-            return Batch.of(chosen, plan), plan
+    return _Search(trials, list(nodes), at_most or len(nodes)).run(more_than)
 
 
-def _reduced(trials: Trials, chosen: list[Node]) -> list[Node]:
-    """As many of the nodes as pass the quick look."""
-    while chosen and (failure := trials.failure(drains(chosen))):
-        chosen = _without(chosen, _to_keep(trials, chosen, failure))
-    return chosen
+class _Search:
+    def __init__(self, trials: Trials, nodes: list[Node], most: int) -> None:
+        self._trials, self._nodes, self._most = trials, nodes, most
+        self._drains_left = _DRAINS_FOR_TOPPING_UP
 
+    def run(self, more_than: int) -> tuple[Batch, Plan] | None:
+        chosen, share = self._reduced(self._nodes[: self._most]), _FIRST_SHARE_GIVEN_UP
+        while len(chosen := self._topped_up(chosen)) > more_than:
+            if plan := self._trials.proof(drains(chosen)):
+                return Batch.of(chosen, plan), plan
+            if hopeless := self._hopeless(chosen):
+                self._nodes = _without(self._nodes, hopeless)
+                chosen = self._reduced(self._nodes[: self._most])
+            else:
+                most = len(chosen) - math.ceil(len(chosen) * share)
+                chosen, share = self._reduced(self._reduced(chosen)[:most]), min(0.5, 2 * share)
+        return None
 
-def _to_keep(trials: Trials, chosen: list[Node], failure: Trial) -> list[Node]:
-    """The last of the nodes that run what is short: enough to hold half of what is missing.
-
-    Half, because a node that stays also lends its free room to the rest.
-    """
-    missing = Counter[GroupKey]()
-    for queue, unplaced in failure.short.items():
-        missing[queue.key, queue.group.name] = math.ceil(unplaced / 2)
-    kept = []
-    for node in reversed(chosen):
-        here = _groups_on(trials, node)
-        if any(missing[group] > 0 for group in here):
-            kept.append(node)
-            missing.subtract(here)
-    return kept or chosen[-1:]  # what is short was evicted from nodes that stay
-
-
-def _topped_up(trials: Trials, chosen: list[Node], among: list[Node], most: int) -> list[Node]:
-    """With the other nodes that pass the quick look, added one at a time.
-
-    Those that run a group which a try has left short wait until the others have been tried.
-    """
-    others, drained = _without(among, chosen), 0
-    while others and len(chosen) < most and drained + len(chosen) <= _DRAINS_FOR_TOPPING_UP:
-        node = others.pop(0)
-        drained += len(chosen)
-        if failure := trials.failure(drains([*chosen, node])):
-            short = {(queue.key, queue.group.name) for queue in failure.short}
-            others.sort(key=lambda each: not short.isdisjoint(_groups_on(trials, each)))
-        else:
-            chosen = [*chosen, node]
-    return chosen
-
-
-def _hopeless(trials: Trials, chosen: list[Node]) -> list[Node]:
-    """Of a set whose proof has failed, the nodes that no smaller set could hold either."""
-    if len(chosen) == 1:
+    def _reduced(self, chosen: list[Node]) -> list[Node]:
+        """As many of the nodes as pass the quick look."""
+        while chosen and (failure := self._trials.failure(drains(chosen))):
+            chosen = _without(chosen, self._to_keep(chosen, failure))
         return chosen
-    if trials.worth_another_attempt:  # it failed for want of room
-        return []
-    plans = (planner.plan(trials.state, drains([n]), 0, trials.should_stop) for n in chosen)
-    pairs = zip(chosen, plans, strict=True)
-    return [node for node, plan in pairs if any(each.decides for each in plan.notices)]
 
+    def _to_keep(self, chosen: list[Node], failure: Trial) -> list[Node]:
+        """The last of the nodes that run what is short: enough to hold half of what is missing.
 
-def _fewer(trials: Trials, chosen: list[Node], count: int) -> list[Node]:
-    """Less the nodes that the failed run points to, and less at least `count`."""
-    most = len(chosen) - count
-    if failure := trials.failure(drains(chosen)):
-        chosen = _without(chosen, _to_keep(trials, chosen, failure))
-    return chosen[:most]
+        Half, because a node that stays also lends its free room to the rest.
+        """
+        missing = Counter[GroupKey]()
+        for queue, unplaced in failure.short.items():
+            missing[queue.key, queue.group.name] = math.ceil(unplaced / 2)
+        kept = []
+        for node in reversed(chosen):
+            here = self._groups_on(node)
+            if any(missing[group] > 0 for group in here):
+                kept.append(node)
+                missing.subtract(here)
+        return kept or chosen[-1:]  # what is short was evicted from nodes that stay
 
+    def _topped_up(self, chosen: list[Node]) -> list[Node]:
+        """With the other nodes that pass the quick look, added one at a time.
 
-def _groups_on(trials: Trials, node: Node) -> list[GroupKey]:
-    return [(each.job, each.group) for each in trials.state.usage(node.id).allocations]
+        Those that run a group which a try has left short wait until the others have been tried.
+        """
+        others = _without(self._nodes, chosen)
+        while others and len(chosen) < self._most and len(chosen) <= self._drains_left:
+            node = others.pop(0)
+            self._drains_left -= len(chosen)
+            if failure := self._trials.failure(drains([*chosen, node])):
+                short = {(queue.key, queue.group.name) for queue in failure.short}
+                others.sort(key=lambda each: not short.isdisjoint(self._groups_on(each)))
+            else:
+                chosen = [*chosen, node]
+        return chosen
+
+    def _hopeless(self, chosen: list[Node]) -> list[Node]:
+        """Of a set whose proof has failed, the nodes that no smaller set could hold either."""
+        trials = self._trials
+        if len(chosen) == 1:
+            return chosen
+        if trials.worth_another_attempt:  # it failed for want of room
+            return []
+        plans = (planner.plan(trials.state, drains([n]), 0, trials.should_stop) for n in chosen)
+        pairs = zip(chosen, plans, strict=True)
+        return [node for node, plan in pairs if any(each.decides for each in plan.notices)]
+
+    def _groups_on(self, node: Node) -> list[GroupKey]:
+        return [(each.job, each.group) for each in self._trials.state.usage(node.id).allocations]
 
 
 def _without(nodes: list[Node], unwanted: Iterable[Node]) -> list[Node]:

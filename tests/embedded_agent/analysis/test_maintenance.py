@@ -10,7 +10,6 @@ from embedded_agent.analysis.maintenance.steering import steering
 from embedded_agent.scheduler.planner import Stopped, preview
 from tests.support.build import cluster, job, node
 
-ALONE = {"Constraints": [{"Operand": "distinct_hosts", "RTarget": "true"}]}
 GPU = {"Devices": [{"Name": "gpu", "Count": 1}]}
 
 
@@ -69,9 +68,9 @@ def test_the_scarce_kind_of_node_is_not_left_for_small_batches_at_the_end():
     assert len(planned(state).batches) == 3  # one for each node with a GPU
 
 
-def test_with_steering_each_allocation_moves_at_most_twice():
+def test_with_steering_each_allocation_moves_once():
     """Unsteered, binpack would pile the work on the next node to be drained, again and again."""
-    found = planned(cluster(six(), job("web", 3, group=ALONE), job("api", 6, CPU=1000)), 1)
+    found = planned(cluster(six(), job("web", 4, CPU=1000), job("api", 5, CPU=1000)), 1)
     assert sum(each.moves for each in found.batches) == 9
 
 
