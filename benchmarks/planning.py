@@ -1,17 +1,22 @@
-"""Planning a request on a loaded state, beside Nomad's plan API on the same cluster."""
+"""Planning a request on a loaded state, beside Nomad's plan API on the same cluster.
+
+The first plan is one run, which the console shows at once. The final verdict is timed from the
+start too, and includes whatever proofs and further runs it needs.
+"""
 
 from collections.abc import Iterator
 
 from benchmarks.fleet import big_lab
-from benchmarks.harness import Row, in_turns, median_ms
+from benchmarks.harness import Row, in_turns
 from console.clusters.nomad.cluster import NomadCluster
 from console.clusters.nomad.connection import Connection
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.model.draft import Draft, RunJob
-from embedded_agent.scheduler.planner import check, plan
+from embedded_agent.scheduler.planner import plan, preview
 from tests.support.lab import Json, make_job
 
-REPEATS, TARGET = 21, 10
+REPEATS = 21
+FIRST_TARGET, FINAL_TARGET = 10, 2
 REST_S = 0.3  # the server stays busy after it has answered, on the cores that we share
 SPREAD = {"Spreads": [{"Attribute": "${meta.rack}", "Weight": 50}]}
 REQUESTS: dict[str, Json] = {
@@ -33,20 +38,18 @@ def run() -> Iterator[Row]:
         # Each repeat asks for other memory, as a key press does.
         specs = [make_job("bench", MemoryMB=256 + step, **request) for step in range(REPEATS)]
         drafts = [Draft((RunJob(admit(spec)),)) for spec in specs]
-        ours, theirs = in_turns(
+        first, final, theirs = in_turns(
             lambda step, drafts=drafts: plan(state, drafts[step]),
+            lambda step, drafts=drafts: preview(state, drafts[step]),
             lambda step, specs=specs: lab.plan(specs[step]),
             repeats=REPEATS,
             rest_s=REST_S,
         )
-        first, checking = plan(state, drafts[0]), ""
-        if first.checking:
-            took = median_ms(lambda _, first=first, drafts=drafts: check(first, drafts[0]), 1)
-            checking = f"; then it is `checking` for {took / 1000:.1f} s"
         yield Row(
             f"re-plan: {name}",
-            f"{ours:.1f} ms, {theirs / ours:.1f}× faster{checking}",
+            f"first plan {first:.1f} ms, {theirs / first:.1f}× faster;"
+            f" final verdict {final:.1f} ms, {theirs / final:.1f}× faster",
             f"Nomad's plan API, {theirs:.0f} ms",
-            f"at least {TARGET}× faster",
-            theirs >= TARGET * ours,
+            f"at least {FIRST_TARGET}× and {FINAL_TARGET}× faster",
+            theirs >= FIRST_TARGET * first and theirs >= FINAL_TARGET * final,
         )

@@ -13,8 +13,9 @@ from embedded_agent.scheduler import staging
 from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.simulation import Run, ShouldStop, Stopped
 from embedded_agent.scheduler.verdict import outcome
+from embedded_agent.scheduler.verdict.evictions import evicted_work_has_room
 from embedded_agent.scheduler.verdict.promotion import past_promotion, promoted_stage
-from embedded_agent.scheduler.verdict.report import report
+from embedded_agent.scheduler.verdict.report import report, verdict_of
 
 __all__ = ["Stopped", "Trial", "check", "plan", "preview", "trial"]
 
@@ -57,6 +58,8 @@ def check(
     if not first.checking:
         return first
     stage = staging.stage(first.state, draft)
+    if evicted_work_has_room(stage, first):
+        return replace(first, checking=False, verdict=verdict_of(first.failures, first.notices))
     seen: Counter[frozenset[GroupOutcome]] = Counter()
     seeds: dict[frozenset[GroupOutcome], int] = {}
     failing: list[int] = []

@@ -45,7 +45,7 @@ AMOUNTS = named("cpu", "memory", "disk", "bandwidth", "allocations")
 def features(queue: Queue) -> Features:
     used: set[Feature] = set()
     for placer in {queue.placer, *queue.placers.values()}:
-        used.update(_asked_for(placer))
+        used.update(asked_for(placer))
     if any(each.choice.eviction for each in queue.placements):
         used.add("eviction")
     if queue.placers.keys() - {queue.job.version}:
@@ -57,7 +57,7 @@ def features(queue: Queue) -> Features:
     return frozenset(used)
 
 
-def _asked_for(placer: Placer) -> Iterator[Feature]:
+def asked_for(placer: Placer) -> Iterator[Feature]:
     demand = placer.demand
     yield from demand.measures
     if any(port.value for port in demand.ports):

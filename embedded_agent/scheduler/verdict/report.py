@@ -1,9 +1,10 @@
 """One run as a plan: its verdict, what is certain, and whether it speaks for all runs."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from embedded_agent.model.notice import texts
-from embedded_agent.model.plan import Plan, Verdict
+from embedded_agent.model.notice import Notice, texts
+from embedded_agent.model.plan import Failure, Plan, Verdict
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.simulation import Run
 from embedded_agent.scheduler.verdict import outcome
@@ -28,10 +29,9 @@ def report(run: Run) -> Plan:
             action.certain = False
     else:
         mark_certain(run, ample)
-    verdict: Verdict = "does-not-fit" if failures else "may-not-fit" if undecided else "fits"
     return Plan(
         run.stage.state,
-        verdict,
+        verdict_of(failures, notices),
         outcome.headline(run.world.actions, groups, failures),
         tuple(run.world.actions),
         failures,
@@ -42,6 +42,13 @@ def report(run: Run) -> Plan:
         settle=lambda: _settle(run),
         notices=tuple(notices),
     )
+
+
+def verdict_of(failures: Sequence[Failure], notices: Sequence[Notice]) -> Verdict:
+    """For a run that speaks for all."""
+    if failures:
+        return "does-not-fit"
+    return "may-not-fit" if any(each.decides for each in notices) else "fits"
 
 
 def _settle(run: Run) -> ClusterState:

@@ -66,7 +66,7 @@ def test_a_feature_that_no_proof_names_is_sampled_and_never_certain(monkeypatch,
     state, staged = cluster([node("n")]), draft(job("web", job=kind))
     proved = plan(state, staged)
     assert not proved.checking and all(each.certain for each in proved.actions)
-    monkeypatch.setattr(features, "_asked_for", lambda placer: ["something new"])
+    monkeypatch.setattr(features, "asked_for", lambda placer: ["something new"])
     sampled = preview(state, staged)
     assert (sampled.verdict, sampled.runs > 1) == ("fits", True)
     assert not any(each.certain for each in sampled.actions)
