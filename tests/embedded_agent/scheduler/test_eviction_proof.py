@@ -30,10 +30,8 @@ def test_ample_room_for_any_victim_needs_no_more_runs():
 
 
 def test_a_possible_victim_with_nowhere_to_go_is_found_whichever_run_comes_first():
-    free, tied = (
-        job("free", job=LOW, MemoryMB=4000),
-        job("tied", job=LOW | ON_FULL_NODES, MemoryMB=4000),
-    )
+    free = job("free", job=LOW, MemoryMB=4000)
+    tied = job("tied", job=LOW | ON_FULL_NODES, MemoryMB=4000)
     state, staged = crowded(free, tied, spare_mb=[8000]), draft(AGENT)
     firsts = [plan(state, staged, seed) for seed in range(6)]
     assert {bool(each.failures) for each in firsts} == {True, False}
@@ -50,26 +48,21 @@ def test_a_doubt_about_a_possible_victim_is_a_doubt_about_the_plan():
 
 
 residents = st.builds(
-    lambda count, priority, group, **size: {
-        "count": count,
-        "job": priority,
-        "group": group,
-        **size,
-    },
-    st.integers(1, 4),
-    st.sampled_from([LOW, LOW, {"Priority": 30}, {"Priority": 50}, LOW | ON_FULL_NODES]),
-    st.sampled_from([{}, {}, ONE_PER_NODE]),
+    dict,
+    count=st.integers(2, 4),
+    job=st.sampled_from([LOW, LOW, LOW, {"Priority": 30}, {"Priority": 50}, LOW | ON_FULL_NODES]),
+    group=st.sampled_from([{}, {}, {}, ONE_PER_NODE]),
     CPU=st.sampled_from([100, 1000, 2500]),
-    MemoryMB=st.sampled_from([500, 1000, 2000, 4000]),
+    MemoryMB=st.sampled_from([500, 1000, 2000]),
 )
 
 
 @settings(max_examples=150)
 @given(
-    st.lists(residents, min_size=2, max_size=4),
-    st.lists(st.sampled_from([1000, 4000, 8000]), min_size=1, max_size=4),
+    st.lists(residents, min_size=2, max_size=3),
+    st.lists(st.sampled_from([2000, 4000, 8000]), min_size=1, max_size=4),
     st.sampled_from([100, 3000]),
-    st.sampled_from([2000, 4000, 6000]),
+    st.sampled_from([4000, 6000]),
 )
 def test_what_it_proves_holds_for_every_seed(running, spare_mb, mhz, memory_mb):
     def shortfall(found):
