@@ -43,7 +43,8 @@ def faults(case, draft, plan, real, lab):
     yield from _certainties(case, plan, real)
     before, now = live(plan.state, case).keys(), live(real, case)
     kept = len(before & live(plan.after, case).keys())
-    if plan.runs == 1 and kept != len(before & now.keys()):
+    by_lot = any(each.kind == "evict" and not each.certain for each in plan.actions)
+    if plan.runs == 1 and not by_lot and kept != len(before & now.keys()):
         yield f"previewed that {kept} allocations run on, and {len(before & now.keys())} did"
     if case.compare_waves or case.compare_scores:
         new = [lab.api("GET", f"/v1/allocation/{each}") for each in now.keys() - before]

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[3]
 
 def codes_in(path):
     text = path.read_text("utf-8")
-    for each in ast.walk(ast.parse(text)) if "Notice(" in text else []:
+    for each in ast.walk(ast.parse(text)) if "model.notice import" in text else []:
         if isinstance(each, ast.Call) and getattr(each.func, "id", "") == "Notice":
             yield each.args[0].value
 
