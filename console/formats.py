@@ -1,6 +1,7 @@
 """What snapshots and saved plans share: JSON that names its format, read within limits."""
 
 import codecs
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -30,6 +31,12 @@ def read_bounded(file: BufferedIOBase) -> bytearray:
     return data
 
 
+def encode(contents: Struct) -> bytes:
+    """A file name that is not UTF-8 cannot be JSON, and gets a `?` for each odd byte."""
+    text = json.dumps(msgspec.to_builtins(contents), ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="replace")
+
+
 def start_of(path: str) -> bytes:
     """Enough of a file to tell its kind, or nothing."""
     if not os.path.isfile(path):  # a pipe can be read only once
@@ -39,6 +46,10 @@ def start_of(path: str) -> bytes:
             return file.read(1 << 20)
     except OSError:
         return b""  # whoever reads it says what is wrong
+
+
+def _unmarked(data: bytes | bytearray) -> bytes | bytearray:
+    return data[len(codecs.BOM_UTF8) :] if data.startswith(codecs.BOM_UTF8) else data
 
 
 class _Header(Struct):
@@ -53,9 +64,13 @@ class Format(Struct, frozen=True):
 
     def decode(self, data: bytes | bytearray, kind: type[T], path: str) -> T:
         """Call it within `reading`."""
+        self.version_of(data, path)
+        return msgspec.json.decode(_unmarked(data), type=kind)
+
+    def version_of(self, data: bytes | bytearray, path: str) -> int:
+        """Refuses a file of another kind, and one that is too new or too large."""
         self.check_size(data, path)
-        if data.startswith(codecs.BOM_UTF8):
-            data = data[len(codecs.BOM_UTF8) :]
+        data = _unmarked(data)
         if not _OBJECT.match(data):
             raise self.foreign(path)
         header = msgspec.json.decode(data, type=_Header)
@@ -67,7 +82,7 @@ class Format(Struct, frozen=True):
                 "upgrade to read it",
                 path,
             )
-        return msgspec.json.decode(data, type=kind)
+        return header.format_version
 
     def check_size(self, data: bytes | bytearray, path: str) -> None:
         if len(data) > MAX_BYTES:

@@ -6,10 +6,17 @@ from pathlib import Path
 
 import platformdirs
 
+# For a user who has no home, as in many containers. It reads as empty, and cannot be written.
+NO_HOME = "/nonexistent"
+
 
 def _folder(platform_folder: Callable[[str], Path], below_home: str = "") -> Path:
-    home = os.environ.get("NOMADTUI_HOME")
-    return Path(home, below_home) if home else platform_folder("nomadtui")
+    if home := os.environ.get("NOMADTUI_HOME"):
+        return Path(home, below_home)
+    try:
+        return platform_folder("nomadtui")
+    except RuntimeError:
+        return Path(NO_HOME, "nomadtui", below_home)
 
 
 def config_dir() -> Path:

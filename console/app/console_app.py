@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+
 from textual.binding import Binding
+from textual.driver import Driver
 from textual.screen import Screen
 from textual.worker import WorkerFailed
 
@@ -43,6 +46,7 @@ class ConsoleApp(Console, inherit_bindings=False):
         Binding("question_mark,f1", "help", "help", id="app.help", tooltip="the keys of this view"),
         Binding("q,ctrl+c", "quit", "quit", id="app.quit"),
         Binding("ctrl+q", "quit", "quit", id="app.quit_typing", show=False),
+        Binding("ctrl+z", "suspend_process", "suspend", id="app.suspend", show=False),
         Binding("ctrl+p", "palette", "find an action by name", id="app.palette", show=False),
         Binding("c", "commit", "commit the draft", id="app.commit", show=False),
         Binding("u", "undo", "undo", id="app.undo", show=False),
@@ -68,6 +72,13 @@ class ConsoleApp(Console, inherit_bindings=False):
         self.advisor = Advisor(self, self.workspace, self.sources)
         self.keymap = checked_keymap(self.settings)
 
+    def get_driver_class(self) -> type[Driver]:
+        if os.name != "posix":
+            return super().get_driver_class()
+        from console.app.driver import TerminalDriver  # it imports termios
+
+        return TerminalDriver
+
     def get_default_screen(self) -> Screen[None]:
         return PlanScreen()
 
@@ -75,7 +86,8 @@ class ConsoleApp(Console, inherit_bindings=False):
         self.set_keymap(self.keymap)
         for problem in self.theme_problems:
             self.tell(problem, "warning")
-        leaving.watch_for_hang_up(self, self.recovery)
+        leaving.watch_for_hang_up(self)
+        self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))
         self.advisor.start()
         opening.open_launch(self, self.launch, self.recovery, self.fail)
 

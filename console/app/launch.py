@@ -5,9 +5,13 @@ from __future__ import annotations
 import os
 import sys
 
+from console import debug_log
 from console.app.console_app import ConsoleApp
 from console.app.options import Launch
+from console.clusters.protocol import INTERRUPTED
+from console.reports.commit import receipt_words
 from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.text import clean
 
 # How long a planning thread may keep the UI loop waiting. Python's own 5 ms are paid many times
 # over for one key.
@@ -19,9 +23,14 @@ def run_console(launch: Launch) -> int:
     sys.setswitchinterval(SWITCH_INTERVAL_S)
     cluster = launch.choice.open()
     _need_terminal()
-
+    debug_file = debug_log.move_to_file()
     app = ConsoleApp(cluster, launch)
     code = app.run()
+    if debug_file:
+        print(f"The debug log is in {clean(debug_file)}", file=sys.stderr)
+    if commit := app.workspace.commit:  # it was still writing
+        receipt = commit.interrupt()
+        raise NomadtuiError(f"{INTERRUPTED}\n{receipt_words(receipt, commit.plan.state)}")
     if app.failure:
         raise app.failure
     return code or 0

@@ -16,6 +16,7 @@ from themes.glyphs import UNICODE
 from widgets.lines import Line, Span, muted
 
 HUNG_UP = 255
+LOOK_AT_TERMINAL_S = 1
 
 
 def leave(app: Console, recovery: Recovery) -> None:
@@ -51,13 +52,21 @@ def quit_or_ask(app: Console, recovery: Recovery) -> None:
         app.confirm("Quit, and drop these changes?", lines, "Quit", lambda: leave(app, recovery))
 
 
-def watch_for_hang_up(app: Console, recovery: Recovery) -> None:
+def watch_for_hang_up(app: Console) -> None:
+    """Ends the app, which keeps its draft, on a signal or when its terminal has closed."""
+
     def hung_up() -> None:
-        recovery.close()
-        if not os.isatty(2):  # it has gone, so there is nothing to restore, and trying may block
-            os._exit(HUNG_UP)
+        app.workspace.interrupt_commit()
         app.exit(HUNG_UP)
 
+    def look_at_terminal() -> None:
+        if not (os.isatty(0) and os.isatty(2)):  # SIGHUP does not always arrive
+            hung_up()
+
     if os.name == "posix" and not app.is_headless:
+        app.set_interval(LOOK_AT_TERMINAL_S, look_at_terminal)
+        loop = asyncio.get_running_loop()
         for number in (signal.SIGHUP, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, hung_up)
+            loop.add_signal_handler(number, hung_up)
+        # Not the loop's own handler, which could not be set aside while an editor has the terminal.
+        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(hung_up))

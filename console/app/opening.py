@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from console.app.options import Launch
 from console.clusters.choice import ClusterChoice
 from console.clusters.jobs import read_run
 from console.clusters.protocol import Cluster
+from console.committing import history
 from console.committing.saved_plan import SavedPlan
 from console.proposing.request import DraftRequest
 from console.reports.changes import describe
@@ -38,12 +40,21 @@ def open_launch(
         workspace.connect(cluster, draft)
         app.refresh_bindings()
         recovery.start()
+        _settle(app)
 
     app.background(
         lambda: cluster.load(workspace.report_progress),
         lambda _: app.sources.read(launch.sources, first_draft, opened, fail),
         fail,
     )
+
+
+def _settle(app: Console) -> None:
+    def tell(findings: list[str]) -> None:
+        for finding in findings:
+            app.tell(finding, "warning")
+
+    app.background(partial(history.settle, app.workspace.cluster), tell)
 
 
 def switch_context(app: Console, choice: ClusterChoice) -> None:
@@ -74,6 +85,7 @@ def switch_context(app: Console, choice: ClusterChoice) -> None:
         workspace.saved_plan = None
         workspace.connect(cluster, draft)
         app.refresh_bindings()
+        _settle(app)
         for problem in problems:
             app.tell(problem, "warning")
 

@@ -1,19 +1,25 @@
-"""The course of an `apply`: show, ask, commit, follow."""
+"""The course of a command that writes: show, ask, commit, follow."""
 
 import sys
-import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from msgspec import Struct
 
 from console.cli import output
 from console.cli.commands.plan import DOES_NOT_FIT
-from console.clusters.protocol import Cluster, Receipt, Review, RolloutStatus, Unsupported
-from console.committing import history
-from console.committing import service as committing
-from console.proposing.proposal import Proposal
+from console.clusters.protocol import Cluster, Receipt, RolloutStatus, Unsupported
+from console.committing.expectation import PlanChanged
+from console.committing.review import Reviewed, review
+from console.committing.service import ATTEMPTS, Commit, with_note
 from console.reports.cluster import cluster_line
-from console.reports.commit import aftermath_blocks, commit_fields, receipt_blocks, review_blocks
+from console.reports.commit import (
+    commit_fields,
+    receipt_blocks,
+    receipt_words,
+    review_blocks,
+    rollout_blocks,
+)
 from console.reports.document import Block
 from console.reports.plan import closing_blocks, plan_blocks
 from console.reports.plan_json import plan_fields
@@ -21,6 +27,8 @@ from embedded_agent.model.draft import Draft
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.text import clean
+
+Previewer = Callable[[Cluster], tuple[Draft, Plan]]  # on the cluster as it is now
 
 
 class Terms(Struct, frozen=True):
@@ -33,119 +41,138 @@ class Terms(Struct, frozen=True):
 
 
 class Applying:
-    _draft: Draft
-    _plan: Plan
+    _reviewed: Reviewed
 
     def __init__(self, cluster: Cluster, terms: Terms) -> None:
         self._cluster, self._terms = cluster, terms
         self._values = output.values_for(terms.output_format, terms.show_values)
-        self._review = Review()
+        self._output_is_lost = False
 
-    def run(self, proposal: Proposal) -> int:
-        receipt = self._commit(proposal)
-        if receipt is None:
-            self._finish(Receipt((), self._draft.changes), None)
-            output.remark("Nothing was committed. --force commits a plan that does not fit.")
+    def run(self, preview: Previewer) -> int:
+        commit = self._commit(preview)
+        if commit is None:
+            reviewed = self._reviewed
+            self._report(reviewed.plan, Receipt((), reviewed.draft.changes), None)
+            output.remark(f"Nothing was committed, since {reviewed.risk}. --force commits it.")
             return DOES_NOT_FIT
-        self._record(receipt)
-        self._show(receipt_blocks(receipt, self._plan.state))
-        aftermath = None if receipt.error or self._terms.detach else self._follow(receipt)
-        self._finish(receipt, aftermath)
-        if receipt.error:
-            raise NomadtuiError(receipt.error)
-        if aftermath and aftermath.status == "failed":
-            raise NomadtuiError(f"the change was committed, and failed: {aftermath.summary}")
-        if aftermath and aftermath.status == "running":
-            raise NomadtuiError(f"the change was committed, and goes on: {aftermath.summary}")
-        return DOES_NOT_FIT if aftermath and aftermath.status == "blocked" else 0
+        receipt, rollout = commit.receipt, None
+        self._show_after_commit(receipt_blocks(receipt, commit.plan.state))
+        if not (receipt.error or self._terms.detach):
+            rollout = self._follow(commit)
+        try:
+            self._report(commit.plan, receipt, rollout)
+        except OSError:
+            self._output_is_lost = True
+        return self._exit_code(commit, rollout)
 
-    def _commit(self, proposal: Proposal) -> Receipt | None:
-        """None if it does not fit."""
-        for _ in range(committing.ATTEMPTS):
-            self._draft, self._plan = proposal.preview(self._cluster)
-            if refusal := self._cluster.refusal(self._draft):
-                raise Unsupported(f"nothing was committed: {refusal}")
-            if self._draft.promote:
-                raise Unsupported("a plan made with --promote only supposes; plan again without it")
-            self._review = self._cluster.review(self._draft, self._plan)
+    def _commit(self, preview: Previewer) -> Commit | None:
+        """None if the plan has a risk that was not accepted."""
+        for _ in range(ATTEMPTS):
+            reviewed = self._reviewed = review(self._cluster, *preview(self._cluster))
+            if reviewed.refusal:
+                raise Unsupported(f"nothing was committed: {reviewed.refusal}")
             self._show_plan()
-            if self._plan.verdict != "fits" and not self._terms.force:
+            if not self._is_accepted():
                 return None
-            self._confirm()
+            commit = Commit(self._cluster, reviewed, force=True, warn=output.warn)
             try:
-                self._plan, receipt = committing.commit(self._cluster, self._draft, self._plan)
-            except committing.PlanChanged as changed:
+                with suppress(KeyboardInterrupt):  # the receipt says so
+                    commit.run()
+            except PlanChanged as changed:
                 if changed.overtaken and self._terms.yes:  # nobody has seen what it would undo
                     raise NomadtuiError(f"nothing was committed, since {changed}") from None
                 output.remark(f"\nPlanning again, since {changed}.\n")
             else:
-                return receipt
+                return commit
         raise NomadtuiError("the plan changed each time that it was made; nothing was committed")
 
     def _show_plan(self) -> None:
-        terms = self._terms
+        terms, reviewed = self._terms, self._reviewed
         if terms.output_format == "json" and terms.yes:
             return
         blocks = (
             cluster_line(self._cluster),
-            *plan_blocks(self._draft, self._plan, self._values),
-            *review_blocks(self._review, with_diff=self._values != "names"),
-            *closing_blocks(self._plan),
+            *plan_blocks(reviewed.draft, reviewed.plan, self._values),
+            *review_blocks(reviewed.review, with_diff=self._values != "names"),
+            *closing_blocks(reviewed.plan),
         )
-        if terms.output_format == "json":
-            output.show(blocks, stream=sys.stderr)  # for whoever is about to be asked
-        else:
-            output.show(blocks, terms.output_format)
-
-    def _confirm(self) -> None:
-        if self._terms.yes:
-            return
-        question = f"\nCommit this to {clean(self._cluster.identity.name)}? [y/N] "
-        print(question, end="", file=sys.stderr, flush=True)
-        answer = sys.stdin.readline() if sys.stdin else ""
-        if not (answer.endswith("\n") and sys.stdin.isatty()):
-            output.remark("")
-        if not answer:
-            raise NomadtuiError("nothing was committed: nobody answered, and --yes was not passed")
-        if answer.strip().lower() not in ("y", "yes"):
-            raise NomadtuiError("nothing was committed: the answer was not yes")
-
-    def _record(self, receipt: Receipt) -> None:
         try:
-            history.record(self._cluster.identity, self._draft, self._plan, receipt)
-        except NomadtuiError as error:
-            output.remark(f"nomadtui: the commit is not in the history: {error}")
+            if terms.output_format == "json":
+                output.show(blocks, stream=sys.stderr)  # for whoever is about to be asked
+            else:
+                output.show(blocks, terms.output_format)
+        except OSError as error:
+            cause = f"the preview could not be shown ({error.strerror})"
+            raise NomadtuiError(f"nothing was committed: {cause}") from None
 
-    def _follow(self, receipt: Receipt) -> RolloutStatus:
+    def _is_accepted(self) -> bool:
+        """A risk takes --force. A person who is asked may accept a disagreement without it."""
+        terms, reviewed = self._terms, self._reviewed
+        may_be_asked = reviewed.plan.verdict == "fits" and not terms.yes
+        if reviewed.risk and not (terms.force or may_be_asked):
+            return False
+        if not terms.yes:
+            despite = f", though {reviewed.risk}" if reviewed.risk else ""
+            confirm(f"Commit this to {self._cluster.identity.name}{despite}?")
+        return True
+
+    def _follow(self, commit: Commit) -> RolloutStatus:
         """Still `running` if time ran out, or if the rollout went out of sight."""
-        started, timeout = time.monotonic(), self._terms.timeout_s
         last = RolloutStatus("running", "")
         try:
-            for aftermath in self._cluster.follow(receipt, self._plan):
-                if aftermath.status != "running":
-                    return aftermath
-                if aftermath.summary != last.summary:
-                    output.remark(f"  {aftermath.summary}")
-                last = aftermath
-                if 0 < timeout <= time.monotonic() - started:
-                    break
-            why = f"--timeout passed after {timeout:g} s"
+            for rollout in commit.follow(self._terms.timeout_s):
+                if rollout.status != "running":
+                    return rollout
+                if rollout.summary != last.summary:
+                    output.remark(f"  {rollout.summary}")
+                last = rollout
         except NomadtuiError as error:
-            why = str(error)
+            return with_note(last, str(error))
         except KeyboardInterrupt:
-            why = "interrupted"
-        return RolloutStatus("running", f"{last.summary} ({why})".lstrip(), last.landed)
+            return with_note(last, "interrupted")
+        return with_note(last, f"--timeout passed after {self._terms.timeout_s:g} s")
 
-    def _finish(self, receipt: Receipt, aftermath: RolloutStatus | None) -> None:
-        plan, state = self._plan, self._cluster.state
+    def _report(self, plan: Plan, receipt: Receipt, rollout: RolloutStatus | None) -> None:
+        reviewed, state = self._reviewed, self._cluster.state
         if self._terms.output_format == "json":
-            fields = plan_fields(self._draft, plan, self._values)
-            fields |= commit_fields(self._review, receipt, aftermath, plan, state)
+            fields = plan_fields(reviewed.draft, plan, self._values)
+            fields |= commit_fields(reviewed.review, receipt, rollout, plan, state)
             output.report(self._cluster, "json", tuple, lambda: fields)
-        elif aftermath:
-            self._show(aftermath_blocks(aftermath, plan, state))
+        elif rollout:
+            self._show_after_commit(rollout_blocks(rollout, plan, state))
 
-    def _show(self, blocks: Iterable[Block]) -> None:
-        if self._terms.output_format != "json":
+    def _show_after_commit(self, blocks: Iterable[Block]) -> None:
+        """A reader that has gone, as `head` does, changes nothing of what was done."""
+        if self._terms.output_format == "json":
+            return
+        try:
             print()
             output.show(blocks, self._terms.output_format)
+        except OSError:
+            self._output_is_lost = True
+
+    def _exit_code(self, commit: Commit, rollout: RolloutStatus | None) -> int:
+        receipt, status = commit.receipt, rollout.status if rollout else ""
+        account = receipt_words(receipt, commit.plan.state)
+        if receipt.error:
+            raise NomadtuiError(f"{receipt.error}\n{account}")
+        if rollout and status == "failed":
+            raise NomadtuiError(f"the change was committed, and failed: {rollout.summary}")
+        if rollout and status == "running":
+            raise NomadtuiError(f"the change was committed, and goes on: {rollout.summary}")
+        if self._output_is_lost:
+            outcome = f" Its rollout is {status}." if rollout else ""
+            output.warn(f"the report could not be written. {account}{outcome}")
+        return DOES_NOT_FIT if status == "blocked" else 0
+
+
+def confirm(question: str) -> None:
+    """Returns only on a yes."""
+    print(f"\n{clean(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    if not (answer.endswith("\n") and sys.stdin.isatty()):
+        output.remark("")
+    if not answer:
+        raise NomadtuiError("nothing was committed: nobody answered, and --yes was not passed")
+    if answer.strip().lower() not in ("y", "yes"):
+        raise NomadtuiError("nothing was committed: the answer was not yes")

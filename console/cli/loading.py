@@ -7,10 +7,11 @@ from console.cli import output
 from console.cli.working import working
 from console.clusters.choice import ClusterChoice
 from console.clusters.protocol import Cluster
+from console.committing import history
 
 FALLBACK = (
-    "nomadtui: no cluster was chosen (--address, NOMAD_ADDR or --context), so this is the "
-    "embedded one, which deploys nothing"
+    "no cluster was chosen (--address, NOMAD_ADDR or --context), so this is the embedded one, "
+    "which deploys nothing"
 )
 
 
@@ -19,7 +20,13 @@ def loaded(choice: ClusterChoice, *, warn_of_fallback: bool = False) -> Iterator
     with closing(choice.open(thorough=True)) as cluster:
         chosen = choice.embedded or cluster.identity.kind != "embedded"
         if warn_of_fallback and not chosen:
-            output.remark(FALLBACK)
-        with working() as progress:
-            cluster.load(progress)
+            output.warn(FALLBACK)
+        load(cluster)
         yield cluster
+
+
+def load(cluster: Cluster) -> None:
+    with working() as progress:
+        cluster.load(progress)
+    for finding in history.settle(cluster):
+        output.warn(finding)

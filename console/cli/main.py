@@ -8,6 +8,7 @@ import gc
 import importlib
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -24,6 +25,7 @@ GC_THRESHOLD = 50_000
 COMMANDS = {
     "plan": "Preview what a change would do",
     "apply": "Preview a change, ask, and commit it",
+    "history": "List the commits made from here",
     "status": "List nodes, jobs and allocations",
     "why": "Explain why a job does not fit, node by node",
     "headroom": "Count how many more allocations fit",
@@ -100,6 +102,9 @@ def run(args: Sequence[str]) -> int:
 
 
 def main() -> None:
+    for name in ("SIGTERM", "SIGHUP"):  # they end a command as Ctrl+C does, unless under nohup
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     gc.set_threshold(GC_THRESHOLD)
     sys.stdin = sys.stdin or io.TextIOWrapper(io.BytesIO())
     sys.stderr = sys.stderr or io.StringIO()

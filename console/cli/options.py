@@ -5,6 +5,7 @@ This module is part of `--help`, so it imports nothing else until a command runs
 
 import functools
 import importlib
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -59,6 +60,22 @@ def seconds(text: str) -> float:
     return nanoseconds / SECOND
 
 
+def _start_debug_log(_context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from console import debug_log
+
+        debug_log.write_to(sys.stderr)
+
+
+debug = click.option(
+    "--debug",
+    is_flag=True,
+    envvar="NOMADTUI_DEBUG",
+    expose_value=False,
+    callback=_start_debug_log,
+    help="Log each request and write, with no secrets. [NOMADTUI_DEBUG]",
+)
+
 _FILE = click.Path()  # whoever reads it says what is wrong with it; this completes its name
 
 # output_format: "text", "json" or "markdown"
@@ -111,6 +128,7 @@ cluster = _gathered(
     _flag("--tls-skip-verify", "Verify no certificate. [NOMAD_SKIP_VERIFY]"),
     _flag("--read-only", "Make every write to the cluster impossible."),
     host,
+    debug,
 )
 
 # variables: Variables, whose `load(path)` gives a job file's JobSource

@@ -7,6 +7,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import TextIO
 
 import msgspec
@@ -66,11 +67,18 @@ def columns(stream: TextIO) -> int:
 
 
 def values_for(output_format: str, show_values: bool) -> Values:
-    return "all" if show_values else "masked" if output_format == "text" else "names"
+    if show_values:
+        return "all"
+    return "masked" if output_format == "text" else "names"
 
 
 def remark(text: str) -> None:
-    print(clean_lines(text), file=sys.stderr, flush=True)
+    with suppress(OSError):  # its reader has gone, which must not stop a commit half-way
+        print(clean_lines(text), file=sys.stderr, flush=True)
+
+
+def warn(text: str) -> None:
+    remark(f"nomadtui: {text}")
 
 
 def progress(what: str, done: int, total: int) -> None:

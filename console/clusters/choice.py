@@ -4,6 +4,7 @@ import os
 
 from console.clusters.protocol import Cluster
 from console.contact import Contact
+from console.settings import load_settings
 from embedded_agent.model.errors import NomadtuiError
 
 _FOR_ANY_CLUSTER = ("namespace", "read_only")
@@ -73,8 +74,6 @@ class ClusterChoice(Contact, frozen=True):
         from console.clusters.nomad.connection import Connection
 
         if context:
-            from console.settings import load_settings
-
             connection = Connection.from_context(context, load_settings())
         else:
             connection = Connection.from_environment()

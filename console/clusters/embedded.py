@@ -14,6 +14,7 @@ from console.clusters.local import LocalCluster
 from console.clusters.protocol import Conflict, Freshness, Identity, Progress, Unsupported
 from embedded_agent.fingerprint import agent
 from embedded_agent.fingerprint.config import read_config
+from embedded_agent.fingerprint.load import core_load
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.rules import EMBEDDED_RULES
@@ -57,7 +58,6 @@ class EmbeddedCluster(LocalCluster):
     def core_load(self, node_id: str) -> dict[int, float]:
         if self._sysroot:
             raise Unsupported("a machine read with --sysroot has no live load")
-        from embedded_agent.fingerprint.load import core_load
 
         return core_load()
 

@@ -3,6 +3,9 @@
 from msgspec import structs
 
 from console.clusters.protocol import Cluster, Unsupported
+from embedded_agent.jobspec.admission import stored_job
+from embedded_agent.jobspec.errors import UnknownSyntax
+from embedded_agent.jobspec.reading import read_job
 from embedded_agent.model.allocation import Deployment
 from embedded_agent.model.diff import diff_jobs
 from embedded_agent.model.draft import FailDeployment, JobSource, RunJob
@@ -12,9 +15,6 @@ from embedded_agent.model.job import Job
 
 def read_run(source: JobSource, cluster: Cluster) -> RunJob:
     """With our reader, or with the cluster's where the file is too new for ours. This may block."""
-    from embedded_agent.jobspec.errors import UnknownSyntax
-    from embedded_agent.jobspec.reading import read_job
-
     namespace = cluster.identity.namespace.replace("*", "default")
     try:
         job = read_job(source, namespace=namespace, rules=cluster.state.rules)
@@ -30,10 +30,14 @@ def read_run(source: JobSource, cluster: Cluster) -> RunJob:
     return RunJob(job, source=source)
 
 
+def run_of(name: str, cluster: Cluster) -> RunJob:
+    """The cluster's own copy of a job. One that is stopped would be started again."""
+    job = cluster.state.find_job(name, cluster.identity.namespace)
+    return RunJob(amended(job, Stop=False) if job.stopped else job)
+
+
 def amended(job: Job, **fields: object) -> Job:
     """A copy to register again. A tag names one version, so it does not go along."""
-    from embedded_agent.jobspec.admission import stored_job
-
     fields["VersionTag"] = None
     return structs.replace(stored_job(job.stored | fields), spec=job.spec | fields)
 

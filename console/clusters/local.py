@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
+from console.clusters.operations import Operations
 from console.clusters.protocol import (
     Freshness,
     Identity,
@@ -13,15 +14,13 @@ from console.clusters.protocol import (
     RolloutStatus,
     Unsupported,
 )
-from embedded_agent.model.draft import Draft, JobSource
+from console.clusters.writes import Adopted, Evidence, Sent, Write
+from embedded_agent.model.draft import Draft, InPlace, JobSource
 from embedded_agent.model.job import Job
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.rules import EMBEDDED_RULES
 from embedded_agent.model.state import ClusterState
 from embedded_agent.model.text import plural
-
-if TYPE_CHECKING:
-    from console.clusters.operations import Operations
 
 
 class LocalCluster:
@@ -45,17 +44,32 @@ class LocalCluster:
             return f"{self.title} is open read-only"
         if draft.hypothetical:
             return "the draft supposes a made-up node, loss or reservation; take that out to commit"
+        if any(isinstance(each, InPlace) for each in draft.changes):
+            return f"nothing really runs in {self.title}; this needs a Nomad cluster"
         return ""
 
     def review(self, draft: Draft, plan: Plan) -> Review:
         return Review(note=self.note)
 
-    def commit(self, draft: Draft, plan: Plan) -> Receipt:
+    def prepare(self, draft: Draft, plan: Plan) -> list[Write]:
         if refusal := self.refusal(draft):
             raise Unsupported(refusal)
+        return [Write(draft.changes, Adopted(plan.state.index, _digest(plan.after)))]
+
+    def send(self, write: Write, plan: Plan) -> Sent:
         self._adopt(plan)
         self._changed()
-        return Receipt(draft.changes, index=self.state.index)
+        return Sent(self.state.index)
+
+    def verify(self, write: Write) -> None:
+        """Adopting a plan is atomic, so it has no races."""
+
+    def has_landed(self, evidence: Evidence) -> bool | None:
+        if not isinstance(evidence, Adopted):
+            return None
+        if self.state.index == evidence.index_before:
+            return False
+        return True if _digest(self.state) == evidence.digest else None
 
     def _adopt(self, plan: Plan) -> None:
         """Make `plan.after` the state, or raise `Conflict`."""
@@ -82,3 +96,13 @@ class LocalCluster:
 
     def close(self) -> None:
         self._changed = lambda: None
+
+
+def _digest(state: ClusterState) -> str:
+    """Of all that a commit can change."""
+    facts = (
+        sorted((job.key, job.version, job.stopped) for job in state.jobs.values()),
+        sorted((each.id, each.desired, each.job_version) for each in state.allocations()),
+        sorted((node.id, node.eligible, bool(node.drain)) for node in state.nodes.values()),
+    )
+    return hashlib.sha256(repr(facts).encode()).hexdigest()

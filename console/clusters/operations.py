@@ -1,7 +1,7 @@
 """What can be asked of a cluster where tasks really run, apart from placing work.
 
-Every method blocks. All failures are `NomadtuiError`s. Whatever moves work is a `Change` and goes
-through `Cluster.commit` instead.
+Every method blocks. All failures are `NomadtuiError`s. Whatever changes the cluster is a `Change`,
+and goes through the commit service instead.
 """
 
 from collections.abc import Iterator, Sequence
@@ -102,11 +102,6 @@ class Operations(Protocol):
     def read_file(self, allocation: Allocation, path: str, offset: int, limit: int) -> bytes: ...
 
     def write_refusal(self) -> str:
-        """Why none of the methods below may be used, or nothing. This never blocks."""
+        """Why no command may be run in a task, or nothing. This never blocks."""
 
     def execute(self, allocation: Allocation, task: str, command: Sequence[str]) -> Session: ...
-
-    def restart(self, allocation: Allocation, task: str = "") -> None:
-        """In place. With no task, every one that is running."""
-
-    def signal(self, allocation: Allocation, signal: str, task: str = "") -> None: ...

@@ -6,21 +6,22 @@ Every method may block, so screens call them from workers. All failures are `Nom
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from console.clusters.operations import Operations
+from console.clusters.writes import Evidence, Sent, Write
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.draft import Change, Draft, JobSource
 from embedded_agent.model.errors import NomadtuiError
-from embedded_agent.model.job import Job
+from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
 
-if TYPE_CHECKING:
-    from console.clusters.operations import Operations
-
 Progress = Callable[[str, int, int], None]  # what is being done, how much is done, out of how much
+
+INTERRUPTED = "interrupted"  # a receipt's error
 
 
 class Unsupported(NomadtuiError):
@@ -40,6 +41,11 @@ class Identity(Struct, frozen=True):
     colour: str = ""  # a context's, to mark production
     read_only: bool = False  # no draft at all can be committed
 
+    def is_same_cluster(self, other: Identity) -> bool:
+        """A context is only a name for an address. A region that is not known yet matches any."""
+        same_region = self.region == other.region or not (self.region and other.region)
+        return (self.kind, self.address) == (other.kind, other.address) and same_region
+
 
 class Freshness(Struct, frozen=True):
     status: Literal["live", "stale", "reconnecting", "fixed"] = "live"
@@ -57,10 +63,14 @@ class Review(Struct, frozen=True):
 
 
 class Receipt(Struct, frozen=True):
+    """What became of a commit's changes."""
+
     done: tuple[Change, ...]
-    not_done: tuple[Change, ...] = ()  # the one that failed comes first
-    error: str = ""
-    index: int = 0  # of the last write
+    not_done: tuple[Change, ...] = ()
+    error: str = ""  # why it stopped early
+    unknown: tuple[Change, ...] = ()  # sent, with no answer
+    first_index: int = 0  # evaluations and deployments from here on are the commit's
+    launched: tuple[JobKey, ...] = ()
 
 
 class RolloutStatus(Struct, frozen=True):
@@ -98,11 +108,20 @@ class Cluster(Protocol):
 
     def review(self, draft: Draft, plan: Plan) -> Review: ...
 
-    def commit(self, draft: Draft, plan: Plan) -> Receipt:
-        """Make the changes in order, up to the first that fails.
+    def prepare(self, draft: Draft, plan: Plan) -> list[Write]:
+        """The writes that make the changes, in order. Only the commit service sends them.
 
         Raises `Conflict` if `plan.state` is too old to write on, and `Unsupported` on a refusal.
         """
+
+    def send(self, write: Write, plan: Plan) -> Sent:
+        """Raises `FateUnknown` if it may have been made. After any other error it has not."""
+
+    def verify(self, write: Write) -> None:
+        """Raises if a write that was made has raced with someone else's."""
+
+    def has_landed(self, evidence: Evidence) -> bool | None:
+        """Whether a write was made, or None if the cluster does not tell."""
 
     def follow(self, receipt: Receipt, plan: Plan) -> Iterator[RolloutStatus]:
         """Report at least once a second, and end after a status other than `running`."""

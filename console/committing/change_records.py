@@ -32,6 +32,8 @@ _KINDS: dict[str, type[Change]] = {
     "fail": FailDeployment,
     "evaluate": draft.EvaluateJob,
     "reschedule": draft.RescheduleAllocation,
+    "restart": draft.RestartAllocation,
+    "signal": draft.SignalAllocation,
     "drain": draft.DrainNode,
     "cancel-drain": draft.CancelDrain,
     "eligibility": draft.SetEligibility,

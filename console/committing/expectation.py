@@ -6,10 +6,21 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from console.reports.changes import job_name
+from console.reports.job_diff import changed_fields
 from embedded_agent.model.draft import Draft, JobChange, job_changed_by
+from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.plan import ActionKind, Plan, Verdict
 from embedded_agent.model.state import ClusterState
+
+
+class PlanChanged(NomadtuiError):
+    """Nothing was written, and `plan` needs a confirmation of its own."""
+
+    def __init__(self, plan: Plan, reasons: list[str], overtaken: bool) -> None:
+        super().__init__("the cluster has changed since the plan: " + "; ".join(reasons))
+        self.plan, self.reasons = plan, reasons
+        self.overtaken = overtaken  # someone else has changed one of the draft's own jobs
 
 
 class JobVersion(Struct, frozen=True):
@@ -95,3 +106,24 @@ def _what_befell(was: JobVersion, now: JobVersion) -> str:
     if now.stopped and not was.stopped:
         return "has been stopped"
     return f"has been changed: it was at version {was.version}, and is at version {now.version}"
+
+
+def require_same_plan(draft: Draft, confirmed: Plan, plan: Plan) -> None:
+    """Raises `PlanChanged` unless a yes to `confirmed` is a yes to the later `plan` too."""
+    expected = Expectation.of(draft, confirmed)
+    if reasons := expected.overtaken(plan.state):
+        for each in expected.jobs:
+            was, now = confirmed.state.jobs.get(each.job), plan.state.jobs.get(each.job)
+            if was and now and (fields := changed_fields(was, now)):
+                reasons.append(f"changed in {now.id}: {', '.join(fields)}")
+        raise PlanChanged(plan, reasons, overtaken=True)
+    if reasons := expected.differences(draft, plan):
+        raise PlanChanged(plan, reasons, overtaken=False)
+    if broken := _promises(confirmed) - _promises(plan):
+        reason = f"{min(broken)[0]} no longer gets the node and cores that were certain"
+        raise PlanChanged(plan, [reason], overtaken=False)
+
+
+def _promises(plan: Plan) -> set[tuple[str, str, int]]:
+    placed = (action.new for action in plan.actions if action.certain)
+    return {(each.name, each.node_id, each.cores) for each in placed if each}

@@ -1,110 +1,76 @@
-"""This operator's commits, each with the preview that they confirmed.
+"""Reading the journal back, and settling the writes whose fate it does not know."""
 
-A commit is a file of its own, so consoles that commit at once need no lock. It holds names and
-figures, and never a job's specification.
-"""
-
+import logging
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
 
-import msgspec
-from msgspec import Meta, Struct
+from msgspec import structs
 
-from console import paths
-from console.clusters.protocol import Identity, Receipt
-from console.formats import Format
-from console.reports.changes import describe
-from embedded_agent.files import write_atomically
-from embedded_agent.model import cpuset
-from embedded_agent.model.draft import Draft
+from console.clusters.protocol import Cluster, Identity
+from console.committing import journal
+from console.committing.journal import Entry, WriteRecord
 from embedded_agent.model.errors import NomadtuiError
-from embedded_agent.model.plan import Action, ActionKind, Plan, Verdict
 
-FORMAT = Format("nomadtui-commit", 1, "record of a commit")
-KEPT_COMMITS = 500
-KEPT_STEPS = 2000  # of one preview
+# A request can outlive its sender, in a gateway or a server's queue. One that is not found is
+# called not done, and is looked for again by each connection until it is this old.
+IN_FLIGHT_S = 120
+WORDS = {"done": "was made", "not_done": "was not made", "unknown": "may or may not have been made"}
 
-
-class Step(Struct, frozen=True, omit_defaults=True):
-    kind: ActionKind
-    wave: int
-    name: str
-    from_node: str = ""
-    node: str = ""
-    cores: str = ""
-    certain: bool = False
-    reason: str = ""
+log = logging.getLogger(__name__)
 
 
-class Commit(Struct, frozen=True):
-    format: str
-    format_version: int
-    time: Annotated[float, Meta(ge=0, le=2**37)]  # seconds since the epoch
-    cluster: Identity
-    done: tuple[str, ...]
-    not_done: tuple[str, ...]
-    error: str
-    verdict: Verdict
-    headline: str
-    step_count: int
-    steps: tuple[Step, ...]
-    failures: tuple[str, ...]
-    warnings: tuple[str, ...]
+def commits_to(cluster: Identity) -> tuple[list[Entry], list[NomadtuiError]]:
+    """The latest first, and why each record that cannot be read is missing."""
+    entries, problems = [], []
+    for path in journal.saved():
+        try:
+            entries.append(journal.read(path))
+        except NomadtuiError as error:
+            problems.append(error)
+    return [each for each in entries if each.cluster.is_same_cluster(cluster)], problems
 
 
-def folder() -> Path:
-    return paths.state_dir() / "history"
+def settle(cluster: Cluster, *, for_good: bool = False) -> list[str]:
+    """Look for the writes in doubt on a loaded cluster. Returns a sentence for each finding.
+
+    A new commit settles them `for_good`, since it may make the same change again.
+    """
+    findings = []
+    for entry in _readable(journal.unsettled()):
+        if entry.status == "committing" or not entry.cluster.is_same_cluster(cluster.identity):
+            continue
+        writes = tuple(_settled(each, cluster, for_good) for each in entry.writes)
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.time))
+        for before, now in zip(entry.writes, writes, strict=True):
+            if now.fate != before.fate or (now.fate == "unknown" and before.evidence):
+                changes = "; ".join(now.changes)
+                findings.append(f'"{changes}", left in doubt at {when}, {WORDS[now.fate]}')
+        with suppress(NomadtuiError):  # then the next connection finds the same
+            journal.save(structs.replace(entry, writes=writes))
+    return findings
 
 
-def record(identity: Identity, draft: Draft, plan: Plan, receipt: Receipt) -> None:
-    """Raises NomadtuiError if it cannot be saved, which takes nothing from the commit itself."""
-    now_ns = time.time_ns()
-    commit = Commit(
-        FORMAT.name,
-        FORMAT.version,
-        now_ns / 1e9,
-        identity,
-        done=tuple(describe(each, plan.state) for each in draft.changes if each in receipt.done),
-        not_done=tuple(describe(each, plan.state) for each in receipt.not_done),
-        error=receipt.error,
-        verdict=plan.verdict,
-        headline=plan.headline,
-        step_count=len(plan.actions),
-        steps=tuple(map(_step, plan.actions[:KEPT_STEPS])),
-        failures=tuple(f"{each.job.id}.{each.group}: {each.reason}" for each in plan.failures),
-        warnings=plan.warnings,
-    )
+def _readable(paths: Iterable[Path]) -> Iterator[Entry]:
+    for path in paths:
+        with suppress(NomadtuiError):  # `history` says what is wrong with it
+            yield journal.read(path)
+
+
+def _settled(write: WriteRecord, cluster: Cluster, for_good: bool) -> WriteRecord:
+    if not write.evidence:
+        return write
     try:
-        folder().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder().mkdir(mode=0o700, exist_ok=True)
-    except OSError as error:
-        raise NomadtuiError(f"cannot keep a history in {folder()}: {error.strerror}") from error
-    write_atomically(folder() / f"{now_ns}.json", msgspec.json.encode(commit))
-    for path in saved()[KEPT_COMMITS:]:
-        with suppress(OSError):  # another console may be pruning too
-            path.unlink()
-
-
-def saved() -> list[Path]:
-    """Newest first."""
-    return sorted(folder().glob("[0-9]*.json"), reverse=True)
-
-
-def read(path: Path) -> Commit:
-    with FORMAT.reading(str(path)):
-        return FORMAT.decode(path.read_bytes(), Commit, str(path))
-
-
-def _step(action: Action) -> Step:
-    return Step(
-        action.kind,
-        action.wave,
-        action.allocation.name,
-        from_node=action.from_node.name if action.from_node else "",
-        node=action.node.name if action.node else "",
-        cores=cpuset.show(action.cores),
-        certain=action.certain,
-        reason=action.reason,
-    )
+        landed = cluster.has_landed(write.evidence)
+    except NomadtuiError:
+        return write
+    log.debug("looked for %s: %s", type(write.evidence).__name__, landed)
+    age_s = time.time() - write.sent_at
+    if landed:
+        return structs.replace(write, fate="done", evidence=None)
+    if landed is False and age_s < write.evidence.lasts_s:
+        write = structs.replace(write, fate="not_done")
+    if for_good or age_s > IN_FLIGHT_S:
+        return structs.replace(write, evidence=None)
+    return write

@@ -13,7 +13,7 @@ from msgspec import Struct
 from console.clusters.protocol import Cluster, Identity
 from console.committing.change_records import ChangeRecord, from_records, to_records
 from console.committing.expectation import Expectation
-from console.formats import GZIP_MAGIC, Format, read_bounded, start_of
+from console.formats import GZIP_MAGIC, Format, encode, read_bounded, start_of
 from embedded_agent.files import write_atomically
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.errors import InputError, NomadtuiError
@@ -83,7 +83,7 @@ def save_plan(path: str, identity: Identity, draft: Draft, plan: Plan) -> None:
         draft.promote,
         to_records(draft.changes),
     )
-    write_atomically(Path(path), msgspec.json.format(msgspec.json.encode(contents)) + b"\n")
+    write_atomically(Path(path), msgspec.json.format(encode(contents)) + b"\n")
 
 
 def plan_file_among(paths: Sequence[str]) -> str | None:

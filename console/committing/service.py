@@ -1,62 +1,133 @@
-"""Committing a confirmed plan on a cluster that others may be changing too."""
+"""The one way to a changed cluster: prepare, journal, send, verify, follow."""
 
+import logging
 import random
 import time
+from collections.abc import Callable, Iterator
 
-from console.clusters.protocol import Cluster, Conflict, Receipt
-from console.committing.expectation import Expectation
-from console.reports.job_diff import changed_fields
-from embedded_agent.model.draft import Draft
+from msgspec import structs
+
+from console.clusters.protocol import (
+    INTERRUPTED,
+    Cluster,
+    Conflict,
+    Receipt,
+    RolloutStatus,
+    Unsupported,
+)
+from console.clusters.writes import FateUnknown, Write
+from console.committing import history
+from console.committing.expectation import require_same_plan
+from console.committing.recorder import Recorder
+from console.committing.review import Reviewed
 from embedded_agent.model.errors import NomadtuiError
-from embedded_agent.model.plan import Plan
 from embedded_agent.scheduler.planner import preview
 
 ATTEMPTS = 20
 
-
-class PlanChanged(NomadtuiError):
-    """Nothing was written, and `plan` needs a confirmation of its own."""
-
-    def __init__(self, plan: Plan, reasons: list[str], overtaken: bool) -> None:
-        super().__init__("the cluster has changed since the plan: " + "; ".join(reasons))
-        self.plan, self.reasons = plan, reasons
-        self.overtaken = overtaken  # someone else has changed one of the draft's own jobs
+log = logging.getLogger(__name__)
 
 
-def commit(cluster: Cluster, draft: Draft, confirmed: Plan) -> tuple[Plan, Receipt]:
-    """On a conflict, plan again, and go on for as long as the plan is the one that was confirmed.
+class Risky(NomadtuiError):
+    """Nothing was written, since the plan has a risk that nobody has accepted."""
 
-    Returns the plan that was committed. This blocks.
-    """
-    plan = confirmed
-    for attempt in range(ATTEMPTS):
-        if cluster.state is not plan.state:
-            plan = preview(cluster.state, draft)
-            _require_same(draft, confirmed, plan)
+
+class Commit:
+    """One confirmed plan, on its way to a cluster that others may be changing too."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        confirmed: Reviewed,
+        *,
+        force: bool = False,
+        warn: Callable[[str], object] = log.warning,
+    ) -> None:
+        """`force` accepts the plan's risk. `warn` hears of trouble with the journal."""
+        if confirmed.refusal:
+            raise Unsupported(f"nothing was committed: {confirmed.refusal}")
+        if confirmed.risk and not force:
+            raise Risky(f"nothing was committed, since {confirmed.risk}")
+        self._cluster, self._confirmed = cluster, confirmed
+        self._recorder = Recorder(cluster.identity, confirmed.draft, warn)
+        self.plan = confirmed.plan  # the one that is committed: the same, on a state as new
+
+    @property
+    def receipt(self) -> Receipt:
+        return self._recorder.receipt
+
+    def run(self) -> Receipt:
+        """Make the writes in order, up to the first that fails. This blocks.
+
+        Raises `PlanChanged`, with nothing written, if the plan is no longer the confirmed one.
+        """
         try:
-            return plan, cluster.commit(draft, plan)
-        except Conflict:
-            time.sleep(random.uniform(0, 0.01 * attempt))  # so that rivals fall out of step
-    raise NomadtuiError(
-        f"others changed the cluster first, {ATTEMPTS} times over; nothing was committed"
-    )
+            history.settle(self._cluster, for_good=True)
+            self._write_unless_changed()
+        except BaseException:
+            self.interrupt()
+            raise
+        return self.receipt
+
+    def interrupt(self) -> Receipt:
+        """From any thread. No further write is sent, and the one under way stays unknown."""
+        self._recorder.close("interrupted", INTERRUPTED)
+        return self.receipt
+
+    def follow(self, timeout_s: float = 0) -> Iterator[RolloutStatus]:
+        """The last report is still `running` if time ran out. 0 is no limit."""
+        deadline = time.monotonic() + (timeout_s or float("inf"))
+        for rollout in self._cluster.follow(self.receipt, self.plan):
+            self._recorder.followed(rollout)
+            yield rollout
+            if time.monotonic() >= deadline:
+                return
+
+    def _write_unless_changed(self) -> None:
+        draft = self._confirmed.draft
+        for attempt in range(ATTEMPTS):
+            if self._cluster.state is not self.plan.state:
+                self.plan = preview(self._cluster.state, draft)
+                require_same_plan(draft, self._confirmed.plan, self.plan)
+            try:
+                self._write_all(self._cluster.prepare(draft, self.plan))
+                return
+            except Conflict:
+                log.debug("someone else wrote first; planning again")
+                self._recorder.withdraw()
+                time.sleep(random.uniform(0, 0.01 * attempt))  # so that rivals fall out of step
+        raise NomadtuiError(
+            f"others changed the cluster first, {ATTEMPTS} times over; nothing was committed"
+        )
+
+    def _write_all(self, writes: list[Write]) -> None:
+        recorder = self._recorder
+        recorder.open(writes, self.plan)
+        try:
+            for number, write in enumerate(writes):
+                if not recorder.about_to_send(number):
+                    return
+                self._send(number, write)
+                self._cluster.verify(write)
+        except NomadtuiError as error:
+            if isinstance(error, Conflict) and not self.receipt.done:
+                raise
+            log.debug("stopped by %s", type(error).__name__)  # its text may quote a job
+            recorder.close("failed", str(error))
+        else:
+            recorder.close("detached")
+
+    def _send(self, number: int, write: Write) -> None:
+        try:
+            sent = self._cluster.send(write, self.plan)
+        except FateUnknown:
+            raise
+        except NomadtuiError:
+            self._recorder.refused(number)
+            raise
+        self._recorder.made(number, sent)
 
 
-def _require_same(draft: Draft, confirmed: Plan, plan: Plan) -> None:
-    expected = Expectation.of(draft, confirmed)
-    if reasons := expected.overtaken(plan.state):
-        for each in expected.jobs:
-            was, now = confirmed.state.jobs.get(each.job), plan.state.jobs.get(each.job)
-            if was and now and (fields := changed_fields(was, now)):
-                reasons.append(f"changed in {now.id}: {', '.join(fields)}")
-        raise PlanChanged(plan, reasons, overtaken=True)
-    if reasons := expected.differences(draft, plan):
-        raise PlanChanged(plan, reasons, overtaken=False)
-    if broken := _promises(confirmed) - _promises(plan):
-        reason = f"{min(broken)[0]} no longer gets the node and cores that were certain"
-        raise PlanChanged(plan, [reason], overtaken=False)
-
-
-def _promises(plan: Plan) -> set[tuple[str, str, int]]:
-    placed = (action.new for action in plan.actions if action.certain)
-    return {(each.name, each.node_id, each.cores) for each in placed if each}
+def with_note(rollout: RolloutStatus, why: str) -> RolloutStatus:
+    """For a rollout that was not followed to its end."""
+    return structs.replace(rollout, summary=f"{rollout.summary} ({why})".lstrip())

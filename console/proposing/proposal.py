@@ -12,12 +12,19 @@ from embedded_agent.model.plan import Plan
 from embedded_agent.scheduler.planner import preview
 
 
+def saved_plan_among(
+    files: Sequence[str], request: DraftRequest, variables: Variables
+) -> str | None:
+    path = plan_file_among(files)
+    if path and (request != DraftRequest() or variables != Variables()):
+        raise NomadtuiError(f"{path} is a saved plan, and no flag can change it; plan again")
+    return path
+
+
 class Proposal:
     def __init__(self, files: Sequence[str], request: DraftRequest, variables: Variables) -> None:
         """Reads the files, so that a missing one is reported before any cluster is loaded."""
-        path = plan_file_among(files)
-        if path and (request != DraftRequest() or variables != Variables()):
-            raise NomadtuiError(f"{path} is a saved plan, and no flag can change it; plan again")
+        path = saved_plan_among(files, request, variables)
         self._request = request
         self._saved = SavedPlan(path) if path else None
         self._sources = () if path else variables.load_all(files)

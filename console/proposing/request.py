@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from console.clusters.conflicts import repairs
-from console.clusters.jobs import amended, read_run
+from console.clusters.jobs import read_run, run_of
 from console.clusters.protocol import Cluster
 from console.reports.changes import describe
 from embedded_agent.jobspec.edits import apply_settings
@@ -71,16 +71,14 @@ class DraftRequest(Struct, frozen=True):
         yield from (DrainNode(node_id, drain) for node_id in counted(self.drains))
 
     def _runs(self, cluster: Cluster, sources: Sequence[JobSource]) -> list[RunJob]:
-        state, namespace = cluster.state, cluster.identity.namespace
         runs = [read_run(source, cluster) for source in sources]
-        copies = (state.find_job(each, namespace) for each in dict.fromkeys(self.job_ids))
-        runs += [RunJob(amended(job, Stop=False) if job.stopped else job) for job in copies]
+        runs += [run_of(name, cluster) for name in dict.fromkeys(self.job_ids)]
         if not self.settings:
             return runs
         if not runs:
             raise NomadtuiError("--set needs a job to edit: name a job file, or pass --job")
 
-        return apply_settings(runs, self.settings, state.rules)
+        return apply_settings(runs, self.settings, cluster.state.rules)
 
 
 def _refuse_contradictions(changes: Sequence[Change], state: ClusterState) -> None:

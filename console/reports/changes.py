@@ -11,14 +11,17 @@ from embedded_agent.model.draft import (
     DrainNode,
     EvaluateJob,
     FailDeployment,
+    InPlace,
     LaunchJob,
     LoseNode,
     PromoteJob,
     RepairNode,
     RescheduleAllocation,
     ReserveCores,
+    RestartAllocation,
     RunJob,
     SetEligibility,
+    SignalAllocation,
     StopJob,
 )
 from embedded_agent.model.job import JobKey
@@ -69,9 +72,12 @@ def _words(change: Change, state: ClusterState) -> str:
             return f"fail the deployment of {job_name(key)}{back}"
         case EvaluateJob(job=key):
             return f"evaluate {job_name(key)} again"
-        case RescheduleAllocation(job=key, alloc_id=alloc_id):
-            names = (each.name for each in state.allocations_of(key) if each.id == alloc_id)
-            return f"reschedule {next(names, alloc_id[:8])}"
+        case RescheduleAllocation():
+            return f"reschedule {_allocation(change, state)}"
+        case RestartAllocation():
+            return f"restart {_tasks(change, state)} in place"
+        case SignalAllocation(signal=signal):
+            return f"send {signal} to {_tasks(change, state)}"
         case AddNode(like_id=like_id, count=count):
             return f"suppose {plural(count, 'more node')} like {node_name(state, like_id)}"
     node = node_name(state, change.node_id)
@@ -90,6 +96,16 @@ def _words(change: Change, state: ClusterState) -> str:
             return (
                 f"suppose {node} reserves {f'cores {cpuset.show(cores)}' if cores else 'no core'}"
             )
+
+
+def _allocation(change: RescheduleAllocation | InPlace, state: ClusterState) -> str:
+    names = (each.name for each in state.allocations_of(change.job) if each.id == change.alloc_id)
+    return next(names, change.alloc_id[:8])
+
+
+def _tasks(change: InPlace, state: ClusterState) -> str:
+    allocation = f"{_allocation(change, state)} ({change.alloc_id[:8]})"
+    return f"task {change.task} of {allocation}" if change.task else allocation
 
 
 def _drain_terms(drain: Drain) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from console.clusters.protocol import Receipt, Review, RolloutStatus
+from console.clusters.protocol import INTERRUPTED, Receipt, Review, RolloutStatus
 from console.reports.changes import allocation_name, by_name, describe, node_name
 from console.reports.cluster import Json
 from console.reports.document import (
@@ -25,6 +25,8 @@ from embedded_agent.model.notice import Notice
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
 
+FATES = {"done": "committed", "unknown": "unknown", "not_done": "not committed"}
+NAMED = 5  # changes in a sentence
 _TONES: dict[str, Tone] = {"successful": "good", "blocked": "bad", "failed": "bad"}
 
 
@@ -39,13 +41,30 @@ def review_blocks(review: Review, *, with_diff: bool) -> Iterator[Block]:
         yield Paragraph(Toned(review.note, "dim"))
 
 
+def _by_fate(receipt: Receipt, state: ClusterState) -> dict[str, list[str]]:
+    fates = {"done": receipt.done, "unknown": receipt.unknown, "not_done": receipt.not_done}
+    return {fate: [describe(each, state) for each in changes] for fate, changes in fates.items()}
+
+
 def receipt_blocks(receipt: Receipt, state: ClusterState) -> Iterator[Block]:
-    for heading, changes in (("Committed", receipt.done), ("Not committed", receipt.not_done)):
+    for fate, changes in _by_fate(receipt, state).items():
         if changes:
-            yield from (Heading(heading), Bullets([describe(each, state) for each in changes]))
+            yield from (Heading(FATES[fate].capitalize()), Bullets(changes))
 
 
-def aftermath_blocks(aftermath: RolloutStatus, plan: Plan, state: ClusterState) -> Iterator[Block]:
+def receipt_words(receipt: Receipt, state: ClusterState) -> str:
+    """The same in a few sentences, for where a report may not be seen."""
+    sentences = [
+        f"{FATES[fate].capitalize()}: {'; '.join(capped(changes, NAMED, str))}."
+        for fate, changes in _by_fate(receipt, state).items()
+        if changes
+    ]
+    if receipt.unknown:
+        sentences.append("`nomadtui history` looks whether it was made.")
+    return " ".join(sentences)
+
+
+def rollout_blocks(rollout: RolloutStatus, plan: Plan, state: ClusterState) -> Iterator[Block]:
     def place(allocation: Allocation | None) -> str:
         if allocation is None:
             return "not in the plan"
@@ -56,30 +75,28 @@ def aftermath_blocks(aftermath: RolloutStatus, plan: Plan, state: ClusterState) 
         landed, previewed = place(real), place(guess)
         return allocation_name(real), landed, "the same" if previewed == landed else previewed
 
-    rows = [row(*pair) for pair in _beside_preview(aftermath, plan)]
+    rows = [row(*pair) for pair in _beside_preview(rollout, plan)]
     if rows:
         shown = capped(rows, ROWS, lambda more: (more, "", ""))
         yield from (Heading("Landed"), Table(("allocation", "on", "previewed"), shown))
-    status = aftermath.status.replace("-", " ").capitalize()
-    yield Paragraph(Toned(f"{status}: {aftermath.summary}", _TONES.get(aftermath.status, "strong")))
+    status = rollout.status.replace("-", " ").capitalize()
+    yield Paragraph(Toned(f"{status}: {rollout.summary}", _TONES.get(rollout.status, "strong")))
 
 
 def commit_fields(
     review: Review,
     receipt: Receipt,
-    aftermath: RolloutStatus | None,
+    rollout: RolloutStatus | None,
     plan: Plan,
     state: ClusterState,
 ) -> Json:
     from_nomad = [Notice("nomad", text) for text in review.warnings]
-    unfollowed = "failed" if receipt.error else "detached" if receipt.done else "not-committed"
     return {
         "review": {**notice_fields(from_nomad), "disagreements": review.disagreements},
         "commit": {
-            "status": aftermath.status if aftermath else unfollowed,
-            "summary": aftermath.summary if aftermath else receipt.error,
-            "done": [describe(each, plan.state) for each in receipt.done],
-            "not_done": [describe(each, plan.state) for each in receipt.not_done],
+            "status": rollout.status if rollout else _status(receipt),
+            "summary": rollout.summary if rollout else receipt.error,
+            **_by_fate(receipt, plan.state),
             "landed": [
                 {
                     "id": real.id,
@@ -90,14 +107,21 @@ def commit_fields(
                     "previewed_node": node_name(state, guess.node_id) if guess else None,
                     "previewed_cores": cpuset.ids(guess.cores) if guess else [],
                 }
-                for real, guess in (_beside_preview(aftermath, plan) if aftermath else ())
+                for real, guess in (_beside_preview(rollout, plan) if rollout else ())
             ],
         },
     }
 
 
+def _status(receipt: Receipt) -> str:
+    """Of a commit that was not followed."""
+    if receipt.error:
+        return "interrupted" if receipt.error == INTERRUPTED else "failed"
+    return "detached" if receipt.done else "not-committed"
+
+
 def _beside_preview(
-    aftermath: RolloutStatus, plan: Plan
+    rollout: RolloutStatus, plan: Plan
 ) -> list[tuple[Allocation, Allocation | None]]:
     """A system job's allocations share one name, so a match on the same node comes first."""
     previewed = [action.new for action in plan.actions if action.new]
@@ -105,5 +129,5 @@ def _beside_preview(
     placed = {(each.job, each.name, each.node_id): each for each in previewed}
     return [
         (real, placed.get((real.job, real.name, real.node_id), named.get((real.job, real.name))))
-        for real in by_name(aftermath.landed)
+        for real in by_name(rollout.landed)
     ]

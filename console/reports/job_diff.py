@@ -10,12 +10,14 @@ from msgspec import Struct, structs
 
 from console.reports.masking import MASK, looks_sensitive, masked_lines
 from embedded_agent.hcl.durations import show_duration
+from embedded_agent.jobspec.schema import KINDS
 from embedded_agent.model.diff import FieldChange, diff_jobs
 from embedded_agent.model.draft import JobSource, RunJob
 from embedded_agent.model.job import Job
 from embedded_agent.model.secrets import DIGEST_PREFIX, redact
 from embedded_agent.model.state import ClusterState
 from embedded_agent.model.text import clean
+from embedded_agent.scheduler.replacement import forces_replacement
 
 # "names" withholds whatever may be secret, and is for reports that get passed around.
 # "masked" withholds what looks secret, and is for a screen.
@@ -53,8 +55,6 @@ class FieldDiff(Struct, frozen=True):
 
 def job_diff(run: RunJob, state: ClusterState, values: Values) -> list[FieldDiff]:
     """Empty for a job that is new to the cluster, or unchanged."""
-    from embedded_agent.scheduler.replacement import forces_replacement
-
     current = state.jobs.get(run.job.key)
     if current is None:
         return []
@@ -116,8 +116,6 @@ def _text(value: Any, change: FieldChange) -> str | None:
 
 @cache
 def _durations() -> frozenset[str]:
-    from embedded_agent.jobspec.schema import KINDS
-
     fields = (field for kind in KINDS.values() for field in kind.fields.values())
     return frozenset(field.name for field in fields if field.item == "duration")
 

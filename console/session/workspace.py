@@ -11,6 +11,7 @@ from textual.signal import Signal
 from console.clusters.conflicts import repairs
 from console.clusters.protocol import Cluster
 from console.committing.saved_plan import SavedPlan
+from console.committing.service import Commit
 from console.session.advice import Advice
 from console.session.drafting.rebase import Rebaser
 from console.session.drafting.replanner import Replanner
@@ -40,6 +41,7 @@ class Workspace:
         self.planning = False  # `plan` is still that of an earlier draft
         self.advice = Advice()
         self.saved_plan: tuple[SavedPlan, Draft] | None = None  # if one is open for review
+        self.commit: Commit | None = None  # while it writes
         self.edited_job: JobKey | None = None
         self.state_changed: Signal[None] = Signal(app, "state")
         self.draft_changed: Signal[None] = Signal(app, "draft")
@@ -91,7 +93,12 @@ class Workspace:
         self.state_changed.publish(None)
         cluster.watch(self._cluster_changed)
 
+    def interrupt_commit(self) -> None:
+        if self.commit:
+            self.commit.interrupt()
+
     def close(self) -> None:
+        self.interrupt_commit()
         self._replanner.stop()
         self.cluster.close()
 
@@ -136,7 +143,7 @@ class Workspace:
     def committed(self, done: Iterable[Change]) -> None:
         """Jobs stay open in the editor. Whatever else was done leaves the draft."""
         self.take_state()
-        draft, self.saved_plan = self.draft, None
+        draft, self.saved_plan, self.commit = self.draft, None, None
         for change in done:
             if not isinstance(change, RunJob) and change in draft.changes:
                 draft = draft.unstage(change)

@@ -93,6 +93,21 @@ class RescheduleAllocation(Struct, frozen=True):
     alloc_id: str
 
 
+class RestartAllocation(Struct, frozen=True):
+    """Restart tasks where they are. The scheduler has no part in it."""
+
+    job: JobKey
+    alloc_id: str
+    task: str = ""  # empty for all that are running
+
+
+class SignalAllocation(Struct, frozen=True):
+    job: JobKey
+    alloc_id: str
+    signal: str  # such as SIGHUP
+    task: str = ""  # empty for all
+
+
 class DrainNode(Struct, frozen=True):
     node_id: str
     drain: Drain = field(default_factory=Drain)
@@ -136,7 +151,8 @@ WhatIf = LoseNode | AddNode | ReserveCores
 JobChange = (
     RunJob | StopJob | LaunchJob | PromoteJob | FailDeployment | EvaluateJob | RescheduleAllocation
 )
-Change = JobChange | DrainNode | CancelDrain | SetEligibility | RepairNode | WhatIf
+InPlace = RestartAllocation | SignalAllocation
+Change = JobChange | InPlace | DrainNode | CancelDrain | SetEligibility | RepairNode | WhatIf
 _Preparation = StopJob | DrainNode | CancelDrain | SetEligibility | WhatIf
 
 
@@ -157,6 +173,8 @@ def subject(change: Change) -> tuple[str, object]:
             return "like", change.like_id
         case RescheduleAllocation():
             return "allocation", change.alloc_id
+        case RestartAllocation() | SignalAllocation():
+            return "task", (change.alloc_id, change.task)
         case _:
             return type(change).__name__, change.job
 

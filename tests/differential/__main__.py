@@ -1,6 +1,8 @@
 """The long run: `python -m tests.differential` prints each disagreement, then the agreement."""
 
+import os
 import sys
+import tempfile
 from collections import Counter
 
 import click
@@ -29,4 +31,6 @@ def main(versions, seeds, cases, only):
     sys.exit(1 if wrong else 0)
 
 
-main()
+with tempfile.TemporaryDirectory() as home:
+    os.environ["NOMADTUI_HOME"] = home  # or its commits would fill the developer's own history
+    main()

@@ -13,6 +13,7 @@ from embedded_agent.scheduler.planner import preview
 from tests.differential.case import Case
 from tests.differential.comparison import faults
 from tests.differential.families import FAMILIES
+from tests.support.commits import commit
 from tests.support.lab import Lab
 
 QUIET_S = 1.5
@@ -89,7 +90,7 @@ def _draft(case, cluster):
 
 def _carry_out(lab, cluster, draft, plan):
     if not draft.hypothetical:
-        receipt = cluster.commit(draft, plan)
+        receipt = commit(cluster, draft, plan)
         assert not receipt.error, receipt.error
     for change in draft.changes:
         if isinstance(change, LoseNode):

@@ -14,10 +14,17 @@ from urllib.parse import parse_qs, urlsplit
 PAGE = b"<html><body><h1>Something went wrong</h1></body></html>"
 ANSWERS = {
     "429": (429, b"Your IP is issuing too many concurrent connections"),
+    "gateway 429": (429, b"slow down", {"Retry-After": 0}),
     "500": (500, b"No cluster leader"),
     "401": (401, b"who are you?"),
     "error page": (502, PAGE),
     "login page": (200, PAGE),
+}
+# A gateway's own answers to a request that the server has carried out.
+AFTER_PASSING_ON = {
+    "408 after": (408, b"upstream request timeout"),
+    "429 after": (429, b"slow down", {"Retry-After": 0}),
+    "504 after": (504, PAGE),
 }
 # With "reset" and "silence" the server hears nothing. With "lost" and "cut" it has acted.
 FAULTS = ("delay", "reset", "lost", "cut", "silence", "429", "500", "error page", "login page")
@@ -31,7 +38,7 @@ class Request(NamedTuple):
 
     @property
     def is_write(self):
-        return self.method != "GET" and not self.path.endswith(("/plan", "/parse"))
+        return self.method != "GET" and not self.path.endswith(("/plan", "/parse", "/validate/job"))
 
     @property
     def is_stream(self):
@@ -131,6 +138,9 @@ class _Handler(BaseHTTPRequestHandler):
         response = self.upstream.getresponse()
         if fault == "lost":
             return self.reset()
+        if fault in AFTER_PASSING_ON:
+            response.read()
+            return self.answer(*AFTER_PASSING_ON[fault])
         if request.is_stream and response.status == 200:
             return self.relay(response, fault)
         kept = {k: v for k, v in response.getheaders() if k.startswith(("X-", "Content-Enc"))}

@@ -77,10 +77,10 @@ class Site:
 
     def follow(self, cluster, receipt, plan):
         """The last report, with the made-up nodes doing what clients would."""
-        for count, aftermath in enumerate(cluster.follow(receipt, plan)):
-            assert count < 150, aftermath
+        for count, rollout in enumerate(cluster.follow(receipt, plan)):
+            assert count < 150, rollout
             self.lab.step()
-        return aftermath
+        return rollout
 
 
 def contents(state):

@@ -44,6 +44,10 @@ class Terminal:
             os.close(self._ours)
             self._ours = None
 
+    @property
+    def is_raw(self):
+        return not termios.tcgetattr(self._ours)[3] & termios.ICANON
+
     def send(self, keys):
         os.write(self._ours, keys.encode())
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.argument("files", metavar="[JOBFILE... | PLANFILE]", nargs=-1, type=click.Path())
 @options.committable_draft
 @click.option("--yes", "-y", is_flag=True, help="Commit without asking.")
-@click.option("--force", is_flag=True, help="Commit even what does not fit.")
+@click.option("--force", is_flag=True, help="Commit even what does not fit, or Nomad disputes.")
 @click.option("--detach", is_flag=True, help="Return once committed, without following.")
 @click.option(
     "--timeout",
@@ -46,7 +46,7 @@ def command(
     \b
     Exit codes:
         0  it succeeded, or its canaries await promotion
-        2  it does not fit and was not committed, or it is blocked
+        2  it was not committed, as it does not fit or Nomad disagrees; or it is blocked
       255  an error, a failed rollout, or the timeout
     """
     from console.cli.applying import Applying, Terms
@@ -58,4 +58,4 @@ def command(
     proposal = Proposal(files, request, variables)
     terms = Terms(yes, force, detach, timeout or 0, output_format, show_values)
     with loaded(choice, warn_of_fallback=True) as cluster:
-        return Applying(cluster, terms).run(proposal)
+        return Applying(cluster, terms).run(proposal.preview)

@@ -38,11 +38,12 @@ def command(
     With no command, open the console on the job files, or on a plan saved by `plan --out`.
     Try `nomadtui --demo`.
     """
-    from console.committing.saved_plan import plan_file_among
+    from console.proposing.proposal import saved_plan_among
+    from console.proposing.request import DraftRequest
 
     if files and not os.path.exists(files[0]):
         _refuse_misplaced_command(files[0])
-    plan_file = plan_file_among(files)
+    plan_file = saved_plan_among(files, DraftRequest(job_ids, settings), variables)
     sources = () if plan_file else variables.load_all(files)
 
     from console.app.launch import run_console

@@ -28,6 +28,7 @@ def command(file: str, output_format: str, choice: ClusterChoice) -> int:
     from console.reports.document import Paragraph
     from console.reports.notices import notice_fields
     from console.reports.plan import warning_blocks
+    from embedded_agent.model.text import clean
 
     refuse_to_replace_a_job(file)
     with loaded(choice, warn_of_fallback=True) as cluster:
@@ -37,6 +38,6 @@ def command(file: str, output_format: str, choice: ClusterChoice) -> int:
             cluster,
             output_format,
             lambda: (*warning_blocks("Warnings", warnings), Paragraph(f"Saved to {file}.")),
-            lambda: {"file": file, **notice_fields(cluster.state.notices)},
+            lambda: {"file": clean(file), **notice_fields(cluster.state.notices)},
         )
     return 0

@@ -2,15 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from console.clusters.nomad.api import OWN_TOKEN, Api, segment
 from console.clusters.nomad.failures import Denied, NotFound, Refused
 from console.clusters.nomad.wire import Record
+from embedded_agent.hcl.reader import Section, read_plain
 from embedded_agent.model.errors import InputError
-
-if TYPE_CHECKING:
-    from embedded_agent.hcl.reader import Section
 
 # For each kind of rule: the capability that lists need, and the policies that grant it.
 _READING = {
@@ -70,8 +68,6 @@ def _own_token(api: Api) -> _Token:
 
 
 def _policies(api: Api, token: _Token) -> Iterator["Section"]:
-    from embedded_agent.hcl.reader import read_plain
-
     names = set(token.policies or ())
     for link in token.roles or ():
         role = api.get(f"/v1/acl/role/{segment(link.id)}", _Role)

@@ -4,6 +4,7 @@ In each method `needs` names the capability, for the message if the token lacks 
 remaining keywords are the query.
 """
 
+import logging
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -15,10 +16,10 @@ from console.clusters.nomad import failures
 from console.clusters.nomad.connection import Connection
 from console.clusters.nomad.transport import ByteStream, Response, Transport
 from console.clusters.protocol import Unsupported
+from console.clusters.writes import Query
 from embedded_agent.model.errors import NomadtuiError
 
 T = TypeVar("T")
-Query = str | int | bool | list[str] | None
 
 CONNECT_TIMEOUT_S = 5.0
 ANSWER_TIMEOUT_S = 30.0
@@ -26,6 +27,8 @@ RETRY_PAUSES_S = (0.05, 0.2, 0.5, 1.0)
 OWN_TOKEN = "/v1/acl/token/self"
 VALIDATE = "/v1/validate/job"
 READ_ONLY = "this connection is read-only (--read-only, or read_only in its context)"
+
+log = logging.getLogger(__name__)
 
 
 def segment(name: str) -> str:
@@ -66,13 +69,15 @@ class Api:
 
         def attempt() -> tuple[T, int]:
             response = self._exchange("GET", path, None, needs, query, patience_s)
-            index = int(response.headers.get("X-Nomad-Index", 0))
+            index = self.decode(response.headers.get("X-Nomad-Index", "0").encode(), int)
             return self.decode(response.content, shape), index
 
         return self._retrying(attempt, (failures.NoAnswer, failures.ServerError), patience_s)
 
     def get_bytes(self, path: str, /, *, needs: str = "", **query: Query) -> bytes:
-        return self._retrying(lambda: self._exchange("GET", path, None, needs, query)).content
+        return self._retrying(
+            lambda: self._exchange("GET", path, None, needs, query), (failures.TurnedAway,)
+        ).content
 
     def ask(self, path: str, body: Any, shape: type[T], *, needs: str = "", **query: Query) -> T:
         """A POST that changes nothing, such as a plan. A read-only connection allows it."""
@@ -135,7 +140,13 @@ class Api:
         patience_s: float = ANSWER_TIMEOUT_S,
     ) -> Response:
         content = None if body is None else msgspec.json.encode(body)
-        response = self._transport.exchange(method, self.url(path, **query), content, patience_s)
+        url, began, status = self.url(path, **query), time.monotonic(), "no answer"
+        try:
+            response = self._transport.exchange(method, url, content, patience_s)
+            status = str(response.status_code)
+        finally:
+            took_ms = 1000 * (time.monotonic() - began)
+            log.debug("%s %s: %s in %.0f ms", method, path, status, took_ms)
         self._check(response, path, needs)
         return response
 

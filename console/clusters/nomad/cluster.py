@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from console.clusters.nomad import sending
 from console.clusters.nomad.api import READ_ONLY, Api
 from console.clusters.nomad.connection import Connection
+from console.clusters.nomad.evidence import has_landed
+from console.clusters.nomad.follow import follow
 from console.clusters.nomad.mirror import Mirror
+from console.clusters.nomad.operations import NomadOperations
+from console.clusters.nomad.review import review
+from console.clusters.nomad.submission import parse_request
 from console.clusters.nomad.watcher import Pace, Watcher
 from console.clusters.nomad.wire import Record
+from console.clusters.nomad.writes import Preparer
+from console.clusters.operations import Operations
 from console.clusters.protocol import (
     Conflict,
     Freshness,
@@ -22,14 +29,13 @@ from console.clusters.protocol import (
     RolloutStatus,
     Unsupported,
 )
+from console.clusters.writes import Evidence, Sent, Write
+from embedded_agent.jobspec.admission import admit
 from embedded_agent.model.draft import Draft, JobSource
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job, Spec
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
-
-if TYPE_CHECKING:
-    from console.clusters.operations import Operations
 
 USUAL_PACE = Pace()
 
@@ -87,9 +93,6 @@ class NomadCluster:
         self._watcher.start()
 
     def parse_job(self, source: JobSource) -> Job:
-        from console.clusters.nomad.submission import parse_request
-        from embedded_agent.jobspec.admission import admit
-
         if source.format != "hcl2":
             raise Unsupported("Nomad parses only HCL")
         namespace = self.identity.namespace.replace("*", "default")
@@ -105,32 +108,42 @@ class NomadCluster:
         return ""
 
     def review(self, draft: Draft, plan: Plan) -> Review:
-        from console.clusters.nomad.review import review
-
         return review(self._api, self._mirror.survey.region, draft, plan)
 
-    def commit(self, draft: Draft, plan: Plan) -> Receipt:
-        from console.clusters.nomad.commit import commit
-
+    def prepare(self, draft: Draft, plan: Plan) -> list[Write]:
         if reason := self.refusal(draft):
             raise Unsupported(reason)
-        try:
-            self._require_recent(plan.state)
-            return commit(self._api, self._mirror, draft, plan)
-        finally:
-            self._watcher.tell()
+        if self._watcher.is_overdue:  # the plan has waited on a state that nobody kept current
+            self._catch_up()
+            if self.state is not plan.state:
+                raise Conflict("the cluster has changed since the preview")
+        preparer = Preparer(self._api, self._mirror.survey.region, plan.state)
+        with self._catching_up_on_conflict():
+            return [write for change in draft.changes for write in preparer.writes(change)]
 
-    def _require_recent(self, previewed: ClusterState) -> None:
-        """A plan may have waited long for its confirmation, on a state that nobody kept current."""
-        if self._watcher.is_overdue:
-            self._mirror.catch_up()
-            self._watcher.confirmed_at = time.time()
-            if self.state is not previewed:
-                raise Conflict("the cluster has changed since the preview; plan again")
+    def send(self, write: Write, plan: Plan) -> Sent:
+        with self._catching_up_on_conflict():
+            return sending.send(self._api, write, plan.state.index)
+
+    def verify(self, write: Write) -> None:
+        sending.verify(self._api, write, self.state.rules)
+
+    def has_landed(self, evidence: Evidence) -> bool | None:
+        return has_landed(self._api, evidence)
+
+    @contextmanager
+    def _catching_up_on_conflict(self) -> Iterator[None]:
+        try:
+            yield
+        except Conflict:
+            self._catch_up()
+            raise
+
+    def _catch_up(self) -> None:
+        self._mirror.catch_up()
+        self._watcher.confirm()
 
     def follow(self, receipt: Receipt, plan: Plan) -> Iterator[RolloutStatus]:
-        from console.clusters.nomad.follow import follow
-
         self._watcher.start()
         return follow(self._api, self._watcher, receipt, plan)
 
@@ -139,8 +152,6 @@ class NomadCluster:
 
     @cached_property
     def _operations(self) -> Operations:
-        from console.clusters.nomad.operations import NomadOperations
-
         return NomadOperations(self._api)
 
     def core_load(self, node_id: str) -> dict[int, float]:

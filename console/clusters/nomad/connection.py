@@ -8,16 +8,13 @@ import re
 import ssl
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from msgspec import structs
 
 from console.contact import Contact
+from console.settings import Settings
 from embedded_agent.model.errors import NomadtuiError, near_miss
-
-if TYPE_CHECKING:
-    from console.settings import Settings
 
 VARIABLES = {
     "address": "NOMAD_ADDR",
@@ -31,6 +28,7 @@ VARIABLES = {
     "client_key": "NOMAD_CLIENT_KEY",
     "tls_server_name": "NOMAD_TLS_SERVER_NAME",
 }
+LONGEST_TOKEN = 16_384  # a workload's JWT has about a thousand
 _PATHS = ("token_file", "ca_cert", "ca_path", "client_cert", "client_key")
 _ADDRESSES = "http://HOST:4646, https://HOST:4646 or unix:///PATH"
 
@@ -64,10 +62,14 @@ class Connection(Contact, frozen=True):
                 raise settings.error_at("contexts", name, "token_env", "that variable is not set")
         if file := values.pop("token_file"):
             try:
-                values["token"] = Path(file).read_text("utf-8-sig", "replace")
+                with open(file, encoding="utf-8-sig", errors="replace") as opened:
+                    values["token"] = opened.read(LONGEST_TOKEN + 1)
             except OSError as error:
                 cause = f"cannot read {file}: {error.strerror}"
                 raise settings.error_at("contexts", name, "token_file", cause) from None
+            if len(values["token"]) > LONGEST_TOKEN:
+                cause = f"{file} holds more than {LONGEST_TOKEN:,} characters, so it is no token"
+                raise settings.error_at("contexts", name, "token_file", cause)
         return cls(name=name, **values)
 
     def overridden(self, **flags: str | bool | None) -> Connection:

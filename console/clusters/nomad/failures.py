@@ -12,6 +12,7 @@ _CLIENT_CERTIFICATE = (
     "pass --client-cert and --client-key (NOMAD_CLIENT_CERT, NOMAD_CLIENT_KEY), signed by its CA"
 )
 _REGISTRATION_DISABLED = "Job registration, dispatch, and scale are disabled"
+_TOO_MANY_CONNECTIONS = "too many concurrent connections"
 _NAME_MISMATCHES = (62, 64)  # OpenSSL's codes for a host name and an IP address
 
 
@@ -20,11 +21,17 @@ class Unreachable(NomadtuiError):
 
 
 class Throttled(Unreachable):
-    """The server turned the request away for now."""
+    """Nomad turned the request away for now, before reading it."""
 
 
 class NoAnswer(NomadtuiError):
     """The request may or may not have been carried out."""
+
+
+class TurnedAway(NoAnswer):
+    """A gateway's 429. Unlike Nomad's own, it may come after the request was passed on."""
+
+    retry_after_s = 0.5
 
 
 class Refused(NomadtuiError):
@@ -118,12 +125,14 @@ def of_status(status: int, body: str, address: str) -> NomadtuiError:
             "RejectJobRegistration; an operator lifts that with `nomad operator scheduler "
             "set-config -reject-job-registration=false`"
         )
+    if status == 429 and _TOO_MANY_CONNECTIONS not in body:
+        return TurnedAway(f"a proxy in front of {address} limits requests (429), and said {said}")
     if status == 429:
         return Throttled(
             f"{address} has too many requests or connections from this host (429); close other "
             "clients, or raise the server's limits.http_max_conns_per_client"
         )
-    if status >= 500 and (status > 501 or is_page):
+    if status == 408 or status > 501 or (status >= 500 and is_page):
         return NoAnswer(f"a proxy in front of {address} answered {status} with {said}")
     if is_page or body.startswith("404 page not found"):
         return NomadtuiError(f"{address} answered {status} with {said}; is that Nomad's address?")

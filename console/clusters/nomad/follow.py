@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple, get_args
 
 from console.clusters.nomad import reads
 from console.clusters.nomad.api import Api
-from console.clusters.nomad.commit import NomadReceipt
 from console.clusters.nomad.failures import Denied
 from console.clusters.nomad.watcher import Watcher
 from console.clusters.protocol import Receipt, RolloutStatus
@@ -58,7 +57,6 @@ def follow(api: Api, watcher: Watcher, receipt: Receipt, plan: Plan) -> Iterator
 
 class _Follower:
     def __init__(self, api: Api, watcher: Watcher, receipt: Receipt, plan: Plan) -> None:
-        assert isinstance(receipt, NomadReceipt)
         self._api, self._watcher, self._mirror = api, watcher, watcher.mirror
         self._plan, self._since, self._done = plan, receipt.first_index, receipt.done
         changes = [each for each in receipt.done if isinstance(each, JobChange)]

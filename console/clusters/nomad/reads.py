@@ -7,11 +7,13 @@ from typing import Any, Literal, TypeVar
 import msgspec
 
 from console.clusters.nomad.allocations import AllocationRecord, DeploymentRecord
-from console.clusters.nomad.api import Api, Query, segment
+from console.clusters.nomad.api import Api, segment
 from console.clusters.nomad.evaluations import EvaluationRecord
 from console.clusters.nomad.failures import BadToken, Denied, NotFound, Refused, ServerError
 from console.clusters.nomad.nodes import NodeRecord
 from console.clusters.nomad.wire import Record
+from console.clusters.writes import Query
+from embedded_agent.jobspec.admission import stored_job
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job, JobKey, Spec
 from embedded_agent.model.node import Node
@@ -179,6 +181,4 @@ def _is_bent(key: JobKey) -> bool:
 
 
 def _typed(spec: Spec | None) -> Job | None:
-    from embedded_agent.jobspec.admission import stored_job
-
     return stored_job(spec) if spec else None

@@ -8,6 +8,7 @@ from embedded_agent.hcl.json_syntax import is_json, members, parse_json
 from embedded_agent.hcl.parser import parse_file
 from embedded_agent.hcl.source import Source
 from embedded_agent.hcl.syntax import Object
+from embedded_agent.jobspec.writeback import rewrite
 from embedded_agent.model.draft import JobSource, RunJob
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job, Spec
@@ -46,7 +47,6 @@ def _with_edits(run: RunJob) -> JobSource | None:
     """None if there is no text that reads as the edited job."""
     if not (run.source and run.edits):
         return run.source
-    from embedded_agent.jobspec.writeback import rewrite
 
     try:
         return rewrite(run, {edit.field: "expression" for edit in run.edits}).source

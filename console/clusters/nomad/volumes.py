@@ -7,9 +7,10 @@ from collections import defaultdict
 from itertools import product
 from typing import NamedTuple, TypeVar
 
-from console.clusters.nomad.api import Api, Query
+from console.clusters.nomad.api import Api
 from console.clusters.nomad.failures import BadToken, Denied
 from console.clusters.nomad.wire import Record
+from console.clusters.writes import Query
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.release import Release
 from embedded_agent.model.volumes import (

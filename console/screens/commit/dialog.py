@@ -1,25 +1,29 @@
 """The one way from the console to a changed cluster."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec import structs
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from console.clusters.protocol import Receipt, Review
-from console.committing import history
-from console.committing import service as committing
+from console.clusters.protocol import Receipt
+from console.committing.expectation import PlanChanged
+from console.committing.review import Reviewed, review
+from console.committing.service import Commit
 from console.screens.commit.review import intent_lines, review_lines, trouble_line
 from console.screens.commit.rollout import RolloutDialog
 from console.screens.protocol import console_of
 from console.shell.dialogs.base import CANCEL, Answer, Dialog
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.errors import NomadtuiError
-from embedded_agent.model.plan import Plan
 from embedded_agent.scheduler.planner import Stopped, preview
 from themes.glyphs import UNICODE
 from widgets.lines import Line, Span, muted
 from widgets.rows import TextRows
+
+COMMIT = Answer("Commit", "commit")
+COMMIT_ANYWAY = Answer("Commit anyway", "commit", "error")
 
 
 class CommitDialog(Dialog[None]):
@@ -36,7 +40,7 @@ class CommitDialog(Dialog[None]):
         super().__init__("Commit", large=True)
         # A commit promotes nothing, so its preview must not.
         self._draft, self._staged = structs.replace(draft, promote=False), staged
-        self._plan: Plan | None = None  # what a yes would commit
+        self._shown: Reviewed | None = None  # what a yes would commit
         self._begun = self._writing = False
         self._text = TextRows()
 
@@ -65,7 +69,7 @@ class CommitDialog(Dialog[None]):
         self.offer(*answers)
 
     def _wait(self, words: str, *answers: Answer) -> None:
-        self._plan = None
+        self._shown = None
         self._say(["", muted(f"{UNICODE.busy} {words}{UNICODE.ellipsis}")], *answers)
 
     @property
@@ -77,52 +81,44 @@ class CommitDialog(Dialog[None]):
         cluster, draft = workspace.cluster, self._draft
         shown = None if workspace.planning or workspace.draft != draft else workspace.plan
 
-        def work() -> tuple[Plan, Review, str]:
+        def work() -> Reviewed:
             state = cluster.state
             is_current = shown and shown.state is state and not shown.checking
             try:
                 plan = shown if shown and is_current else preview(state, draft, self._is_closed)
             except Stopped:
                 raise NomadtuiError("cancelled") from None
-            if refusal := cluster.refusal(draft):
-                return plan, Review(), refusal
-            try:
-                return plan, cluster.review(draft, plan), ""
-            except NomadtuiError as error:
-                return plan, Review(), str(error)
+            return review(cluster, draft, plan)
 
         self._wait("Planning, and asking for the cluster's own view", *self._ways_out)
-        console_of(self).background(work, lambda found: self._reviewed(*found, news), self._failed)
+        console_of(self).background(work, lambda found: self._show(found, news), self._failed)
 
     def _is_closed(self) -> bool:
         return not self.is_running
 
-    def _reviewed(self, plan: Plan, review: Review, refusal: str, news: Sequence[Line]) -> None:
+    def _show(self, reviewed: Reviewed, news: Sequence[Line]) -> None:
         if not self.is_attached:
             return
-        lines = [*news, *review_lines(self._draft, plan, review)]
-        risky = plan.verdict != "fits" or bool(review.disagreements)
-        self.box.set_class(risky, "-danger")
-        if refusal:
-            self._say(
-                ["", trouble_line(f"Cannot be committed: {refusal}"), *lines], *self._ways_out
-            )
+        lines = [*news, *review_lines(self._draft, reviewed.plan, reviewed.review)]
+        self.box.set_class(bool(reviewed.risk), "-danger")
+        if reviewed.refusal:
+            refusal = trouble_line(f"Cannot be committed: {reviewed.refusal}")
+            self._say(["", refusal, *lines], *self._ways_out)
             return
-        self._plan = plan
-        yes = Answer("Commit anyway", "commit", "error") if risky else Answer("Commit", "commit")
-        self._say(lines, *self._ways_out, yes)
+        self._shown = reviewed
+        self._say(lines, *self._ways_out, COMMIT_ANYWAY if reviewed.risk else COMMIT)
 
     def _failed(self, error: NomadtuiError) -> None:
-        self._writing = False
+        self._writing, console_of(self).workspace.commit = False, None
         if not self.is_attached:
             return
-        if isinstance(error, committing.PlanChanged):
+        if isinstance(error, PlanChanged):
             self._ask_again(error)
         else:
             first, *rest = str(error).splitlines()
             self._say(["", trouble_line(first), *rest], *self._ways_out)
 
-    def _ask_again(self, change: committing.PlanChanged) -> None:
+    def _ask_again(self, change: PlanChanged) -> None:
         workspace = console_of(self).workspace
         workspace.take_state()
         self._draft = workspace.rebase(self._draft)
@@ -136,28 +132,24 @@ class CommitDialog(Dialog[None]):
         self._review(news)
 
     def action_commit(self) -> None:
-        if not (confirmed := self._plan):
+        if not self._shown:
             return
-        app, draft = console_of(self), self._draft
-        cluster = app.workspace.cluster
+        app = console_of(self)
+        warn = partial(app.on_ui, lambda text: app.tell(text, "warning"))
+        # Any risk is on the screen, and in the label of the answer that was chosen.
+        commit = app.workspace.commit = Commit(
+            app.workspace.cluster, self._shown, force=True, warn=warn
+        )
 
-        def work() -> tuple[Plan, Receipt]:
-            plan, receipt = committing.commit(cluster, draft, confirmed)
-            try:
-                history.record(cluster.identity, draft, plan, receipt)
-            except NomadtuiError as error:
-                app.on_ui(app.tell, f"It is not in the history: {error}", "warning")
-            return plan, receipt
-
-        def done(result: tuple[Plan, Receipt]) -> None:
+        def done(receipt: Receipt) -> None:
             self._writing = False
-            app.workspace.committed(result[1].done)
+            app.workspace.committed(receipt.done)
             self.close()
-            app.push_screen(RolloutDialog(*result))
+            app.push_screen(RolloutDialog(commit))
 
         self._writing = True
         self._wait("Committing")
-        app.background(work, done, self._failed)
+        app.background(commit.run, done, self._failed)
 
     def action_stage(self) -> None:
         if not (self._staged or self._writing):

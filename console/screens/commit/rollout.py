@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from textual.app import ComposeResult
 
 from console.clusters.protocol import Receipt, RolloutStatus
+from console.committing.service import Commit
 from console.reports.changes import describe, node_name
+from console.reports.commit import FATES
 from console.screens.commit.review import MOST_ACTIONS, trouble_line
 from console.screens.protocol import console_of
 from console.shell.dialogs.base import Dialog
@@ -32,11 +34,11 @@ class RolloutDialog(Dialog[None]):
 
     DEFAULT_CSS = "RolloutDialog TextRows { margin-bottom: 1; }"
 
-    def __init__(self, plan: Plan, receipt: Receipt) -> None:
-        title = "Partly committed" if receipt.not_done else "Committed"
-        super().__init__(title if receipt.done else "Not committed", large=True)
-        self.box.set_class(bool(receipt.not_done), "-danger")
-        self._plan, self._receipt = plan, receipt
+    def __init__(self, commit: Commit) -> None:
+        plan, receipt = commit.plan, commit.receipt
+        super().__init__(_title(receipt), large=True)
+        self.box.set_class(bool(receipt.error), "-danger")
+        self._commit, self._plan, self._receipt = commit, plan, receipt
         self._text = TextRows(list(receipt_lines(receipt, plan.state)))
 
     def compose_body(self) -> ComposeResult:
@@ -47,10 +49,10 @@ class RolloutDialog(Dialog[None]):
         cluster = app.workspace.cluster
 
         def follow() -> None:
-            for aftermath in cluster.follow(self._receipt, self._plan):
+            for rollout in self._commit.follow():
                 if not app.is_running or app.workspace.cluster is not cluster:
                     return
-                app.on_ui(self._show, aftermath)
+                app.on_ui(self._show, rollout)
 
         if self._receipt.done:
             self._show(RolloutStatus("running", "Following what happens"))
@@ -59,38 +61,44 @@ class RolloutDialog(Dialog[None]):
     def _lost_track(self, error: NomadtuiError) -> None:
         self._owner.tell(f"It was committed, but cannot be followed: {error}", "warning")
 
-    def _show(self, aftermath: RolloutStatus) -> None:
+    def _show(self, rollout: RolloutStatus) -> None:
         if self.is_attached:
             state = self._owner.workspace.cluster.state
             self._text.show(
                 [
                     *receipt_lines(self._receipt, self._plan.state),
                     "",
-                    [BADGES[aftermath.status], Span(f" {aftermath.summary}", bold=True)],
-                    *comparison_lines(self._plan, aftermath, state),
+                    [BADGES[rollout.status], Span(f" {rollout.summary}", bold=True)],
+                    *comparison_lines(self._plan, rollout, state),
                 ]
             )
-        elif aftermath.status != "running":
-            bad = aftermath.status in ("blocked", "failed")
-            self._owner.tell(aftermath.summary, "error" if bad else "information")
+        elif rollout.status != "running":
+            bad = rollout.status in ("blocked", "failed")
+            self._owner.tell(rollout.summary, "error" if bad else "information")
+
+
+def _title(receipt: Receipt) -> str:
+    if receipt.done:
+        return "Partly committed" if receipt.unknown or receipt.not_done else "Committed"
+    return "Perhaps committed" if receipt.unknown else "Not committed"
 
 
 def receipt_lines(receipt: Receipt, state: ClusterState) -> Iterator[Line]:
     for change in receipt.done:
         yield [Span(f"{UNICODE.good} ", "success", True), describe(change, state)]
-    for number, change in enumerate(receipt.not_done):
-        words = describe(change, state)
-        if number:
-            yield [muted(f"{UNICODE.off} "), muted(f"not tried: {words}")]
-        else:
-            yield trouble_line(f"{words}: {receipt.error}")
+    for change in receipt.unknown:
+        yield [Span("? ", "warning", True), f"{FATES['unknown']}: {describe(change, state)}"]
+    if receipt.error:
+        yield trouble_line(receipt.error)
+    for change in receipt.not_done:
+        yield muted(f"{UNICODE.off} {FATES['not_done']}: {describe(change, state)}")
 
 
-def comparison_lines(plan: Plan, aftermath: RolloutStatus, state: ClusterState) -> Iterator[Line]:
+def comparison_lines(plan: Plan, rollout: RolloutStatus, state: ClusterState) -> Iterator[Line]:
     """Allocations are matched by name, and by node where a system job's share one name."""
     previewed = [action for action in plan.actions if action.new][:MOST_ACTIONS]
     landed: dict[object, list[Allocation]] = {}
-    for each in aftermath.landed:
+    for each in rollout.landed:
         landed.setdefault((each.job, each.name), []).append(each)
 
     def take(action: Action, *, same_node: bool) -> Allocation | None:
@@ -110,7 +118,7 @@ def comparison_lines(plan: Plan, aftermath: RolloutStatus, state: ClusterState) 
     if pairs:
         yield ""
         yield _columns(*(Span(title, "muted", True) for title in ("", "Preview", "Actual", "")))
-    over = aftermath.status != "running"
+    over = rollout.status != "running"
     yield from (_pair_line(*pair, state, over) for pair in pairs[:MOST_ACTIONS])
     if pairs[MOST_ACTIONS:]:
         yield muted("and more")

@@ -17,12 +17,13 @@ T = TypeVar("T")
 
 _MARKS = {
     (UNICODE.on, "success"): "running ready eligible healthy",
-    (UNICODE.good, "success"): "successful success fits committed",
-    (UNICODE.busy, "warning"): "pending initializing stopping deploying draining restarting",
+    (UNICODE.good, "success"): "successful success fits detached",
+    (UNICODE.busy, "warning"): "pending initializing stopping deploying draining restarting "
+    "committing",
     (UNICODE.warning, "warning"): "blocked paused ineligible degraded awaiting stalled unknown "
-    "disconnected may-not-fit partly restarted warning",
+    "disconnected may-not-fit awaiting-promotion restarted warning",
     (UNICODE.bad, "error"): "failed failure lost down unhealthy unplaced OOM-killed does-not-fit "
-    "unreadable",
+    "unreadable interrupted",
 }
 _MARK_OF = {word: mark for mark, words in _MARKS.items() for word in words.split()}
 _DIGITS = re.compile(r"[0-9]+")

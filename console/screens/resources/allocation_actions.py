@@ -8,7 +8,7 @@ from typing import Protocol
 
 from console.screens.cores import CoresScreen
 from console.screens.links import NodeLink
-from console.screens.listing.guards import confirm_each, only, writable
+from console.screens.listing.guards import only, writable
 from console.screens.listing.screen import screen_for
 from console.screens.listing.view import Action
 from console.screens.protocol import Console
@@ -18,7 +18,7 @@ from console.screens.resources.logs import Logs, LogSource
 from console.screens.resources.terminal import hand_over
 from console.shell.dialogs.choose import Option
 from embedded_agent.model.allocation import Allocation
-from embedded_agent.model.draft import RescheduleAllocation
+from embedded_agent.model.draft import RescheduleAllocation, RestartAllocation, SignalAllocation
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobKey, Task
 from embedded_agent.model.node import Node
@@ -64,10 +64,9 @@ def _name(target: Target) -> str:
     return f"{target.allocation.name} ({target.allocation.id[:8]}){task}"
 
 
-def _running(rows: Sequence[Target]) -> list[tuple[str, Target]]:
+def _require_running(rows: Sequence[Target]) -> None:
     if ended := next((row for row in rows if not row.allocation.holds_resources), None):
         raise NomadtuiError(f"{_name(ended)} is not running: it is {ended.allocation.status}")
-    return [(_name(row), row) for row in rows]
 
 
 def show_logs(
@@ -98,7 +97,8 @@ def _logs(app: Console, rows: Sequence[Target]) -> None:
 
 def _shell(app: Console, rows: Sequence[Target]) -> None:
     operations = writable(app)
-    _, row = only(_running(rows), "a shell")
+    _require_running(rows)
+    row = only(rows, "a shell")
     allocation, cluster = row.allocation, app.workspace.cluster.identity.name
     tasks = [row.task] if row.task else [t.name for t in tasks_of(app.workspace.state, allocation)]
 
@@ -129,27 +129,19 @@ def _words(typed: str) -> list[str]:
 
 
 def _restart(app: Console, rows: Sequence[Target]) -> None:
-    operations = writable(app)
-    confirm_each(
-        app,
-        "Restart",
-        _running(rows),
-        lambda row: operations.restart(row.allocation, row.task),
-        ["Tasks restart where they are, one allocation after another, with no wait for health."],
-    )
+    writable(app)
+    _require_running(rows)
+    app.propose(*(RestartAllocation(r.allocation.job, r.allocation.id, r.task) for r in rows))
 
 
 def _signal(app: Console, rows: Sequence[Target]) -> None:
-    operations, targets = writable(app), _running(rows)
+    writable(app)
+    _require_running(rows)
 
     def chosen(index: int) -> None:
-        name, meaning = list(SIGNALS.items())[index]
-        confirm_each(
-            app,
-            f"Send {name}",
-            targets,
-            lambda row: operations.signal(row.allocation, name, row.task),
-            [f"{name}: {meaning}. A program that does not handle it may end."],
+        signal = list(SIGNALS)[index]
+        app.propose(
+            *(SignalAllocation(r.allocation.job, r.allocation.id, signal, r.task) for r in rows)
         )
 
     app.choose("Send which signal?", [Option(*each) for each in SIGNALS.items()], chosen)

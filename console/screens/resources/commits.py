@@ -1,11 +1,14 @@
 """This operator's commits, each with the preview that was confirmed."""
 
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from console.committing import history
-from console.committing.history import Commit, Step
+from console.committing import journal
+from console.committing.journal import Entry
+from console.committing.kept_preview import Step
+from console.reports.commit import FATES
 from console.screens.listing import cells
 from console.screens.listing.view import AS_GIVEN, Page, Panel, Source, View
 from embedded_agent.model.errors import NomadtuiError
@@ -19,49 +22,62 @@ class CommitRow(NamedTuple):
     path: Path
     time: float
     cluster: str
-    result: str
+    by: str
+    status: str
     changes: str
     lines: list[Line]
 
 
-@lru_cache(history.KEPT_COMMITS)
+def _rows() -> list[CommitRow]:
+    unsettled = set(journal.unsettled())
+    rows = []
+    for path in journal.saved():
+        with suppress(OSError):  # another console has pruned it
+            written_ns = path.stat().st_mtime_ns
+            rows.append(_row(path) if path in unsettled else _remembered_row(path, written_ns))
+    return rows
+
+
+@lru_cache(journal.KEPT_COMMITS)
+def _remembered_row(path: Path, _written_ns: int) -> CommitRow:
+    return _row(path)
+
+
 def _row(path: Path) -> CommitRow:
-    """A record never changes. One that cannot be read is a row that says so."""
+    """A record that cannot be read is a row that says so."""
     try:
-        commit = history.read(path)
+        entry = journal.read(path)
     except NomadtuiError as error:
-        return CommitRow(path, 0, "", "unreadable", path.name, [Span(str(error), "error")])
-    changes = "; ".join((*commit.done, *commit.not_done))
-    lines = [*_changes(commit), _verdict(commit)]
-    return CommitRow(path, commit.time, commit.cluster.name, _result(commit), changes, lines)
+        return CommitRow(path, 0, "", "", "unreadable", path.name, [Span(str(error), "error")])
+    changes = "; ".join(words for write in entry.writes for words in write.changes)
+    lines = [*_changes(entry), _verdict(entry)]
+    return CommitRow(path, entry.time, entry.cluster.name, entry.by, entry.status, changes, lines)
 
 
-def _result(commit: Commit) -> str:
-    return "committed" if not commit.not_done else "partly done" if commit.done else "failed"
+def _changes(entry: Entry) -> list[Line]:
+    lines: list[Line] = [Span(f"{UNICODE.good} {each}") for each in entry.changes("done")]
+    lines += [Span(f"? {FATES['unknown']}: {c}", "warning") for c in entry.changes("unknown")]
+    for each in entry.changes("not_done"):
+        lines.append(Span(f"{UNICODE.bad} {FATES['not_done']}: {each}", "error"))
+    role = "error" if entry.status in ("failed", "interrupted", "blocked") else "muted"
+    return lines + [Span(line, role) for line in entry.summary.splitlines()]
 
 
-def _changes(commit: Commit) -> list[Line]:
-    return [
-        *(Span(f"{UNICODE.good} {each}") for each in commit.done),
-        *(Span(f"{UNICODE.bad} not done: {each}", "error") for each in commit.not_done),
-        *(Span(line, "error") for line in commit.error.splitlines()),
+def _verdict(entry: Entry) -> Line:
+    return [cells.status(entry.preview.verdict), f": {entry.preview.headline}"]
+
+
+def _facts(entry: Entry) -> list[Fact]:
+    facts = [
+        Fact("when", cells.timestamp(entry.time)),
+        Fact("by", entry.by or muted("not recorded")),
+        Fact("cluster", [entry.cluster.name, muted(f" {entry.cluster.address}")]),
+        *(Fact("change", line, wide=True) for line in _changes(entry)[:4]),
+        Fact("preview", _verdict(entry), wide=True),
     ]
-
-
-def _verdict(commit: Commit) -> Line:
-    return [cells.status(commit.verdict), f": {commit.headline}"]
-
-
-def _facts(commit: Commit) -> list[Fact]:
-    left_out = commit.step_count - len(commit.steps)
-    return [
-        Fact("when", cells.timestamp(commit.time)),
-        Fact("cluster", [commit.cluster.name, muted(f" {commit.cluster.address}")]),
-        *(Fact("change", line, wide=True) for line in _changes(commit)[:4]),
-        Fact("preview", _verdict(commit), wide=True),
-        *[Fact("", muted(f"Its last {left_out:,} steps were not kept."), wide=True)]
-        * bool(left_out),
-    ]
+    if left_out := entry.preview.step_count - len(entry.preview.steps):
+        facts.append(Fact("", muted(f"Its last {left_out:,} steps were not kept."), wide=True))
+    return facts
 
 
 def _where(step: Step) -> str:
@@ -84,17 +100,20 @@ STEP_COLUMNS: list[Column[Step]] = [
 
 
 def _page(row: CommitRow) -> Page[None]:
-    def commit(source: Source) -> Commit:
-        return source.ask("record", lambda: history.read(row.path), float("inf")).get()
+    def commit(source: Source) -> Entry:
+        return source.ask("record", lambda: journal.read(row.path), float("inf")).get()
 
     def notes(source: Source) -> list[tuple[str, str]]:
-        kinds = {"unplaced": commit(source).failures, "warning": commit(source).warnings}
+        kinds = {
+            "unplaced": commit(source).preview.failures,
+            "warning": commit(source).preview.warnings,
+        }
         return [(kind, text) for kind, texts in kinds.items() for text in texts]
 
     steps = View(
         "Preview",
         STEP_COLUMNS,
-        lambda source: commit(source).steps,
+        lambda source: commit(source).preview.steps,
         key=id,
         empty="No allocation was to change.",
         order=AS_GIVEN,
@@ -113,7 +132,8 @@ def _page(row: CommitRow) -> Page[None]:
 COLUMNS: list[Column[CommitRow]] = [
     cells.time_column("Time", lambda row: row.time),
     cells.name_column("Cluster", lambda row: row.cluster),
-    cells.status_column(lambda row: row.result, "Result"),
+    cells.text_column("By", lambda row: row.by, spare=1),
+    cells.status_column(lambda row: row.status),
     Column("Changes", lambda row: row.changes),
 ]
 
@@ -122,12 +142,12 @@ def all_commits() -> View[CommitRow]:
     return View(
         "History",
         COLUMNS,
-        lambda source: source.ask("history", lambda: list(map(_row, history.saved())), 1).get(),
+        lambda source: source.ask("history", _rows, 1).get(),
         key=lambda row: row.path,
         empty="Nothing has been committed from here yet.",
         order=AS_GIVEN,
         opens=_page,
         detail=lambda row: row.lines,
         copied=lambda row: row.changes,
-        raw=lambda _, row: history.read(row.path),
+        raw=lambda _, row: journal.read(row.path),
     )

@@ -4,15 +4,17 @@ It holds what the operator did, and not the jobs themselves or the values of the
 """
 
 import hashlib
+import os
+import socket
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
 from console.clusters.protocol import Identity
 from console.committing.change_records import ChangeRecord
-from console.formats import Format, read_bounded
+from console.formats import Format, encode, read_bounded
 from console.paths import state_dir
+from console.processes import Process
 from embedded_agent.files import write_atomically
 from embedded_agent.model.draft import JobField
 from embedded_agent.model.errors import NomadtuiError
@@ -50,7 +52,7 @@ def save(path: Path, draft: DraftFile) -> None:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise NomadtuiError(f"cannot write {path}: {error.strerror}") from error
-    write_atomically(path, msgspec.json.encode(draft))
+    write_atomically(path, encode(draft))
 
 
 def load(path: Path) -> DraftFile:
@@ -67,12 +69,7 @@ def abandoned(identity: Identity) -> list[Path]:
 
 
 def _still_running(path: Path, written: float) -> bool:
-    import psutil
-
-    try:
-        writer = psutil.Process(int(path.stem.rpartition("-")[2]))
-        # A process that began later only has the same number.
-        alive = writer.create_time() <= written and writer.status() != psutil.STATUS_ZOMBIE
-    except (psutil.Error, ValueError):
+    pid = path.stem.rpartition("-")[2]
+    if not pid.isdecimal() or int(pid) == os.getpid():
         return False
-    return alive and writer != psutil.Process()
+    return Process(socket.gethostname(), int(pid), written).is_running()

@@ -1,6 +1,6 @@
 import pytest
 
-from console.committing import history
+from console.committing import journal
 from tests.support.cli import EXAMPLES, Answers, job_file, nomadtui
 
 
@@ -32,7 +32,7 @@ def test_nothing_is_committed_without_a_yes(host, tmp_path, answer, words):
 def test_a_yes_commits_and_is_kept_in_the_history(host, tmp_path):
     assert nomadtui("apply", job_file(tmp_path), *host, stdin="yes\n").code == 0
     assert held(host) == {"app.g[0]": [0]}
-    assert [history.read(path).done for path in history.saved()] == [("run app",)]
+    assert [journal.read(path).changes("done") for path in journal.saved()] == [["run app"]]
 
 
 def test_json_is_one_object_even_when_it_asks(host, tmp_path):

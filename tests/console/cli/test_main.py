@@ -1,4 +1,5 @@
 import os
+import shlex
 import subprocess
 import sys
 
@@ -103,3 +104,51 @@ def test_completion_covers_commands_jobs_and_nodes(line, offered):
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_completion_prints_a_script(shell):
     assert f"_NOMADTUI_COMPLETE={shell}_complete" in nomadtui_process("completion", shell).out
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("plan --demo --job db >&-", "standard output is closed"),
+        ("plan --demo --job db >/dev/full", "No space left"),
+        ("plan --demo nope.hcl 2>/dev/full", ""),
+        ("plan --demo nope.hcl 2>&-", ""),
+        ("plan --demo - <&-", "<stdin>"),
+        ("apply --demo --stop db <&-", "nobody answered"),
+        ("apply --demo --stop db --yes >/dev/full", "nothing was committed"),
+    ],
+)
+def test_a_closed_or_full_stream_is_an_error_and_no_crash(line, words):
+    done = subprocess.run(f"{shlex.join(PROGRAM)} {line}", shell=True, capture_output=True)
+    assert (done.returncode, words in done.stderr.decode()) == (255, True), done.stderr
+
+
+def test_a_reader_that_leaves_after_the_preview_changes_nothing_of_a_commit():
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    process = subprocess.Popen([*PROGRAM, "apply", "--demo", "--stop", "db"], **pipes)
+    assert process.stderr.read(12) == b"\nCommit this"
+    process.stdout.close()
+    process.stdin.write(b"y\n")
+    process.stdin.close()
+    assert b"Committed: stop db. Its rollout is successful." in process.stderr.read()
+    assert process.wait() == 0
+
+
+def test_a_user_with_no_home_can_plan_and_apply(monkeypatch):
+    def no_entry(_):
+        raise KeyError
+
+    monkeypatch.delenv("NOMADTUI_HOME")
+    monkeypatch.delenv("HOME")
+    monkeypatch.setattr("pwd.getpwuid", no_entry)
+    monkeypatch.setattr("console.paths.NO_HOME", os.devnull)  # root could make the real one
+    result = nomadtui("apply", "--demo", "--stop", "db", "--yes")
+    assert (result.code, "not in the history" in result.err) == (0, True)
+
+
+def test_a_file_name_need_not_be_utf8(tmp_path):
+    odd = job_file(tmp_path, resources="cpu = 100").rename(tmp_path / os.fsdecode(b"\xff.hcl"))
+    saved = tmp_path / os.fsdecode(b"\xfe.plan")
+    assert nomadtui("plan", "--demo", odd, "--out", saved).code == 1
+    assert nomadtui("apply", "--demo", saved, "--yes").code == 0
+    assert nomadtui("snapshot", "--demo", saved, "--format", "json").json["file"]

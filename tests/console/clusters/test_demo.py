@@ -3,11 +3,13 @@ from collections import Counter
 import pytest
 
 from console.clusters.demo import DemoCluster
-from console.clusters.protocol import Conflict, Unsupported
+from console.clusters.protocol import Unsupported
+from console.committing.expectation import PlanChanged
 from embedded_agent.model.draft import Draft, DrainNode, EvaluateJob, LoseNode, StopJob
 from embedded_agent.model.job import JobKey
 from embedded_agent.scheduler.planner import preview
 from tests.support.cli import EXAMPLES, nomadtui
+from tests.support.commits import commit
 
 
 def test_it_is_the_same_on_every_run():
@@ -62,11 +64,11 @@ def test_a_commit_lasts_in_memory_and_checks_its_state():
     draft = Draft((StopJob(JobKey("default", "db")),))
     plan = preview(demo.load(), draft)
     demo.watch(lambda: calls.append(demo.state))
-    assert demo.commit(draft, plan).done == draft.changes
+    assert commit(demo, draft, plan).done == draft.changes
     assert calls == [demo.load()]
     assert not any(each.live for each in demo.state.allocations_of(JobKey("default", "db")))
-    with pytest.raises(Conflict):
-        demo.commit(draft, plan)
+    with pytest.raises(PlanChanged):
+        commit(demo, draft, plan)
 
 
 @pytest.mark.parametrize(
@@ -78,5 +80,5 @@ def test_the_cluster_itself_refuses_what_cannot_be_committed(read_only, change, 
     state = demo.load()
     draft = Draft((change(state.find_node("node-2").id),))
     with pytest.raises(Unsupported, match=words):
-        demo.commit(draft, preview(state, draft))
+        commit(demo, draft, preview(state, draft))
     assert demo.state is state

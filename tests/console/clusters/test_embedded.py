@@ -122,7 +122,7 @@ def test_a_commit_checks_the_host_that_it_was_planned_on(host, sysroot, config, 
     plan = preview(cluster.load(), draft)
     config.write_text(RESERVE_CORE_0)
     with pytest.raises(Conflict):
-        cluster.commit(draft, plan)
+        cluster.send(*cluster.prepare(draft, plan), plan)
     assert cores(host) == {"app.g[0]": [0]}
 
 

@@ -2,12 +2,15 @@ import pytest
 
 from console.clusters.demo import DemoCluster
 from console.clusters.embedded import EmbeddedCluster
-from console.clusters.protocol import Receipt, Review
-from console.committing import history
+from console.clusters.protocol import Review
+from console.clusters.writes import Adopted, Sent, Write
+from console.committing import journal
 from embedded_agent.jobspec.edits import edited
 from embedded_agent.model.draft import Draft, DrainNode, Edit, JobField, LoseNode, RunJob, StopJob
+from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobKey
 from embedded_agent.scheduler.planner import preview
+from tests.support.commits import commit
 from tests.support.console import (
     EXAMPLES,
     console_on,
@@ -24,7 +27,7 @@ pytestmark = pytest.mark.usefixtures("quick_plans")
 SHOP, AUTH = JobKey("default", "shop"), JobKey("default", "auth")
 
 
-async def commit(pilot):
+async def confirm(pilot):
     await pilot.press("c")
     await until(pilot, "y  Commit")
     await pilot.press("y")
@@ -34,7 +37,7 @@ async def test_what_is_committed_on_this_host_is_there_at_the_next_start():
     web = EXAMPLES / "web.nomad.hcl"
     async with running(console_on(EmbeddedCluster((), None), web)) as pilot:
         await type_text(pilot, "jjj+")
-        await commit(pilot)
+        await confirm(pilot)
         await until(pilot, "DONE")
         assert "Preview" in screen_text(pilot.app)
         pilot.app.recovery.discard()
@@ -42,7 +45,7 @@ async def test_what_is_committed_on_this_host_is_there_at_the_next_start():
     async with running(app, (120, 40)) as pilot:
         await until(pilot, "web.web[0]")
         assert [each.memory_mb for each in app.workspace.state.allocations()] == [384]
-    assert history.read(history.saved()[0]).done == ("run web with web/app.memory=384",)
+    assert journal.read(journal.saved()[0]).changes("done") == ["run web with web/app.memory=384"]
 
 
 async def test_enter_cancels_and_a_yes_typed_before_the_preview_is_not_taken(tmp_path):
@@ -78,7 +81,7 @@ async def test_a_colleagues_change_is_shown_kept_and_confirmed_again():
         await until(pilot, "y  Commit")
         state = cluster.state
         theirs = Draft((edited(RunJob(state.jobs[AUTH]), Edit(JobField("priority"), 71)),))
-        cluster.commit(theirs, preview(state, theirs))
+        commit(cluster, theirs, preview(state, theirs))
         await pilot.press("y")
         await until(pilot, "NOTHING WAS COMMITTED")
         assert "changed in auth: Priority" in screen_text(app)
@@ -113,8 +116,13 @@ async def test_a_disagreement_is_said_plainly_and_a_failure_lists_what_was_not_d
         def review(self, draft, plan):
             return Review(("+ Job: one",), ("deprecated",), ("Nomad places 1, and not 2",))
 
-        def commit(self, draft, plan):
-            return Receipt(draft.changes[:1], draft.changes[1:], "permission denied")
+        def prepare(self, draft, plan):
+            return [Write((each,), Adopted(0, "")) for each in draft.changes]
+
+        def send(self, write, plan):
+            if write.changes[0].job.id != "one":
+                raise NomadtuiError("permission denied")
+            return Sent(1)
 
     files = [job_file(tmp_path, name=name) for name in ("one", "two", "three")]
     async with running(console_on(Contrary(), *files), (120, 40)) as pilot:
@@ -124,5 +132,5 @@ async def test_a_disagreement_is_said_plainly_and_a_failure_lists_what_was_not_d
             assert words in screen_text(pilot.app)
         await pilot.press("y")
         await until(pilot, "Partly committed")
-        for words in ("✓ run one", "run two: permission denied", "not tried: run three"):
+        for words in ("✓ run one", "permission denied", "not committed: run three"):
             assert words in screen_text(pilot.app)

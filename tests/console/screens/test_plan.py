@@ -9,6 +9,7 @@ from console.committing.saved_plan import save_plan
 from embedded_agent.jobspec.edits import edited
 from embedded_agent.model.draft import Draft, DrainNode, Edit, JobField, RunJob
 from embedded_agent.scheduler import planner
+from tests.support.commits import commit
 from tests.support.console import (
     EXAMPLES,
     console_on,
@@ -177,7 +178,7 @@ async def test_a_saved_plan_is_opened_for_review_and_says_when_it_is_stale(tmp_p
     save_plan(path, cluster.identity, scaled(9), planner.preview(state, scaled(9)))
     async with running(console_on(cluster, plan_file=path), (160, 48)) as pilot:
         await until(pilot, "still holds")
-        cluster.commit(scaled(1), planner.preview(state, scaled(1)))
+        commit(cluster, scaled(1), planner.preview(state, scaled(1)))
         await until(pilot, "STALE")
 
 

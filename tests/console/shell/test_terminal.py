@@ -4,6 +4,8 @@ import base64
 import re
 import signal
 
+import psutil
+
 from tests.support.cli import nomadtui
 from tests.support.console import job_file
 from tests.support.lab import wait_for
@@ -98,3 +100,39 @@ def test_a_bad_job_from_standard_input_is_one_message_after_the_screen_is_restor
 def test_without_a_terminal_it_points_to_plan():
     result = nomadtui("--demo")
     assert (result.code, "nomadtui plan" in result.err) == (255, True)
+
+
+def test_it_ends_when_its_terminal_closes_with_no_hang_up_signal(tmp_path, home):
+    no_signal = "signal.signal(signal.SIGHUP, signal.SIG_IGN); fcntl.ioctl(2, termios.TIOCNOTTY)\n"
+    program = f"import signal; {no_signal}{NOMADTUI}"
+    with Terminal("--demo", job_file(tmp_path), program=program) as terminal:
+        terminal.expect("2 place")
+        terminal.send("+")
+        terminal.expect("(edited)")
+        terminal.hang_up()
+        assert terminal.exit_code(20) == 255
+    assert list(home.glob("drafts/*.json"))
+
+
+def test_it_suspends_and_resumes_and_a_stray_sigcont_does_no_harm(tmp_path):
+    with Terminal("--demo", job_file(tmp_path)) as terminal:
+        terminal.expect("2 place")
+        terminal.process.send_signal(signal.SIGCONT)
+        terminal.send("\x1a")
+        terminal.expect(LEAVES_THE_SCREEN.decode())
+        process = psutil.Process(terminal.process.pid)
+        wait_for(lambda: process.status() == psutil.STATUS_STOPPED, "the suspension")
+        assert not terminal.is_raw
+        terminal.process.send_signal(signal.SIGCONT)
+        terminal.expect("2 place")
+        assert terminal.is_raw
+        terminal.process.send_signal(signal.SIGCONT)
+        terminal.send("q")
+        assert (terminal.exit_code(), terminal.is_raw) == (0, False)
+
+
+def test_no_flag_changes_a_saved_plan(tmp_path):
+    saved = tmp_path / "saved.plan"
+    nomadtui("plan", "--demo", job_file(tmp_path), "--out", saved)
+    for flag in (("--set", "priority=3"), ("--job", "db"), ("--var", "a=b")):
+        assert "no flag can change it" in nomadtui("--demo", saved, *flag).error

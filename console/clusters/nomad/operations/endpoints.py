@@ -10,7 +10,7 @@ import msgspec
 
 from console.clusters.nomad import failures
 from console.clusters.nomad.allocations import DeploymentRecord
-from console.clusters.nomad.api import READ_ONLY, Api, Query, segment
+from console.clusters.nomad.api import READ_ONLY, Api, segment
 from console.clusters.nomad.operations.events import EventStream
 from console.clusters.operations import LogKind, ObjectKind, Session, Stream, Submission
 from console.clusters.protocol import Unsupported
@@ -24,6 +24,7 @@ from console.clusters.records import (
     TaskReport,
     Use,
 )
+from console.clusters.writes import Query
 from embedded_agent.jobspec.admission import stored_job
 from embedded_agent.model.allocation import Allocation, Deployment
 from embedded_agent.model.errors import NomadtuiError
@@ -178,12 +179,6 @@ class NomadOperations:
         self._api.require_writable()
         return ExecSession(self._api, allocation, task, command)
 
-    def restart(self, allocation: Allocation, task: str = "") -> None:
-        self._tell_client(allocation, "restart", {"TaskName": task})
-
-    def signal(self, allocation: Allocation, signal: str, task: str = "") -> None:
-        self._tell_client(allocation, "signal", {"Signal": signal, "Task": task})
-
     def _get(self, path: str, shape: type[T], **query: Query) -> T:
         return _record(self._api.get(path, object, needs="read-job", **query), shape)
 
@@ -191,12 +186,6 @@ class NomadOperations:
         """Asked once: the next poll comes soon enough."""
         with _through_a_server():
             return _without_nulls(_json(self._api.get_bytes(url, needs=needs, **query)))
-
-    def _tell_client(self, allocation: Allocation, verb: str, body: dict[str, str]) -> None:
-        path = f"/v1/client/allocation/{segment(allocation.id)}/{verb}"
-        self._api.write(
-            "POST", path, body, needs="alloc-lifecycle", namespace=allocation.job.namespace
-        )
 
 
 @contextmanager

@@ -5,11 +5,12 @@ import pytest
 from msgspec import structs
 
 from console.clusters.jobs import failing
-from console.clusters.nomad import commit
+from console.clusters.nomad import sending
 from console.clusters.nomad.api import Api
 from console.clusters.nomad.connection import Connection
-from console.clusters.protocol import Conflict, Unsupported
+from console.clusters.protocol import Unsupported
 from console.committing.change_records import from_records, to_records
+from console.committing.expectation import PlanChanged
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.jobspec.edits import apply_settings
 from embedded_agent.jobspec.reading import read_job
@@ -32,6 +33,8 @@ from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.node import Drain
 from embedded_agent.scheduler.planner import preview
+from tests.support.cli import job_file, nomadtui
+from tests.support.commits import commit
 from tests.support.lab import wait_for
 from tests.support.site import BRISK
 
@@ -71,8 +74,8 @@ def planned(cluster, *changes):
 def carry_out(site, *changes, cluster=None):
     cluster = cluster or site.cluster()
     draft, plan = planned(cluster, *changes)
-    receipt = cluster.commit(draft, plan)
-    assert (receipt.done, receipt.error) == (changes, "")
+    receipt = commit(cluster, draft, plan)
+    assert (receipt.not_done, receipt.error) == ((), "")
     return site.follow(cluster, receipt, plan)
 
 
@@ -92,12 +95,12 @@ def test_a_job_is_resized_and_lands_where_the_preview_said(site):
     )
     assert cluster.review(draft, plan).disagreements == ()
 
-    aftermath = site.follow(cluster, cluster.commit(draft, plan), plan)
-    assert (aftermath.status, aftermath.summary) == (
+    rollout = site.follow(cluster, commit(cluster, draft, plan), plan)
+    assert (rollout.status, rollout.summary) == (
         "successful",
         f"{site.name}: deployed, 2 of 2 healthy",
     )
-    assert [(each.name, each.cores) for each in aftermath.landed] == [
+    assert [(each.name, each.cores) for each in rollout.landed] == [
         (action.new.name, action.cores) for action in plan.actions
     ]
     sent = site.get("/submission", version=1)
@@ -126,7 +129,7 @@ def test_the_submission_reads_as_the_job_with_its_edits(site, tmp_path, monkeypa
     (edited,) = apply_settings(
         [from_file(site, tmp_path, monkeypatch)], settings, cluster.state.rules
     )
-    cluster.commit(*planned(cluster, edited))
+    commit(cluster, *planned(cluster, edited))
 
     sent = site.get("/submission", version=0)
     assert sent["Source"].startswith("# the owner's comment")
@@ -150,7 +153,7 @@ def test_nomads_parser_stands_in_with_the_same_variables(site, tmp_path, monkeyp
 
 def test_a_job_goes_to_its_own_namespace_and_never_to_another_region(site):
     cluster = site.cluster(namespace="default")
-    cluster.commit(*planned(cluster, run(site.job(job={"Namespace": "other"}))))
+    commit(cluster, *planned(cluster, run(site.job(job={"Namespace": "other"}))))
     assert set(cluster.load().jobs) == {JobKey("other", site.name)}
     with pytest.raises(NomadtuiError, match='No path to region "far"'):
         planned(cluster, run(site.job(job={"Region": "far"})))
@@ -161,8 +164,8 @@ def test_a_tagged_version_can_be_edited(site):
     site.lab.api("POST", f"/v1/job/{site.name}/versions/golden/tag", {"Version": 0})
     cluster = site.cluster()
     opened = RunJob(cluster.state.jobs[site.key])
-    cluster.commit(
-        *planned(cluster, *apply_settings([opened], ["app.count=2"], cluster.state.rules))
+    commit(
+        cluster, *planned(cluster, *apply_settings([opened], ["app.count=2"], cluster.state.rules))
     )
     assert [bool(each["VersionTag"]) for each in site.get("/versions")["Versions"]] == [False, True]
 
@@ -254,8 +257,8 @@ def test_a_colleagues_change_is_never_overwritten(site, proxy, moment):
         proxy.fault = lambda request: (
             site.lab.run(site.job(7)) and None if request.is_write else None
         )
-    with pytest.raises(Conflict, match=r"from version 0 to 1, in .*Count"):
-        cluster.commit(draft, plan)
+    with pytest.raises(PlanChanged, match=r"at version 1.*Count"):
+        commit(cluster, draft, plan)
     assert cluster.state.jobs[site.key].groups[0].count == site.get()["TaskGroups"][0]["Count"] == 7
 
 
@@ -263,12 +266,12 @@ def test_neither_a_stop_nor_a_first_run_overrides_a_colleague(site):
     cluster = site.cluster()
     first_run = planned(cluster, run(site.job()))
     site.lab.run(site.job(2))
-    with pytest.raises(Conflict, match="created by someone else"):
-        cluster.commit(*first_run)
+    with pytest.raises(PlanChanged, match="registered by someone else"):
+        commit(cluster, *first_run)
     stop = planned(cluster, StopJob(site.key))
     site.lab.run(site.job(3))
-    with pytest.raises(Conflict):
-        cluster.commit(*stop)
+    with pytest.raises(PlanChanged):
+        commit(cluster, *stop)
     assert not site.get()["Stop"]
 
 
@@ -276,8 +279,8 @@ def test_a_plan_that_has_waited_on_an_unwatched_state_is_checked_first(site):
     cluster = site.cluster(pace=structs.replace(BRISK, stale_s=0))
     draft, plan = planned(cluster, run(site.job()))
     node_id = site.add_node()
-    with pytest.raises(Conflict, match="has changed since the preview"):
-        cluster.commit(draft, plan)
+    with pytest.raises(PlanChanged, match="the verdict was does-not-fit"):
+        commit(cluster, draft, plan)
     assert node_id in cluster.state.nodes
 
 
@@ -290,7 +293,7 @@ def test_changes_go_in_order_and_the_first_failure_stops_the_rest(site, proxy):
         ],
     )
     changes = run(site.job(suffix="-a")), DrainNode(node_id), run(site.job(suffix="-b"))
-    receipt = cluster.commit(*planned(cluster, *changes))
+    receipt = commit(cluster, *planned(cluster, *changes))
     assert (receipt.done, receipt.not_done) == (changes[:1], changes[1:])
     assert "lacks node:write" in receipt.error
     assert [each.path for each in proxy.writes] == ["/v1/jobs", f"/v1/node/{node_id}/drain"]
@@ -303,7 +306,7 @@ def test_read_only_and_what_ifs_send_nothing(site, proxy):
         (site.cluster(proxy), LoseNode(node_id), "what-if"),
     ):
         with pytest.raises(Unsupported, match=reason):
-            cluster.commit(*planned(cluster, change))
+            commit(cluster, *planned(cluster, change))
     api = Api(Connection(proxy.address, site.lab.token, read_only=True))
     with pytest.raises(Unsupported, match="read-only"):
         api.write("POST", "/v1/jobs", {"Job": site.job()})
@@ -315,8 +318,8 @@ def test_read_only_and_what_ifs_send_nothing(site, proxy):
 def test_canaries_await_promotion_and_are_promoted(site):
     site.add_node()
     site.deploy(site.job(2, group=CANARY))
-    aftermath = carry_out(site, run(site.job(2, group=CANARY, MemoryMB=400)))
-    assert (aftermath.status, len(aftermath.landed)) == ("awaiting-promotion", 1)
+    rollout = carry_out(site, run(site.job(2, group=CANARY, MemoryMB=400)))
+    assert (rollout.status, len(rollout.landed)) == ("awaiting-promotion", 1)
     assert carry_out(site, PromoteJob(site.key)).status == "successful"
     assert [each["JobVersion"] for each in live(site)] == [1, 1]
 
@@ -337,9 +340,9 @@ def test_a_deployment_is_failed_and_what_follows_is_followed(site, auto_revert, 
 def test_a_rollout_that_stalls_is_blocked_with_nomads_reason(site):
     site.add_node(cores=5)
     site.deploy(site.job(2, Cores=2))
-    aftermath = carry_out(site, run(site.job(2, Cores=3)))
-    assert (aftermath.status, len(aftermath.landed)) == ("blocked", 1)
-    assert "no room for app (cores runs out on 1 node)" in aftermath.summary
+    rollout = carry_out(site, run(site.job(2, Cores=3)))
+    assert (rollout.status, len(rollout.landed)) == ("blocked", 1)
+    assert "no room for app (cores runs out on 1 node)" in rollout.summary
 
 
 def test_waiting_for_a_stopped_job_to_leave_is_not_blocked(site):
@@ -349,9 +352,9 @@ def test_waiting_for_a_stopped_job_to_leave_is_not_blocked(site):
     draft, plan = planned(
         cluster, StopJob(JobKey("default", f"{site.name}-old")), run(site.job(MemoryMB=800))
     )
-    receipt = cluster.commit(draft, plan)
-    for aftermath in itertools.islice(cluster.follow(receipt, plan), 6):
-        assert aftermath.status == "running"
+    receipt = commit(cluster, draft, plan)
+    for rollout in itertools.islice(cluster.follow(receipt, plan), 6):
+        assert rollout.status == "running"
     assert site.follow(cluster, receipt, plan).status == "successful"
 
 
@@ -361,22 +364,22 @@ def test_a_failure_is_not_hidden_by_the_revert_that_follows_it(site):
     site.deploy(site.job(group=reverting))
     cluster = site.cluster()
     draft, plan = planned(cluster, run(site.job(group=reverting, MemoryMB=400)))
-    receipt = cluster.commit(draft, plan)
+    receipt = commit(cluster, draft, plan)
     newest = wait_for(
         lambda: site.get("/deployments")[1:] and site.get("/deployment"), "deployment"
     )
     site.lab.api("POST", f"/v1/deployment/fail/{newest['ID']}", {})
-    aftermath = site.follow(cluster, receipt, plan)
-    assert (aftermath.status, site.get()["Version"]) == ("failed", 2)
-    assert "rolling back" in aftermath.summary
+    rollout = site.follow(cluster, receipt, plan)
+    assert (rollout.status, site.get()["Version"]) == ("failed", 2)
+    assert "rolling back" in rollout.summary
 
 
 def test_a_drain_is_followed_to_its_end_and_undone(site):
     first = site.add_node()
     site.deploy(site.job(2))
     second = site.add_node()
-    aftermath = carry_out(site, DrainNode(first, Drain(600)))
-    assert (aftermath.status, {each.node_id for each in aftermath.landed}) == (
+    rollout = carry_out(site, DrainNode(first, Drain(600)))
+    assert (rollout.status, {each.node_id for each in rollout.landed}) == (
         "successful",
         {second},
     )
@@ -424,7 +427,7 @@ def test_a_launch_is_followed_into_its_child(site, kind):
 @pytest.fixture
 def one_of_each(site, monkeypatch):
     """A change of every kind that has a request of its own."""
-    monkeypatch.setattr(commit, "CHECK_PAUSES_S", (0, 0.05))
+    monkeypatch.setattr(sending, "LOOK_PAUSES_S", (0, 0.05))
     node_id, spare = site.add_node(), site.add_node(pool="spare")
     keys = {name: JobKey("default", f"{site.name}-{name}") for name in "abcd"}
     site.lab.run(site.job(suffix="-a", job=PARAMETERIZED))
@@ -454,11 +457,9 @@ def test_a_write_whose_answer_was_lost_is_found_and_not_made_twice(site, proxy, 
         draft, plan = planned(cluster, change)
         proxy.forwarded.clear()
         proxy.fail_once(fault, lambda request: request.is_write)
-        receipt = cluster.commit(draft, plan)
+        receipt = commit(cluster, draft, plan)
         assert (receipt.done, receipt.error) == ((change,), "")
-        # A dispatch is asked for again under the same token, which is how its child is found.
-        assert len({str(each.query) for each in proxy.writes}) == 1
-        assert len(proxy.writes) == 1 or "idempotency_token" in proxy.writes[0].query
+        assert len(proxy.writes) == 1
     state = cluster.load()
     assert sorted(job.parent_id[-1] for job in state.jobs.values() if job.parent_id) == ["a", "b"]
     assert site.get(suffix="-d")["Version"] == 0
@@ -470,11 +471,11 @@ def test_a_write_that_may_be_on_its_way_is_repeated_only_under_a_guard(site, pro
         draft, plan = planned(cluster, change)
         proxy.forwarded.clear()
         proxy.fail_once("reset", lambda request: request.is_write)
-        receipt = cluster.commit(draft, plan)
+        receipt = commit(cluster, draft, plan)
         if change in one_of_each[:2]:
             assert (receipt.done, len(proxy.writes)) == ((change,), 1)
         else:
-            assert (receipt.not_done, proxy.writes) == ((change,), [])
+            assert (receipt.unknown, proxy.writes) == ((change,), [])
             assert "not known whether this change was made" in receipt.error
 
 
@@ -482,17 +483,58 @@ def test_a_throttled_write_is_sent_again_and_a_refused_one_is_not(site, proxy):
     cluster = site.cluster(proxy)
     draft, plan = planned(cluster, run(site.job()))
     proxy.fail_once("500", lambda request: request.is_write)
-    assert "No cluster leader" in cluster.commit(draft, plan).error
+    assert "No cluster leader" in commit(cluster, draft, plan).error
     proxy.fail_once("429", lambda request: request.is_write)
-    assert cluster.commit(draft, plan).done == draft.changes
+    assert commit(cluster, draft, plan).done == draft.changes
     assert len(proxy.writes) == 1
+
+
+def test_a_registration_that_raced_with_another_is_reported(site, proxy):
+    site.lab.run(site.job(1))
+    cluster = site.cluster(proxy)
+    draft, plan = planned(cluster, run(site.job(2)), run(site.job(suffix="-next")))
+
+    def rival_is_accepted_too(request):
+        if request.path.endswith("/versions"):
+            site.lab.run(site.job(7))
+
+    proxy.fault = rival_is_accepted_too
+    receipt = commit(cluster, draft, plan)
+    assert (receipt.done, receipt.not_done) == (draft.changes[:1], draft.changes[1:])
+    assert "it replaced this one; compare versions 1 and 2" in receipt.error
+
+
+def test_a_purge_waits_for_the_evaluations_of_a_job_that_was_just_registered(site, proxy):
+    site.add_node()
+    for _ in range(3):
+        cluster = site.cluster(proxy)
+        proxy.forwarded.clear()
+        site.lab.run(site.job())
+        receipt = commit(cluster, *planned(cluster, StopJob(site.key, purge=True)))
+        assert receipt.done == (StopJob(site.key), StopJob(site.key, purge=True))
+        assert [each.query["purge"] for each in proxy.writes] == [["false"], ["true"]]
+        assert proxy.forwarded[-2].path.endswith("/evaluations")
+
+
+def test_yes_alone_does_not_commit_what_nomad_disputes(site, proxy, tmp_path):
+    site.add_node(memory_mb=1000)
+    path = job_file(tmp_path, site.name, resources="memory = 600")
+
+    def rival_takes_the_room(request):
+        if request.path.endswith("/plan"):
+            site.run(site.job(suffix="-rival", MemoryMB=600))
+
+    proxy.fault = rival_takes_the_room
+    result = nomadtui("apply", "-y", path, "--address", proxy.address, "--token", site.lab.token)
+    assert (result.code, proxy.writes) == (2, [])
+    assert "Nomad's own plan disagrees" in result.err
 
 
 def test_following_goes_on_reporting_while_the_server_is_silent(site, proxy):
     site.add_node()
     cluster = site.cluster(proxy)
     draft, plan = planned(cluster, run(site.job()))
-    receipt = cluster.commit(draft, plan)
+    receipt = commit(cluster, draft, plan)
     proxy.fault = lambda request: "silence"
     reports = cluster.follow(receipt, plan)
     assert [next(reports).status for _ in range(2)] == ["running", "running"]

@@ -1,16 +1,21 @@
 """What must hold on every version of Nomad that we support."""
 
 import pytest
+from msgspec import structs
 
 from console.clusters.nomad.survey import ASSUMED, PARTIAL
-from console.clusters.protocol import Conflict
+from console.committing.expectation import PlanChanged
 from embedded_agent.jobspec.admission import admit, stored_job
 from embedded_agent.jobspec.edits import apply_settings
+from embedded_agent.jobspec.reading import read_job
+from embedded_agent.jobspec.sources import load_source
 from embedded_agent.model import cpuset
 from embedded_agent.model.draft import Draft, RunJob
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.node import Address, DeviceAttribute, HostVolume
 from embedded_agent.scheduler.planner import preview
+from tests.support.cli import EXAMPLES
+from tests.support.commits import commit
 from tests.support.lab import wait_for
 from tests.support.site import converged
 
@@ -199,11 +204,25 @@ def test_a_job_from_the_cluster_keeps_all_that_is_not_modelled(each_site):
         '~     task "main" (forces create/destroy update)',
         '~       Resources.MemoryMB: "256" → "512"',
     )
-    assert cluster.commit(draft, plan).done == draft.changes
+    assert commit(cluster, draft, plan).done == draft.changes
     after, before = (stored_job(each).stored for each in site.get("/versions")["Versions"])
     before["TaskGroups"][0]["Tasks"][0]["Resources"]["MemoryMB"] = 512
     assert after["TaskGroups"] == before["TaskGroups"]
     assert after["Meta"] == before["Meta"]
 
-    with pytest.raises(Conflict, match=r"version 0 to 1, in .*main.*MemoryMB"):
-        cluster.commit(draft, plan)
+    with pytest.raises(PlanChanged, match=r"at version 1.*main.*MemoryMB"):
+        commit(cluster, draft, plan)
+
+
+@pytest.mark.parametrize("example", ["shop", "web"])
+def test_a_registration_is_recognised_by_its_evidence(each_site, example):
+    cluster = each_site.cluster()
+    spec = read_job(load_source(str(EXAMPLES / f"{example}.nomad.hcl"))).spec
+    run = RunJob(admit(spec | {"Datacenters": ["dc1"]}, rules=cluster.state.rules))
+    draft = Draft((run,))
+    plan = preview(cluster.state, draft)
+    [write] = cluster.prepare(draft, plan)
+    assert cluster.has_landed(write.evidence) is False
+    cluster.send(write, plan)
+    assert cluster.has_landed(write.evidence) is True
+    assert cluster.has_landed(structs.replace(write.evidence, digest="another")) is None

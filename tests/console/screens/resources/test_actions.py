@@ -14,7 +14,7 @@ from embedded_agent.model.node import Drain
 from tests.support import build
 from tests.support.console import console_on, running, screen_text, until
 from tests.support.scene import Recorded, Scene, troubled_state
-from tests.support.views import go, pick, press
+from tests.support.views import go, press
 
 
 async def test_drains_and_what_ifs_combine_in_one_draft():
@@ -90,29 +90,6 @@ async def test_an_action_that_does_not_apply_says_why():
             await press(pilot, key)
             await until(pilot, why)
             assert len(pilot.app.screen_stack) == 2
-
-
-async def test_one_failure_among_marked_rows_does_not_stop_the_rest():
-    restarted = []
-
-    class Partly(Recorded):
-        def write_refusal(self):
-            return ""
-
-        def restart(self, allocation, task):
-            if allocation.id.startswith("2"):
-                raise NomadtuiError("its node is out of reach")
-            restarted.append(allocation.name)
-
-    async with running(console_on(Scene(operations=Partly()))) as pilot:
-        await go(pilot, "allocs")
-        await pick(pilot, "22222222")
-        await press(pilot, "space", "space", "R")
-        await until(pilot, "Restart on staging?")
-        assert restarted == []
-        await press(pilot, "y")
-        await until(pilot, "web.app[1] (22222222): its node is out of reach")
-        assert restarted == ["web.app[2]"]
 
 
 @pytest.mark.parametrize(

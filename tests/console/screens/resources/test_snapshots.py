@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from console.committing import history
+from console.committing import journal
 from console.screens.resources import allocation_page
 from tests.support.console import console_on, running, screen_text, settled, until
 from tests.support.scene import Scene
@@ -64,8 +64,8 @@ WALKS = {
 @pytest.fixture(autouse=True)
 def steady(fixed_clock, monkeypatch):
     monkeypatch.setattr(allocation_page, "SAMPLE_S", 3600)
-    history.folder().mkdir(parents=True)
-    shutil.copy(SAMPLE, history.folder() / "1.json")
+    journal.folder().mkdir(parents=True)
+    shutil.copy(SAMPLE, journal.folder() / "1.json")
 
 
 async def arrived(pilot, texts):

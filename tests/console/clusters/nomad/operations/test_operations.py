@@ -14,8 +14,11 @@ from console.clusters.nomad.operations import events
 from console.clusters.protocol import Unsupported
 from console.screens.resources.evaluations import failures
 from console.screens.resources.terminal import RESET, attach
+from embedded_agent.model.draft import Draft, SignalAllocation
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobKey
+from embedded_agent.scheduler.planner import preview
+from tests.support.commits import commit
 from tests.support.lab import Lab, find_nomad, make_job, make_node, wait_for
 from tests.support.proxy import Proxy
 from tests.support.tasks import cluster_of, lab_with_client, shell_job, wait_until_running
@@ -86,10 +89,15 @@ def test_stdout_and_stderr_are_apart(operations, talker):
     assert b"out" not in read_until(operations.logs(talker, "main", "stderr", 4096), b"err\n")
 
 
-def test_a_signal_reaches_the_task_and_its_log_is_followed(operations, talker):
+def test_a_signal_reaches_the_task_and_its_log_is_followed(lab, operations, talker):
     chunks = iter(operations.logs(talker, "main", "stdout", 4096))
     read_until(chunks, b"out\n")
-    operations.signal(talker, "SIGUSR1", "main")
+    cluster, draft = cluster_of(lab), Draft((SignalAllocation(talker.job, talker.id, "SIGUSR1"),))
+    plan = preview(cluster.load(), draft)
+    [write] = cluster.prepare(draft, plan)
+    assert cluster.has_landed(write.evidence) is None
+    assert commit(cluster, draft, plan).done == draft.changes
+    wait_for(lambda: cluster.has_landed(write.evidence), "its event")
     assert read_until(chunks, b"\n") == b"got-usr1\n"
 
 
@@ -243,13 +251,8 @@ def test_a_terminal_is_joined_to_a_shell_and_left_as_it_was(operations, talker, 
 def test_read_only_refuses_every_write_before_it_is_sent(lab, talker):
     operations = cluster_of(lab, read_only=True).operations()
     assert "read-only" in operations.write_refusal()
-    for write in (
-        lambda: operations.restart(talker),
-        lambda: operations.signal(talker, "SIGKILL"),
-        lambda: operations.execute(talker, "main", ["/bin/sh"]),
-    ):
-        with pytest.raises(Unsupported, match="read-only"):
-            write()
+    with pytest.raises(Unsupported, match="read-only"):
+        operations.execute(talker, "main", ["/bin/sh"])
     assert operations.tasks(talker).tasks["main"].restarts == 0
 
 
@@ -258,7 +261,6 @@ def test_read_only_refuses_every_write_before_it_is_sent(lab, talker):
     [
         ("read-logs", lambda ops, alloc: list(ops.logs(alloc, "main", "stdout", 1))),
         ("read-fs", lambda ops, alloc: ops.files(alloc, "/")),
-        ("alloc-lifecycle", lambda ops, alloc: ops.restart(alloc)),
         ("alloc-exec", lambda ops, alloc: list(ops.execute(alloc, "main", ["true"]).output())),
         ("node:read", lambda ops, alloc: ops.node_usage(alloc.node_id)),
         ("read-job", lambda ops, alloc: ops.versions(alloc.job)),

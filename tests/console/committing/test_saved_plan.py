@@ -133,6 +133,8 @@ def test_every_kind_of_change_is_read_back_as_it_was():
         draft.FailDeployment(key, "d"),
         draft.EvaluateJob(key),
         draft.RescheduleAllocation(key, "a"),
+        draft.RestartAllocation(key, "an-id", "main"),
+        draft.SignalAllocation(key, "an-id", "SIGHUP"),
         draft.DrainNode("n", Drain(5, True)),
         draft.CancelDrain("n"),
         draft.SetEligibility("n", False),

@@ -1,0 +1,135 @@
+"""What scripts import. docs/api.md has examples.
+
+    with connect() as nomad:
+        job = nomad.edit(nomad.load_job("web.nomad.hcl"), "app.count=5")
+        preview = nomad.preview(job)
+        if not preview.risk:
+            nomad.wait(nomad.commit(preview))
+
+Every method blocks, and every failure is a `NomadtuiError`.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from types import TracebackType
+from typing import Any, Self
+
+from console.clusters.choice import ClusterChoice
+from console.clusters.jobs import read_run, run_of
+from console.clusters.protocol import Cluster, Receipt, RolloutStatus
+from console.committing import history
+from console.committing.expectation import PlanChanged
+from console.committing.journal import Entry
+from console.committing.review import Reviewed, review
+from console.committing.service import Commit, Risky
+from embedded_agent.jobspec.edits import apply_settings
+from embedded_agent.jobspec.sources import load_source
+from embedded_agent.model.draft import Change, Draft, RunJob
+from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.state import ClusterState
+from embedded_agent.scheduler.planner import preview
+
+__all__ = [
+    "Client",
+    "Commit",
+    "CommitFailed",
+    "NomadtuiError",
+    "PlanChanged",
+    "Receipt",
+    "Reviewed",
+    "Risky",
+    "RolloutStatus",
+    "connect",
+]
+
+FileName = str | os.PathLike[str]
+
+
+class CommitFailed(NomadtuiError):
+    """A commit stopped before its end. `receipt` says what was done, and what was not."""
+
+    def __init__(self, receipt: Receipt) -> None:
+        super().__init__(receipt.error)
+        self.receipt = receipt
+
+
+def connect(**options: Any) -> "Client":
+    """Choose a cluster as the flags do: `address=`, `token=`, `context=`, `demo=True` and so on.
+
+    With none, the environment chooses it.
+    """
+    cluster = ClusterChoice(**options).open(thorough=True)
+    try:
+        cluster.load()
+        history.settle(cluster)
+    except BaseException:
+        cluster.close()
+        raise
+    return Client(cluster)
+
+
+class Client:
+    """A loaded cluster. Close it, or use it in a `with` statement."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._cluster.close()
+
+    @property
+    def state(self) -> ClusterState:
+        """As it was last read."""
+        return self._cluster.state
+
+    def refresh(self) -> ClusterState:
+        return self._cluster.load()
+
+    def load_job(
+        self,
+        path: FileName,
+        variables: Mapping[str, str] | None = None,
+        var_files: Sequence[FileName] = (),
+    ) -> RunJob:
+        files = [os.fspath(each) for each in var_files]
+        return read_run(load_source(os.fspath(path), dict(variables or {}), files), self._cluster)
+
+    def job(self, name: str) -> RunJob:
+        """The cluster's own copy."""
+        return run_of(name, self._cluster)
+
+    def edit(self, job: RunJob, *settings: str) -> RunJob:
+        """Each setting is as for `--set`, such as `app/main.memory=512`."""
+        return apply_settings([job], settings, self.state.rules)[0]
+
+    def preview(self, *changes: Change) -> Reviewed:
+        """What the changes would do together, on the cluster as it is now. Nothing is changed."""
+        draft = Draft()
+        for change in changes:
+            draft = draft.stage(change)
+        return review(self._cluster, draft, preview(self.refresh(), draft))
+
+    def commit(self, confirmed: Reviewed, *, force: bool = False) -> Commit:
+        """Raises `Risky` unless `force` accepts its risk, `PlanChanged`, or `CommitFailed`."""
+        commit = Commit(self._cluster, confirmed, force=force)
+        if commit.run().error:
+            raise CommitFailed(commit.receipt)
+        return commit
+
+    def wait(self, commit: Commit, timeout_s: float = 0) -> RolloutStatus:
+        """Follow its rollout. The status is still `running` if time ran out. 0 is no limit."""
+        *_, last = commit.follow(timeout_s)
+        return last
+
+    def history(self) -> list[Entry]:
+        """The commits to this cluster from here, the latest first."""
+        history.settle(self._cluster)
+        return history.commits_to(self._cluster.identity)[0]
