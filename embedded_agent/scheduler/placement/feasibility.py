@@ -13,7 +13,7 @@ from embedded_agent.model.rules import Rules
 from embedded_agent.model.volumes import Volumes
 from embedded_agent.scheduler.placement import constraints, devices, ports
 from embedded_agent.scheduler.placement.filter import Filter
-from embedded_agent.scheduler.placement.volumes import volume_filters
+from embedded_agent.scheduler.placement.volumes.filters import volume_filters
 
 
 class Candidates(NamedTuple):

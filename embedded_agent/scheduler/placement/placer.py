@@ -13,10 +13,10 @@ from embedded_agent.model.node import Node
 from embedded_agent.model.plan import Score
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement import census
-from embedded_agent.scheduler.placement.claims import VolumeClaims
 from embedded_agent.scheduler.placement.fit import Grant
 from embedded_agent.scheduler.placement.preemption import Eviction, Preemptor
 from embedded_agent.scheduler.placement.scoring import Scorer
+from embedded_agent.scheduler.placement.volumes.claims import VolumeClaims
 from embedded_agent.scheduler.placement.walk import Walk
 from embedded_agent.scheduler.world import World
 
@@ -80,24 +80,27 @@ class Placer:
         return self._choose(home)
 
     def _choose(self, home: str) -> Choice | None:
-        choice = (home and self._with_room_on(home)) or self._with_room()
+        choice = self._with_room_near(home)
         if choice or not self.preempts:
             return choice
         return (home and self._by_evicting_on(home)) or self._by_evicting()
 
     def _choose_with_volumes(self, home: str) -> Choice | None:
-        """The nodes of its sticky claims are tried first, as the likeliest."""
-        volumes = self.volumes
-        strays = volumes.draw_strays()
+        csi, sticky = self.volumes.csi, self.volumes.sticky
+        strays = sticky.draw_strays() if sticky else None
         choice = None
-        if strays:
-            choice = (home and self._with_room_on(home)) or self._with_room()
-            volumes.strays_to = strays
+        if sticky and strays:  # the claimed nodes come first, as the likeliest
+            choice = self._with_room_near(home)
+            sticky.strays_to = strays
         choice = choice or self._choose(home)
-        volumes.strays_to = frozenset()
-        if choice and (strays is not None or volumes.took_over):
+        if sticky:
+            sticky.strays_to = frozenset()
+        if choice and (strays is not None or (csi and csi.took_over)):
             choice.forced = False
         return choice
+
+    def _with_room_near(self, home: str) -> Choice | None:
+        return (home and self._with_room_on(home)) or self._with_room()
 
     def choose_on(self, node_id: str) -> Choice | None:
         """For system jobs, which have no choice of node."""

@@ -11,7 +11,7 @@ from embedded_agent.model.job import Job, VolumeRequest
 from embedded_agent.model.node import HostVolume
 from embedded_agent.model.notice import Notice
 from embedded_agent.model.volumes import ONE_WRITER_ON_A_HOST, SINGLE_WRITER_MODES, Volumes
-from embedded_agent.scheduler.placement.claims import (
+from embedded_agent.scheduler.placement.volumes.mounts import (
     requests_of,
     sticky_claims,
     written_csi_volumes,
@@ -53,9 +53,8 @@ def _on_nodes(queue: Queue, request: VolumeRequest) -> Iterator[HostVolume]:
 def write_claims(queue: Queue) -> Iterator[Notice]:
     """A client claims its volume only after the placement, and releases it after the stop."""
     world = queue.world
-    if not (queue.group.volumes and world.state.volumes.csi and queue.placements):
+    if not (queue.placements and (claims := queue.placer.volumes.csi)):
         return
-    claims = queue.placer.volumes
     for source in sorted(claims.took_over):
         text = (
             f"it needs the write claim on the CSI volume {source} to be released first. If Nomad"
@@ -64,7 +63,7 @@ def write_claims(queue: Queue) -> Iterator[Notice]:
         yield Notice("write-claim", text, decides=True)
     for placement in queue.placements:
         for source, request in written_csi_volumes(placement.allocation, queue.job).items():
-            if request.access_mode not in SINGLE_WRITER_MODES or claims.has_written(source):
+            if request.access_mode not in SINGLE_WRITER_MODES or source in claims.ever_written:
                 continue
             others = {*claims.other_writers.get(source, ()), *world.stage.jobs} - {queue.key}
             for key in sorted(others):
@@ -81,7 +80,7 @@ def sticky_volumes(queue: Queue) -> Iterator[Notice]:
     sticky = [each for each in requests if each.sticky]
     if not (sticky and queue.placers and world.rules.quirks):
         return
-    if queue.placer.volumes.could_stray:
+    if queue.placer.volumes.sticky and queue.placer.volumes.sticky.could_stray:
         text = "Nomad may give it another node's volume in place of the sticky one that it claimed."
         yield Notice("sticky-strays", text)
     candidates, on_host = queue.placer.candidates.ids, [r for r in requests if r.type != "csi"]

@@ -14,11 +14,6 @@ from embedded_agent.scheduler.placement.filter import Filter
 _READER, _WRITER = "single-node-reader-only", "single-node-writer"
 
 
-def source_of(request: VolumeRequest, index: int) -> str:
-    """The volume that the allocation of this index mounts."""
-    return f"{request.source}[{index}]" if request.per_alloc else request.source
-
-
 def volume_filters(
     request: VolumeRequest, source: str, namespace: str, volumes: Volumes, release: Release
 ) -> Iterator[Filter]:
