@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from embedded_agent.analysis.maintenance.batches import maintenance, next_batch
 from embedded_agent.analysis.maintenance.drain_search import drains
 from embedded_agent.analysis.maintenance.steering import steering
+from embedded_agent.model.rules import Rules
 from embedded_agent.scheduler.planner import Stopped, preview
 from tests.support.build import cluster, job, node
 
@@ -70,8 +71,9 @@ def test_the_scarce_kind_of_node_is_not_left_for_small_batches_at_the_end():
 
 def test_with_steering_each_allocation_moves_once():
     """Unsteered, binpack would pile the work on the next node to be drained, again and again."""
-    found = planned(cluster(six(), job("web", 4, CPU=1000), job("api", 5, CPU=1000)), 1)
-    assert sum(each.moves for each in found.batches) == 9
+    jobs = [job(f"j{number}", CPU=1000) for number in range(5)]
+    spread_out = cluster(six(), *jobs, rules=Rules(algorithm="spread")).with_rules(Rules())
+    assert sum(each.moves for each in planned(spread_out, 1).batches) == 5
 
 
 def test_work_is_steered_except_where_only_a_node_still_to_do_suits_it():
