@@ -36,7 +36,9 @@ class Allocation(Struct, frozen=True, gc=False, omit_defaults=True):
     canary: bool = False  # and not yet promoted
     replaced: bool = False  # it has a successor
     created_at: float = 0  # seconds since the epoch
-    awaits_reschedule: bool = False  # it has failed, and Nomad has set out to replace it
+    # Set if it has failed, and its successor waits for the delay to pass or for room.
+    reschedule: Literal["", "delayed", "blocked"] = ""
+    drained: bool = False  # batch work that a drain has stopped
     mbits: int = 0  # only a task's own network block takes bandwidth
 
     @property
@@ -76,6 +78,11 @@ class Deployment(Struct, frozen=True, omit_defaults=True):
     @property
     def has_ended(self) -> bool:
         return self.status in ("successful", "failed", "cancelled")
+
+    @property
+    def awaits_promotion(self) -> bool:
+        waiting = (each.canaries and not each.promoted for each in self.groups.values())
+        return self.status == "running" and any(waiting)
 
     def promoted_version(self, group: str) -> int | None:
         """The group's last job version, up to this one, that was promoted or needed no canaries."""

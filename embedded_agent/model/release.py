@@ -103,6 +103,7 @@ class Release(Struct, frozen=True):
     affinity_and_spread_update_in_place = Since("1.10.0")
     update_in_place_keeps_cores = Since("1.10.1", enterprise="1.9.9 1.8.13")
     stops_system_work_on_ineligible_nodes = Since("1.11.0")
+    caps_placements_at_count = Since("1.11.0")
     leaves_stopped_batch_work_unreplaced = Since("1.11.0")
     drained_batch_work_keeps_its_place = Since("2.0.4", enterprise="1.11.8 1.10.14")
     scale_down_stops_failed_allocations = Since("2.0.4")

@@ -33,11 +33,15 @@ def _short_groups(job: Job, allocations: list[Allocation]) -> tuple[str, ...]:
         return ()
     served: dict[str, set[str]] = {}
     for each in allocations:
-        ended_for_good = (
-            job.runs_to_completion and each.desired != "evict" and each.status != "lost"
-        )
-        awaits_restart = each.desired == "run" and each.status == "failed" and not each.replaced
-        current = each.job_version == job.version
-        if (current and (each.live or ended_for_good)) or (awaits_restart and job.type != "batch"):
+        if _keeps_its_place(job, each):
             served.setdefault(each.group, set()).add(each.name)
     return tuple(each.name for each in job.groups if len(served.get(each.name, ())) < each.count)
+
+
+def _keeps_its_place(job: Job, allocation: Allocation) -> bool:
+    is_current = allocation.job_version == job.version
+    if job.runs_to_completion:
+        return is_current and allocation.desired != "evict" and allocation.status != "lost"
+    if (allocation.desired, allocation.status) == ("run", "failed"):
+        return not allocation.replaced
+    return is_current and allocation.live

@@ -1,14 +1,16 @@
 """One run of a draft: waves of evaluations, until nothing more happens."""
 
+import math
 from collections.abc import Callable, Iterator
 
 from embedded_agent.model import cpuset
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job, JobKey
+from embedded_agent.model.node import Node
 from embedded_agent.scheduler.rollout.drain import Drainer
 from embedded_agent.scheduler.rollout.evaluation import Rollout
 from embedded_agent.scheduler.rollout.queue import Cause, Queue
-from embedded_agent.scheduler.rollout.waiting import WaitingJobs
+from embedded_agent.scheduler.rollout.waiting import WaitingJobs, jobs_told_of
 from embedded_agent.scheduler.staging import Stage
 from embedded_agent.scheduler.world import World
 
@@ -36,15 +38,24 @@ class Run:
         drainer = Drainer(self.world, draining, self._drain)
         # Either a job's change or the drain of its nodes may be the first to act.
         self.races_a_drain = any(each.job in stage.jobs for each in draining)
-        if self.races_a_drain and self._jumbled:
-            self._play_wave([self.rollouts[key] for key in stage.jobs])
+        if self.races_a_drain:
+            self._play_wave([self.rollouts[key] for key in stage.jobs if self._precedes_drain(key)])
         drainer.begin()
         self._play(drainer)
-        self.undrained, self.drains_by_lot = drainer.remaining(), drainer.by_lot
+        self.undrained = drainer.remaining()
+        # Whether it was a matter of chance which allocations were moved first, or stopped.
+        self.by_lot = drainer.by_lot or self.world.by_lot
 
     @property
     def queues(self) -> list[Queue]:
         return [queue for each in self.rollouts.values() for queue in each.queues.values()]
+
+    def _precedes_drain(self, key: JobKey) -> bool:
+        """Canaries that already wait are promoted first. For the rest, chance decides."""
+        stage = self.stage
+        return self._jumbled or (
+            key in stage.promoted and stage.jobs[key] is stage.state.jobs.get(key)
+        )
 
     def _begin(self) -> list[Allocation]:
         """Displace what has to go at once, and return what a drain has to move."""
@@ -60,7 +71,16 @@ class Run:
             elif node.drain:
                 draining.append(each)
         self._wake([node.id for node in stage.nodes.values() if node.accepts_work])
+        if world.rules.quirks:
+            for job in jobs_told_of(world, list(filter(self._is_news, stage.nodes.values()))):
+                self._rollout(job)
         return draining
+
+    def _is_news(self, node: Node) -> bool:
+        before = self.stage.state.nodes.get(node.id)
+        if before is None or before.status != node.status:
+            return True
+        return node.accepts_work and not before.accepts_work
 
     def _affected(self) -> Iterator[Allocation]:
         """A drain or loss from before the draft is followed only for the draft's own jobs."""
@@ -76,37 +96,57 @@ class Run:
         while True:
             if self._should_stop and self._should_stop():
                 raise Stopped
-            drainer.step()
-            due = [each for each in self.rollouts.values() if each.is_due]
+            due = self._prompt()
+            if not due:
+                drainer.step()
+                due = [each for each in self.rollouts.values() if each.is_due]
             if not due and not drainer.pass_deadline():
                 return
             self._play_wave(due)
 
+    def _prompt(self) -> list[Rollout]:
+        """Those that wait for room get it before a next wave is healthy or a drain moves on."""
+        if self._jumbled or not self._actions_seen:
+            return []
+        return [each for each in self.rollouts.values() if each.is_prompt]
+
     def _play_wave(self, due: list[Rollout]) -> None:
         world = self.world
-        for position, rollout in enumerate(self._in_order(due)):
-            if position:
-                world.let_stop_slowly()
-            rollout.evaluate(self._displace)
-        world.end_wave()
+        self._evaluate(due)
+        # The evicted are evaluated at once, while all that was stopped still holds its room.
+        while world.rules.quirks and not self._jumbled and (evicted := self._evicted()):
+            world.let_stop_slowly()
+            self._evaluate(evicted)
+        world.finish_stopping()
+        for rollout in self.rollouts.values():
+            rollout.promote_if_ready()
         ended = [each for each in world.actions[self._actions_seen :] if each.kind != "update"]
         self._wake(list({each.old.node_id: None for each in ended if each.old}))
         self._actions_seen = len(world.actions)
 
+    def _evicted(self) -> list[Rollout]:
+        return [each for each in self.rollouts.values() if each.was_evicted]
+
+    def _evaluate(self, due: list[Rollout]) -> None:
+        for position, rollout in enumerate(self._in_order(due)):
+            if position:
+                self.world.let_stop_slowly()
+            rollout.evaluate(self._displace)
+        self.world.end_wave()
+
     def _in_order(self, due: list[Rollout]) -> list[Rollout]:
-        """The draft's order at first. Then those that wait for room get it before a next wave."""
-        if len(due) == 1:
+        """Priority and then age decide, except that the draft's jobs begin in the draft's order."""
+        if len(due) <= 1:
             return due
         staged = [each for each in due if each.job.key in self.stage.jobs]
         self.world.rng.shuffle(due)
         if self._jumbled:
             return due
-        if self.world.wave == 1:
-            due.sort(key=lambda each: -each.job.priority)
-            return staged + [each for each in due if each not in staged]
-        return sorted(
-            due, key=lambda each: (each in staged and not each.is_blocked, -each.job.priority)
-        )
+        due.sort(key=_place_in_broker)
+        if self.world.wave > 1:
+            return due
+        woken = [each for each in due if each.is_prompt and each not in staged]
+        return woken + staged + [each for each in due if each not in woken and each not in staged]
 
     def _rollout(self, job: Job) -> Rollout:
         if (key := job.key) not in self.rollouts:
@@ -114,8 +154,9 @@ class Run:
         return self.rollouts[key]
 
     def _wake(self, node_ids: list[str]) -> None:
-        for job in self._waiting_jobs.woken_by(node_ids, self.rollouts) if node_ids else ():
-            self._rollout(job)
+        if node_ids:
+            for job in self._waiting_jobs.woken_by(node_ids, self.rollouts):
+                self._rollout(job)
 
     def _drain(self, allocation: Allocation, reason: str) -> None:
         self._remove(allocation, "drain", reason)
@@ -129,3 +170,10 @@ class Run:
             self._rollout(job).displace(allocation, cause, reason)
         elif cause != "eviction":
             self.world.record("stop", allocation, None, reason, certain=True)
+
+
+def _place_in_broker(rollout: Rollout) -> tuple[int, float]:
+    blocked = rollout.blocked_evaluation
+    if blocked and rollout.is_prompt and not rollout.was_evicted:
+        return -blocked.priority, blocked.create_index
+    return -rollout.job.priority, math.inf

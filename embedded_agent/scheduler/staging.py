@@ -35,10 +35,9 @@ class Stage:
     """Every simulated run of a draft starts from the same stage, and leaves it as it is."""
 
     state: ClusterState
-    promote_all: bool = False
     nodes: dict[str, Node] = field(default_factory=dict)  # only those changed or added
     jobs: dict[JobKey, Job] = field(default_factory=dict)  # to evaluate, in the draft's order
-    promoted: set[JobKey] = field(default_factory=set)
+    promoted: set[JobKey] = field(default_factory=set)  # as soon as their canaries run
     abandoned: set[JobKey] = field(default_factory=set)  # their deployments are failed, and stay
     purged: set[JobKey] = field(default_factory=set)
     repaired: list[str] = field(default_factory=list)  # nodes
@@ -98,11 +97,13 @@ class Stage:
 
 
 def stage(state: ClusterState, draft: Draft) -> Stage:
-    staged = Stage(state, draft.promote)
+    staged = Stage(state)
     for change in draft.changes:
         if isinstance(change, changes.FailDeployment):
             _require_failable(change, draft, state)
         _apply(staged, change)
+    if draft.promote:
+        _promote_all(staged)
     for key in sorted(state.job_keys()):
         stopping, short_groups = backlog(state, key)
         if stopping:
@@ -110,6 +111,15 @@ def stage(state: ClusterState, draft: Draft) -> Stage:
         if short_groups:
             staged.short[key] = short_groups
     return staged
+
+
+def _promote_all(staged: Stage) -> None:
+    """The draft's jobs, or if it runs none, every job whose canaries wait."""
+    if all(job.stopped for job in staged.jobs.values()):
+        for key, deployment in staged.state.deployments.items():
+            if deployment.awaits_promotion and key in staged.state.jobs:
+                staged.jobs[key] = staged.job(key)
+    staged.promoted |= staged.jobs.keys()
 
 
 def _is_up(state: ClusterState, node_id: str) -> bool:

@@ -1,7 +1,7 @@
 """The cluster during one simulated run: a state, and whatever the run has changed in it."""
 
 from collections.abc import Iterator
-from itertools import filterfalse
+from itertools import count, filterfalse
 from random import Random
 
 from msgspec import structs
@@ -51,6 +51,8 @@ class World:
         self.removed: dict[str, Allocation] = {}
         self.freed: list[str] = []  # every node on which room has appeared, in order
         self.stops = 0  # grows whenever room has appeared for good
+        self.by_lot = False  # whether Nomad's choice of what to stop was a matter of chance
+        self.next_index = count(stage.state.index + 1).__next__
         self._censuses: dict[JobKey, Census] = {}
         self._just_stopped: list[Allocation] = []
         self._stopping = list(stage.stopping)
@@ -76,22 +78,24 @@ class World:
             census = self._censuses[key] = Census(roll, self.stage.node)
         return census
 
-    def candidates(self, needs: Feasibility) -> Candidates:
+    def candidates(self, feasibility: Feasibility) -> Candidates:
         """Worked out once for the state's nodes, then mended for the few that the draft changes."""
         state, changed = self.state, self.stage.nodes
-        found = state.from_nodes(needs.key, lambda: needs.candidates(state.nodes.values()))
+        found = state.from_nodes(
+            feasibility.key, lambda: feasibility.candidates(state.nodes.values())
+        )
         if not changed:
             return found
-        if needs.key not in self.stage.candidates:
-            was = needs.candidates(filter(None, map(self.state.nodes.get, changed)))
-            now = needs.candidates(changed.values())
+        if feasibility.key not in self.stage.candidates:
+            was = feasibility.candidates(filter(None, map(self.state.nodes.get, changed)))
+            now = feasibility.candidates(changed.values())
             kept = tuple(filterfalse(was.ids.__contains__, found.ordered))
-            self.stage.candidates[needs.key] = Candidates(
+            self.stage.candidates[feasibility.key] = Candidates(
                 found.ids - was.ids | now.ids,
                 kept + now.ordered,
                 found.in_scope - was.in_scope + now.in_scope,
             )
-        return self.stage.candidates[needs.key]
+        return self.stage.candidates[feasibility.key]
 
     def add(self, allocations: list[Allocation], census: Census) -> None:
         """Put new allocations of one job on their nodes."""
@@ -147,6 +151,24 @@ class World:
         self.release(allocation)
         self.record("stop", allocation, None, reason, certain)
 
+    def take_back(self, action: Action) -> None:
+        """Undo a stop or an update in place."""
+        assert action.old
+        self.actions = [each for each in self.actions if each is not action]
+        if action.new:
+            self.release(action.new)
+        else:
+            self._just_stopped.remove(action.old)
+            self.stops -= 1
+        self.hold(action.old)
+
+    def draw(self, allocations: list[Allocation], wanted: int) -> list[Allocation]:
+        """So many of them, for where Nomad takes them in no set order."""
+        if not 0 < wanted < len(allocations):
+            return allocations[:wanted]
+        self.by_lot = True
+        return self.rng.sample(allocations, wanted)
+
     def let_stop_slowly(self) -> None:
         """Tasks take a while to end, so only the evaluation that stops them has their room."""
         if self.rules.quirks:
@@ -156,11 +178,13 @@ class World:
                 self._stopping.append(stopping)
         self._just_stopped.clear()
 
-    def end_wave(self) -> None:
+    def finish_stopping(self) -> None:
         for each in self._stopping:
             self._free(each)
         self.stops += len(self._stopping)
         self._stopping.clear()
         self._just_stopped.clear()
+
+    def end_wave(self) -> None:
         if self.actions and self.actions[-1].wave == self.wave:
             self.wave += 1

@@ -11,6 +11,7 @@ import os
 import random
 import shutil
 import socket
+import struct
 import subprocess
 import tempfile
 import time
@@ -82,6 +83,7 @@ telemetry {{
 }}
 """
 CNI_PLUGINS = ("bridge", "firewall", "host-local", "loopback", "portmap")
+YEAR_1_TO_1970_S = 62_135_596_800
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
@@ -398,17 +400,36 @@ class Lab:
         """Report one allocation's client status, such as `failed`."""
         self._report([(alloc, status)])
 
+    def crash(self, alloc_id: str, node_id: str) -> None:
+        """A healthy allocation fails, so long ago that any reschedule delay has passed."""
+        seconds = int(time.time()) - 2 * 3600 + YEAR_1_TO_1970_S
+        finished = struct.pack(">Bqih", 1, seconds, 0, -1)  # Go's binary form of a UTC time
+        update = {
+            "ID": alloc_id,
+            "NodeID": node_id,
+            "ClientStatus": "failed",
+            "DeploymentStatus": {"Healthy": True},
+            "TaskStates": {"main": {"State": "dead", "Failed": True, "FinishedAt": finished}},
+        }
+        self._send_updates([update])
+
     def _report(self, updates: list[tuple[Json, str]]) -> None:
-        by_node: dict[str, list[Json]] = defaultdict(list)
-        for alloc, status in updates:
-            by_node[alloc["NodeID"]].append(
+        self._send_updates(
+            [
                 {
                     "ID": alloc["ID"],
                     "NodeID": alloc["NodeID"],
                     "ClientStatus": status,
                     "DeploymentStatus": {"Healthy": status != "failed"},
                 }
-            )
+                for alloc, status in updates
+            ]
+        )
+
+    def _send_updates(self, updates: list[Json]) -> None:
+        by_node: dict[str, list[Json]] = defaultdict(list)
+        for update in updates:
+            by_node[update["NodeID"]].append(update)
         # The server answers this call only after a 50 ms batching window, so each
         # node gets a connection of its own and up to 50 are in flight at once.
         nodes = list(by_node)

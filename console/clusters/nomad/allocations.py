@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import lru_cache
 from sys import intern
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import Raw, field
@@ -80,6 +80,10 @@ class _Reschedules(Record, frozen=True):
     last_reschedule: str = ""
 
 
+class _Transition(Record, frozen=True):
+    migrate_disable_placement: bool | None = None
+
+
 class _Held(NamedTuple):
     cpu_mhz: int
     memory_mb: int
@@ -103,6 +107,7 @@ class AllocationRecord(Record, frozen=True):
     allocated_resources: _Resources | None = None
     deployment_status: _Health | None = None
     create_time: int = 0
+    desired_transition: _Transition | None = None
     followup_eval_id: str = ""
     reschedule_tracker: _Reschedules | None = None
 
@@ -143,14 +148,17 @@ class AllocationRecord(Record, frozen=True):
             health.canary,
             bool(self.next_allocation),
             self.create_time / 1e9,
-            self.client_status == "failed" and self._awaits_reschedule(),
+            self._reschedule(),
+            bool(self.desired_transition and self.desired_transition.migrate_disable_placement),
             mbits=mbits,
         )
 
-    def _awaits_reschedule(self) -> bool:
-        """Either its delay has not passed, or its successor found no room."""
-        tracker = self.reschedule_tracker or _Reschedules()
-        return bool(self.followup_eval_id) or tracker.last_reschedule == "no placement"
+    def _reschedule(self) -> Literal["", "delayed", "blocked"]:
+        if self.client_status != "failed":
+            return ""
+        if self.reschedule_tracker and self.reschedule_tracker.last_reschedule == "no placement":
+            return "blocked"
+        return "delayed" if self.followup_eval_id else ""
 
 
 _job_key = lru_cache(maxsize=1024)(JobKey)

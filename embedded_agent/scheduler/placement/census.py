@@ -155,6 +155,8 @@ def limits(job: Job, group: TaskGroup, census: Census) -> tuple[Limit, ...]:
             if each.operator == "distinct_property":
                 most = int(each.right) if each.right.isdecimal() else 1
                 found.append(Limit(each.left, most, census.tally(each.left, among)))
+            elif job.on_every_node:
+                continue  # Nomad's system scheduler does not check distinct_hosts
             elif each.operator == "distinct_hosts" and each.right.lower() not in _OFF:
                 found.append(Limit(HOST, 1, census.tally(HOST, among)))
     return tuple(found)

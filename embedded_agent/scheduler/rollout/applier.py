@@ -1,72 +1,95 @@
 """One evaluation's orders are put on nodes, checked as the leader would, and recorded."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from msgspec import structs
 
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job
 from embedded_agent.model.plan import Action
+from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement.placer import Choice, Placer
-from embedded_agent.scheduler.placement.preemption import Eviction
 from embedded_agent.scheduler.rollout.queue import Cause, Order, Placement, Queue
 from embedded_agent.scheduler.world import World
 
 Displace = Callable[[Allocation, Cause, str], None]
+_SERVICE_ATTEMPTS, _BATCH_ATTEMPTS = 5, 2  # with no progress, before an evaluation fails
 
 
 class PlanApplier:
-    def __init__(self, world: World, job: Job, queues: list[Queue], on_eviction: Displace) -> None:
-        self.world, self.job, self._on_eviction = world, job, on_eviction
-        self._queues = {queue.group.name: queue for queue in queues}
+    """The leader takes or rejects all that a plan does to one node."""
 
-    def place(self) -> bool:
-        """The leader rejects what overfills a node. False if the scheduler tires of trying."""
-        fruitless = 0
+    def __init__(self, world: World, job: Job, queues: Mapping[str, Queue]) -> None:
+        self._world, self._job, self._queues = world, job, queues
+        self._thrown_away: list[Action] = []  # stops and updates in place, on rejected nodes
+
+    def apply(self, queues: list[Queue], first_action: int, on_eviction: Displace) -> bool:
+        """False if the evaluation fails. Its actions are the world's from `first_action` on."""
+        attempts = _BATCH_ATTEMPTS if self._job.runs_to_completion else _SERVICE_ATTEMPTS
+        fruitless, rejections = 0, []
         while True:
-            for queue in self._queues.values():
-                for placer in queue.placers.values():
-                    placer.begin_evaluation()
-            placements = self._attempt()
-            accepted, rejected = self._check(placements)
+            placements = self._attempt(queues)
+            nodes = self._rejected_nodes(placements, first_action)
+            accepted = [each for each in placements if each.choice.node.id not in nodes]
+            rejected = [each for each in placements if each.choice.node.id in nodes]
             for placement in reversed(rejected):
-                self._undo(placement)
-            self._record(accepted)
-            fruitless = 0 if accepted else fruitless + 1
+                self._undo(placement, nodes)
+            self._record(accepted, on_eviction)
+            for queue in queues:
+                queue.finish()
             if not rejected:
                 return True
-            if fruitless == (2 if self.job.runs_to_completion else 5):
-                self._attempt(hopeless=True)
+            rejections.append(nodes)
+            fruitless = 0 if accepted else fruitless + 1
+            if fruitless == attempts:
+                for placement in rejected:
+                    self._queues[placement.allocation.group].give_up(placement.order)
+                self._throw_away(first_action, set.intersection(*rejections))
                 return False
 
-    def _attempt(self, hopeless: bool = False) -> list[Placement]:
-        placements, queues = [], self._queues.values()
+    def submit_again(self) -> None:
+        """Each evaluation begins with what the leader threw away in the last."""
+        world = self._world
+        for action in self._thrown_away:
+            if (old := action.old) and old.id in world.census(old.job).of(old.group):
+                world.release(old)
+                if action.new:
+                    world.hold(action.new)
+                world.record(action.kind, old, action.new, action.reason)
+        self._thrown_away.clear()
+
+    def _attempt(self, queues: list[Queue]) -> list[Placement]:
         for queue in queues:
-            placements += self._one_by_one(queue, queue.replacements(), hopeless)
+            queue.prepare()
+            for placer in queue.placers.values():
+                placer.begin_evaluation()
+        placements = []
         for queue in queues:
-            if not hopeless and (together := queue.unopposed()):
-                placements += self._land(queue, queue.placer, together)
-            placements += self._one_by_one(queue, queue.new_orders(), hopeless)
+            placements += self._one_by_one(queue, queue.replacements())
+        for queue in queues:
+            if together := queue.unopposed():
+                placements += self._place(queue, queue.placer, together)
+            placements += self._one_by_one(queue, queue.new_orders())
         return placements
 
-    def _one_by_one(self, queue: Queue, orders: Iterator[Order], hopeless: bool) -> list[Placement]:
+    def _one_by_one(self, queue: Queue, orders: Iterator[Order]) -> list[Placement]:
         placements = []
         for order in orders:
             if order.kind == "replace" and order.previous:
-                self.world.release(order.previous)
-            placer, choice = (None, None) if hopeless else queue.choose(order)
-            if placer and choice:
-                for victim in choice.eviction.victims if choice.eviction else ():
-                    self.world.release(victim)
-                placements += self._land(queue, placer, [(order, choice)])
-            else:
+                self._world.release(order.previous)
+            placer, choice = queue.choose(order)
+            if choice is None:
                 queue.fail(order)
+                continue
+            for victim in _victims(choice):
+                self._world.release(victim)
+            placements += self._place(queue, placer, [(order, choice)])
         return placements
 
-    def _land(
+    def _place(
         self, queue: Queue, placer: Placer, chosen: list[tuple[Order, Choice]]
     ) -> list[Placement]:
-        new_id, demand, placements = self.world.new_id, placer.demand, []
+        new_id, request, placements = self._world.new_id, placer.demand, []
         for order, choice in chosen:
             grant = choice.grant
             allocation = Allocation(
@@ -77,8 +100,8 @@ class PlanApplier:
                 choice.node.id,
                 placer.job.version,
                 grant.cpu_mhz,
-                demand.memory_mb,
-                demand.disk_mb,
+                request.memory_mb,
+                request.disk_mb,
                 grant.cores,
                 grant.ports,
                 grant.devices,
@@ -87,44 +110,54 @@ class PlanApplier:
             if order.canary:
                 allocation = structs.replace(allocation, canary=True)
             placements.append(Placement(order, choice, allocation))
-        self.world.add([each.allocation for each in placements], queue.census)
+        self._world.add([each.allocation for each in placements], queue.census)
         return placements
 
-    def _check(self, placements: list[Placement]) -> tuple[list[Placement], list[Placement]]:
-        """The accepted and the rejected. Only too small an eviction can overfill a node."""
-        usages = [
-            self.world.usage[each.choice.node.id] for each in placements if each.choice.eviction
-        ]
-        overfull = {
-            usage.node.id
-            for usage in usages
-            if min(usage.free_mhz, usage.free_memory_mb, usage.free_disk_mb) < 0
-        }
-        if not overfull:
-            return placements, []
-        if self.job.all_at_once:
-            return [], placements
-        return (
-            [each for each in placements if each.choice.node.id not in overfull],
-            [each for each in placements if each.choice.node.id in overfull],
-        )
+    def _rejected_nodes(self, placements: list[Placement], first_action: int) -> set[str]:
+        """Only too small an eviction can overfill a node."""
+        world = self._world
+        cleared = {each.choice.node.id for each in placements if each.choice.eviction}
+        overfull = {each for each in cleared if self._is_overfull(world.usage[each])}
+        if not (overfull and self._job.all_at_once):
+            return overfull
+        earlier = (action.old for action in world.actions[first_action:])
+        ended = filter(None, (*earlier, *(each.order.previous for each in placements)))
+        return {each.choice.node.id for each in placements} | {each.node_id for each in ended}
 
-    def _undo(self, placement: Placement) -> None:
-        order, eviction = placement.order, placement.choice.eviction
-        self.world.release(placement.allocation)
-        for victim in eviction.victims if eviction else ():
-            self.world.hold(victim)
-        if order.kind == "replace" and order.previous:
-            self.world.hold(order.previous)
+    def _is_overfull(self, usage: Usage) -> bool:
+        """Unlike the scheduler, the leader leaves out what is stopping."""
+        staying = [each for each in usage.allocations if each.desired == "run"]
+        if len(staying) < len(usage.allocations):
+            usage = Usage.of(usage.node, staying, self._world.rules)
+        return min(usage.free_mhz, usage.free_memory_mb, usage.free_disk_mb) < 0
+
+    def _undo(self, placement: Placement, rejected_nodes: set[str]) -> None:
+        world, order = self._world, placement.order
         queue = self._queues[placement.allocation.group]
         queue.unordered = True
+        world.release(placement.allocation)
+        for victim in _victims(placement.choice):
+            world.hold(victim)
+        if order.kind == "replace" and order.previous:
+            if order.previous.node_id not in rejected_nodes:
+                reason = f"{order.reason}: it is stopped, and its replacement is rejected"
+                world.record("stop", order.previous, None, reason)
+                return
+            world.hold(order.previous)
         queue.retry(order)
 
-    def _record(self, placements: list[Placement]) -> None:
-        world = self.world
+    def _throw_away(self, first_action: int, node_ids: set[str]) -> None:
+        for action in self._world.actions[first_action:]:
+            old = action.old
+            if old and old.node_id in node_ids and action.kind in ("stop", "update"):
+                self._world.take_back(action)
+                self._thrown_away.append(action)
+
+    def _record(self, placements: list[Placement], on_eviction: Displace) -> None:
+        world = self._world
         for placement in placements:
             order, choice, new = placement.order, placement.choice, placement.allocation
-            node = choice.node
+            node, queue = choice.node, self._queues[new.group]
             if order.kind == "place":  # as `World.record` would, for the commonest case
                 placement.action = Action(
                     "place", world.wave, None, new, None, node, order.reason, False, choice.scores
@@ -135,13 +168,21 @@ class PlanApplier:
                 placement.action = world.record(
                     order.kind, order.previous, new, reason, scores=choice.scores
                 )
-            self._queues[new.group].placements.append(placement)
+            queue.placements.append(placement)
+            if order.previous:
+                queue.note_successor(order.previous, new)
             if choice.eviction:
-                self._record_evictions(placement, choice.eviction)
+                self._record_evictions(placement, on_eviction)
 
-    def _record_evictions(self, placement: Placement, eviction: Eviction) -> None:
-        for victim, priority in zip(eviction.victims, eviction.priorities, strict=True):
-            why = f"preempted by {self.job.id} (priority {self.job.priority} over {priority})"
+    def _record_evictions(self, placement: Placement, on_eviction: Displace) -> None:
+        job, choice = self._job, placement.choice
+        assert choice.eviction
+        for victim, priority in zip(_victims(choice), choice.eviction.priorities, strict=True):
             if victim.desired == "run":  # one that is stopping anyway loses nothing
-                placement.evictions += (self.world.record("evict", victim, None, why),)
-                self._on_eviction(victim, "eviction", f"evicted from {placement.choice.node.name}")
+                why = f"preempted by {job.id} (priority {job.priority} over {priority})"
+                placement.evictions += (self._world.record("evict", victim, None, why),)
+                on_eviction(victim, "eviction", f"evicted from {choice.node.name}")
+
+
+def _victims(choice: Choice) -> tuple[Allocation, ...]:
+    return choice.eviction.victims if choice.eviction else ()

@@ -1,31 +1,37 @@
-"""The queue of a service or batch group, which wants a number of allocations on any nodes."""
+"""The queue of a service or batch group: which orders each evaluation gives, and in which turn."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
-from itertools import chain, count, filterfalse, islice
+from itertools import chain, count, islice
 
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job, Reschedule, TaskGroup
 from embedded_agent.scheduler.placement.placer import Choice, Placer
+from embedded_agent.scheduler.rollout.downgrade import downgraded_placer, successor_job
+from embedded_agent.scheduler.rollout.headcount import Headcount
+from embedded_agent.scheduler.rollout.history import DRAINED_BATCH, History
+from embedded_agent.scheduler.rollout.promotion import promote
 from embedded_agent.scheduler.rollout.queue import Cause, Order, Queue
 from embedded_agent.scheduler.rollout.reconcile import Outdated, classify, update_in_place
+from embedded_agent.scheduler.rollout.surplus import stop_surplus, surplus_of
 from embedded_agent.scheduler.world import World
 
 
 class CountedQueue(Queue):
     def __init__(self, world: World, job: Job, group: TaskGroup) -> None:
         super().__init__(world, job, group)
-        self._moving: deque[Order] = deque()  # stopped by this evaluation, placed or not
-        self._vacancies: deque[Order] = deque()
-        self._reschedules: deque[Order] = deque()  # of failed ones; no deployment holds them back
-        self._canary_orders: deque[Order] = deque()
-        self._absent: list[Allocation] = []  # they keep their place in the count without running
-        self._abandoned = 0  # of the absent, those that this run has cut short
-        self._forgotten = 0  # of the absent, those whose awaited successor will not come
+        self._headcount = Headcount(self)
+        self._unjudged: list[Allocation] = []  # of older versions
+        self._unhealthy: list[Allocation] = []  # in its deployment
+        self._outdated_failures: set[str] = set()  # failed allocations that a wave replaces
+        self._forgotten = 0  # see `History`
         self._canary_indexes: set[int] = set()
+        self._shared_indexes: set[int] = set()  # two allocations may have one of these
+        self._why_vacant: dict[int, str] = {}  # by index
+        # Of the current attempt:
         self._stuck: Order | None = None
-        self._budget = self._landed_before = 0
-        self._old_placers: dict[int, Placer] = {}
+        self._budget = 0
+        self._downgraded: dict[int, Placer] = {}  # by job version
 
     def open(self) -> None:
         old = self.census.not_of_version(self.group.name, self.job.version)
@@ -33,94 +39,83 @@ class CountedQueue(Queue):
         for each in old:
             if each.canary:
                 self.world.stop(each, "a canary of an earlier version")
-        for each in self.canaries if self.halted == "failed" else ():
-            self.world.stop(each, "a canary of a failed deployment")
-        self._note_history()
-        self.outdated += [each for each in judged if each.reason]
-        self.begin_canaries(0)  # those of a deployment under way are no surplus
-        first_stop = len(self.world.actions)
-        self._stop_surplus()
-        kept = [each for each, reason in judged if not reason and each.id in self.live]
-        if kept:
-            spared = all(each.certain for each in self.world.actions[first_stop:])
-            update_in_place(self.world, self.placer, kept, spared)
-        self.next_outdated()
+        if self.halted == "failed":
+            for each in self.canaries:
+                self.world.stop(each, "a canary of a failed deployment")
+        history = History(self, self._headcount)
+        self._forgotten = history.forgotten
+        self.unordered |= len(self._headcount.reschedules) > 1
+        self._note_deployment()
+        self.begin_canaries(0)  # those of a deployment under way
+        if not self.canaries_wanted:
+            promote([self])  # a canary of no such deployment counts as any other allocation
+        self._update(judged + history.outdated)
         self.begin_canaries(self.update.canary if self.update.max_parallel else 0)
+
+    def _note_deployment(self) -> None:
+        current = [each for each in self.history() if each.job_version == self.job.version]
+        self.ended_canaries += sum(each.canary and each.healthy is True for each in current)
         self._canary_indexes = {each.index for each in self.canaries}
-        self.unordered |= len({each.index for each in old}) < len(old)
+        if self.progress and self.progress.unhealthy:
+            holders = self._headcount.holders()
+            unhealthy = (each for each in holders if each.healthy is False)
+            self._unhealthy = [each for each in unhealthy if each.job_version == self.job.version]
 
-    def _note_history(self) -> None:
-        job, ended = self.job, []
-        for each in self.history():
-            if (each.desired, each.status) == ("run", "unknown"):
-                self._note_unknown(each)
-            elif each.desired == "run" and not (each.replaced or each.canary):
-                ended.append(each)
-        # Where names repeat, the older are left from a job of the same ID that was purged.
-        taken = {a.index for a in self.live.values() if not a.canary} if ended else set()
-        for each in sorted(ended, key=lambda each: -each.created_at):
-            if each.index in taken or (job.runs_to_completion and each.job_version != job.version):
-                continue
-            taken.add(each.index)
-            if each.status == "failed":
-                self._note_failed(each)
-            elif each.status == "complete" and job.runs_to_completion:
-                self._absent.append(each)
-        self.unordered |= len(self._vacancies) + len(self._reschedules) > 1
-
-    def _note_unknown(self, unknown: Allocation) -> None:
-        """Even with a successor it counts as there, though never as one too many."""
-        self.disconnected += 1
-        self.given_up = "a disconnected allocation keeps its place"
-        disconnect, outdated = self.group.disconnect, self._needs_replacing(unknown)
-        order = Order(unknown.index, "its predecessor is disconnected", previous=unknown)
-        if not outdated:
-            self._absent.append(unknown)
-        if unknown.replaced or not (outdated or not disconnect or disconnect.replace):
+    def _update(self, judged: list[Outdated]) -> None:
+        """Stop the surplus, update in place what can stay, and queue the rest to be replaced."""
+        first_stop = len(self.world.actions)
+        stop_surplus(self, self._headcount, self._canary_indexes)
+        if not judged:
             return
-        if outdated or unknown.job_version == self.job.version:
-            self._reschedules.append(order)
-        else:
-            self._forgotten += 1
-            self.given_up = "updating a disconnected allocation in place cancels its replacement"
+        if kept := [each for each, reason in judged if not reason and each.id in self.live]:
+            spared = all(each.certain for each in self.world.actions[first_stop:])
+            update_in_place(self.world, self.placer, kept, spared and not self.placements)
+        outdated = [*self.outdated, *(each for each in judged if each.reason)]
+        self.outdated = deque(sorted(outdated, key=lambda each: each.allocation.index))
+        self.next_outdated()
+        self._note_shared_indexes()
 
-    def _needs_replacing(self, ended: Allocation) -> bool:
-        return ended.job_version != self.job.version and self.world.stage.why_replaced(ended) != ""
+    def _note_shared_indexes(self) -> None:
+        holders = list(self._headcount.holders())
+        if len({each.name for each in holders}) < len(holders):
+            indexes = Counter(each.index for each in holders)
+            self._shared_indexes |= {index for index, times in indexes.items() if times > 1}
 
-    def _note_failed(self, failed: Allocation) -> None:
-        """The policy is that of its own version, as nothing updates it in place."""
-        current = failed.job_version == self.job.version
-        group = (self.world.job_of(failed) or self.job).group(failed.group) or self.group
-        order = Order(failed.index, "its predecessor is failed", previous=failed)
-        if group.reschedule and group.reschedule.unlimited:
-            (self._vacancies if current and self.halted else self._reschedules).append(order)
-        elif self._needs_replacing(failed):
-            self._vacancies.append(order)
-        else:
-            self._absent.append(failed)
-            self.failed_for_good += 1
-            self.given_up = "a failed allocation that is not rescheduled keeps its place"
+    def still_counts(self, allocation: Allocation) -> bool:
+        return self._headcount.holds_place(allocation)
 
     def displace(self, allocation: Allocation, cause: Cause, reason: str) -> None:
-        self.unordered |= self.displaced or bool(self._vacancies)
+        headcount, is_first = self._headcount, not self.displaced
+        self.unordered |= not is_first or bool(headcount.reschedules)
         self.displaced = True
-        if cause == "eviction":
-            if not allocation.canary:
-                self._vacancies.append(Order(allocation.index, reason))
-        elif (why := self._why_not_replaced(cause)) or allocation.canary:
+        if allocation.canary:
+            self.ended_canaries += allocation.job_version == self.job.version
+            if cause != "eviction":
+                self.world.record("stop", allocation, None, reason, certain=cause == "loss")
+        elif cause == "eviction":
+            self._why_vacant[allocation.index] = reason
+        elif why := self._why_not_replaced(cause):
             self.world.record("stop", allocation, None, reason, certain=cause == "loss")
-            if not allocation.canary:
-                self._absent.append(allocation)
-                self.given_up, self._abandoned = why, self._abandoned + 1
+            self.given_up = why
+            for_good = cause == "drain" and self.world.rules.drained_batch_work_keeps_its_place
+            if for_good or cause == "loss":
+                headcount.absent[allocation.id] = allocation
+            else:
+                headcount.cut_short.append(allocation)
         else:
-            self._moving.append(Order(allocation.index, reason, "migrate", allocation))
+            orders = headcount.lost if cause == "loss" else headcount.migrating
+            orders.append(Order(allocation.index, reason, "migrate", allocation))
+            # A promoted canary that moves during its deployment takes the lowest free index.
+            self.may_rename |= bool(self.progress and self.progress.promoted)
+            if is_first:
+                self._note_shared_indexes()
 
     def _why_not_replaced(self, cause: Cause) -> str:
         rules, disconnect = self.world.rules, self.group.disconnect
         if self.job.type == "batch" and rules.quirks and rules.leaves_stopped_batch_work_unreplaced:
             policy = self.group.reschedule or Reschedule()
             if cause == "drain":
-                return "batch work that a drain stops is not replaced until the job is run again"
+                return DRAINED_BATCH
             if cause == "request" and not (policy.attempts or policy.unlimited):
                 return "its reschedule block allows no attempts"
         if cause == "loss" and disconnect and not disconnect.replace:
@@ -128,156 +123,161 @@ class CountedQueue(Queue):
         return ""
 
     def prepare(self) -> None:
-        self._stuck, self._landed_before = None, len(self.placements)
-        self._stop_surplus()
-        if (missing := -self._surplus()) > 0:
-            reason = "waited for room" if self.key not in self.world.stage.jobs else "new"
-            self._vacancies += [Order(index, reason) for index in self._free_indexes(missing)]
-        if self.canaries_wanted and not self.halted:
-            self._order_canaries()
-        self._budget = self._wave_size()
+        self._downgraded.clear()
+        unjudged = [each for each in self._unjudged if each.id in self.live]
+        self._unjudged = []
+        self._update(classify(self.placer, unjudged) if unjudged else [])
+        self._stuck, self._budget = None, self._wave_size() - self.starting
+
+    @property
+    def _is_held_back(self) -> bool:
+        return bool(self.canaries_wanted or self.halted)
 
     def _wave_size(self) -> int:
-        if self.canaries_wanted or self.halted or (self.progress and self.progress.unhealthy):
+        if self._is_held_back or any(map(self.still_counts, self._unhealthy)):
             return 0
         if not self.update.max_parallel:
-            return len(self.outdated)
-        return self.update.max_parallel - len(self._vacancies) - len(self._reschedules)
-
-    def _surplus(self) -> int:
-        extra = len(self.canaries) if self.canaries_wanted else 0
-        coming = len(self._moving) + len(self._vacancies) + len(self._reschedules)
-        return len(self.live) - extra + len(self._absent) + coming - self.group.count
-
-    def _stop_surplus(self) -> None:
-        surplus = self._surplus()
-        while surplus > 0 and self._vacancies:
-            self._vacancies.pop()
-            surplus -= 1
-        if surplus > 0:
-            surplus -= sum(each.status == "unknown" for each in self._absent)
-        if surplus <= 0:
-            return
-        settled = [
-            each for each in self.live.values() if not (each.canary and self.canaries_wanted)
-        ]
-        sure = not self.placements  # or it depends on the canaries finding room
-        namesakes = [each for each in settled if self._is_shadowed(each)]
-        for each in namesakes[:surplus]:
-            self.world.stop(each, "its canary was promoted", sure and len(namesakes) <= surplus)
-        surplus -= len(namesakes)
-        while surplus > 0 and self._moving:
-            self._strand(self._moving.pop())
-            surplus -= 1
-        self._stop_highest([each for each in settled if not self._is_shadowed(each)], surplus, sure)
-
-    def _stop_highest(self, running: list[Allocation], surplus: int, sure: bool) -> None:
-        """A failed one keeps its place even so: if its name is due, any that runs goes instead."""
-        spared = [each for each in self._absent if each.live][: max(0, surplus)]
-        if spared:
-            self._absent = list(filterfalse(set(spared).__contains__, self._absent))
-            surplus -= len(spared)
-        ended = chain(self._absent, filter(None, (each.previous for each in self._reschedules)))
-        failed = {each.index for each in ended if not each.live}
-        names = {each.index for each in running}
-        sure = sure and len(names) == len(running)
-        due = set(sorted(names | failed, reverse=True)[:surplus] if sure else ())
-        for each in sorted(running, key=lambda each: -each.index)[: max(0, surplus)]:
-            self.world.stop(each, f"the count is now {self.group.count}", each.index in due)
-            self.unordered |= bool(failed) and each.index not in due
-
-    def _is_shadowed(self, allocation: Allocation) -> bool:
-        """Whether a promoted canary has taken its name."""
-        is_old = allocation.job_version != self.job.version
-        return is_old and not self.canaries_wanted and allocation.index in self._canary_indexes
-
-    def _free_indexes(self, wanted: int) -> list[int]:
-        taken = {each.index for each in chain(self.live.values(), self._absent)}
-        taken |= {order.index for order in chain(self._moving, self._vacancies, self._reschedules)}
-        return list(islice((index for index in count() if index not in taken), wanted))
-
-    def _order_canaries(self) -> None:
-        taken = {each.index for each in self.canaries} | {o.index for o in self._canary_orders}
-        missing = self.canaries_wanted - len(self.canaries) - len(self._canary_orders)
-        if missing > 0:
-            lowest = [each.index for each, _ in self.outdated if each.id in self.live]
-            unused = (index for index in count() if index not in lowest)
-            for index in islice((i for i in chain(lowest, unused) if i not in taken), missing):
-                self._canary_orders.append(Order(index, "a canary", canary=True))
-                self._canary_indexes.add(index)
+            return len(self.outdated) + self.starting
+        headcount = self._headcount
+        new = max(0, headcount.missing) + len(headcount.reschedules) + len(headcount.lost)
+        return self.update.max_parallel - new
 
     def replacements(self) -> Iterator[Order]:
         while self._budget > 0 and not self._stuck and self.next_outdated():
             old, reason = self.outdated.popleft()
             self._budget -= 1
-            index = self._free_indexes(1)[0] if self._is_shadowed(old) else old.index
-            yield Order(index, reason, "replace", old)
+            if old.live:
+                yield self._renamed(Order(old.index, reason, "replace", old))
+            else:
+                self._outdated_failures.add(self._headcount.absent.pop(old.id).id)
+                yield self._renamed(Order(old.index, reason, "place", old))
 
     def new_orders(self) -> Iterator[Order]:
-        held_back = self.canaries_wanted or self.halted
-        for orders in (
-            self._canary_orders,
-            self._reschedules,
-            deque() if held_back else self._vacancies,
-            self._moving,
-        ):
-            while orders and not self._stuck:
-                yield orders.popleft()
+        headcount, rules = self._headcount, self.world.rules
+        orders = chain(
+            self._canary_orders(),
+            self._take(headcount.reschedules),
+            self._take(headcount.lost),
+            self._vacancies(),
+            self._take(headcount.migrating),
+        )
+        capped = rules.quirks and rules.caps_placements_at_count
+        placed = 0
+        while not (self._stuck or (capped and placed == self.group.count)):
+            if (order := next(orders, None)) is None:
+                return
+            placed += 1
+            yield order
+
+    def _take(self, orders: deque[Order]) -> Iterator[Order]:
+        while orders:
+            yield self._renamed(orders.popleft())
+
+    @property
+    def _missing_canaries(self) -> int:
+        if self.halted:
+            return 0
+        return max(0, self.canaries_wanted - len(self.canaries) - self.failed_canaries)
+
+    def _canary_orders(self) -> Iterator[Order]:
+        """Canaries take the lowest outdated indexes. With nothing outdated, none is placed."""
+        if not (self._missing_canaries and self.next_outdated()):
+            return
+        wanted, taken = self.group.count, {each.index for each in self.canaries}
+        old = sorted({each.index for each, _ in self.outdated if self.still_counts(each)})
+        free = islice(self._headcount.free_indexes(), wanted)
+        within = [index for index in (*old, *free) if index < wanted and index not in taken]
+        for index in islice(chain(within, count(wanted)), self._missing_canaries):
+            self._canary_indexes.add(index)
+            self._shared_indexes.add(index)
+            yield Order(index, "a canary", canary=True)
+
+    def _vacancies(self) -> Iterator[Order]:
+        missing = self._headcount.missing
+        if self._is_held_back or missing <= 0:
+            return
+        reason = "new" if self.key in self.world.stage.jobs else "waited for room"
+        for index in islice(self._headcount.free_indexes(), missing):
+            yield Order(index, self._why_vacant.get(index, reason))
+
+    def _renamed(self, order: Order) -> Order:
+        """A successor whose index another allocation has gets the lowest free one, or else 0."""
+        if order.index in self._shared_indexes:
+            others = (each for each in self._headcount.holders() if each is not order.previous)
+            if any(each.index == order.index for each in others):
+                free = next(self._headcount.free_indexes())
+                order.index = free if free < self.group.count else 0
+                self._shared_indexes.add(order.index)
+                self.may_rename = True
+        return order
 
     def choose(self, order: Order) -> tuple[Placer, Choice | None]:
         placer = self.ask(self._placer_for(order))
         return placer, placer.choose(order.index, order.previous)
 
     def _placer_for(self, order: Order) -> Placer:
-        """Until the canaries are promoted, what moves or has failed keeps its version."""
         if not (self.canaries_wanted and order.previous):
             return self.placer
-        job = self.world.job_of(order.previous)
-        group = job and job.group(self.group.name)
-        if not (job and group) or job.version == self.job.version:
+        job = successor_job(self, order.previous)
+        if job.version == self.job.version:
             return self.placer
-        if job.version not in self._old_placers:
-            self._old_placers[job.version] = Placer(self.world, job, group)
-        return self._old_placers[job.version]
+        if job.version not in self._downgraded:
+            self._downgraded[job.version] = downgraded_placer(self, job)
+        return self._downgraded[job.version]
+
+    def note_successor(self, previous: Allocation, successor: Allocation) -> None:
+        if previous.status == "failed":
+            self.world.removed[previous.id] = previous
+        if successor.job_version != self.job.version:
+            self._unjudged.append(successor)
 
     def fail(self, order: Order) -> None:
         """The old allocation runs on, and the group's other orders wait behind this one."""
         if order.kind == "replace" and order.previous:
             self.world.hold(order.previous)
         self.retry(order)
+        self.give_up(order)
+
+    def give_up(self, order: Order) -> None:
         self._stuck = order
         self.note_failure()
 
     def retry(self, order: Order) -> None:
-        if order.kind == "replace" and order.previous:
-            self.outdated.appendleft(Outdated(order.previous, order.reason))
-            self._budget += 1
-        elif order.kind == "migrate":
-            self._moving.appendleft(order)
-        elif order.previous and not order.previous.live:
-            self._reschedules.appendleft(order)
+        previous = order.previous
+        if previous is None:
+            return  # canaries and vacancies are counted afresh
+        if order.kind == "migrate":
+            self._headcount.migrating.appendleft(order)
+        elif order.kind == "replace":
+            self.outdated.appendleft(Outdated(previous, order.reason))
+        elif previous.id in self._outdated_failures:
+            self._headcount.absent[previous.id] = previous
+            self.outdated.appendleft(Outdated(previous, order.reason))
         else:
-            (self._canary_orders if order.canary else self._vacancies).appendleft(order)
+            self._headcount.reschedules.appendleft(order)
 
     def finish(self) -> None:
-        while self._moving:
-            order = self._moving.popleft()
-            self._strand(order)
-            order.kind, order.reason = "place", "waited for room"
-            self._vacancies.append(order)
-        if self._old_placers:
-            landed = [each.allocation for each in self.placements[self._landed_before :]]
-            old = [each for each in landed if each.job_version != self.job.version]
-            self.outdated += classify(self.placer, old)
-
-    def _strand(self, order: Order) -> None:
-        self.world.record("stop", order.previous, None, f"{order.reason}, and it has nowhere to go")
+        """What had to leave its node is stopped in any case, and leaves a vacancy."""
+        headcount = self._headcount
+        for order in (*headcount.lost, *headcount.migrating):
+            reason = f"{order.reason}, and it has nowhere to go"
+            if not self._stuck:
+                reason = f"{order.reason}, and it is not replaced"
+                self.given_up = "one evaluation places at most the count, and canaries come first"
+            self.world.record("stop", order.previous, None, reason)
+            self._why_vacant[order.index] = "waited for room"
+        headcount.lost.clear()
+        headcount.migrating.clear()
+        headcount.cut_short.clear()
 
     @property
     def has_more(self) -> bool:
         """A wave that turns healthy brings the next, even while new allocations are blocked."""
-        moved_on = not self._stuck or len(self.placements) > self._landed_before
-        return moved_on and self._wave_size() > 0 and bool(self.next_outdated())
+        if self._stuck and not self.starting:
+            return False
+        if self.next_outdated() and (self._wave_size() > 0 or self._missing_canaries):
+            return True
+        return bool(self.starting and self.in_deployment and surplus_of(self._headcount))
 
     @property
     def blocked(self) -> list[Order]:
@@ -285,16 +285,20 @@ class CountedQueue(Queue):
 
     @property
     def wanted(self) -> int:
-        return self.group.count - sum(each.status == "complete" for each in self._absent)
+        absent = self._headcount.absent.values()
+        finished = sum(each.status == "complete" and not each.drained for each in absent)
+        return self.group.count - finished
 
     @property
     def unplaced(self) -> int:
+        headcount = self._headcount
+        abandoned = sum(each.live for each in headcount.absent.values())
         forgotten = min(self._forgotten, max(0, self.group.count - len(self.live)))
-        missing = len(self._reschedules) + self._abandoned + forgotten
+        unreplaced = abandoned + forgotten + len(headcount.reschedules)
         if self.canaries_wanted and not self.halted:
-            return missing + len(self._canary_orders)
-        old = sum(each.id in self.live for each, _ in self.outdated)
-        return missing + len(self._vacancies) + old
+            return unreplaced + self._missing_canaries + self.failed_canaries
+        outdated = sum(self.still_counts(each) for each, _ in self.outdated)
+        return max(0, unreplaced + headcount.missing) + outdated
 
     @property
     def lost(self) -> int:
@@ -302,8 +306,9 @@ class CountedQueue(Queue):
         if not self.canaries_wanted:
             return max(0, min(before, self.wanted) - len(self.live))
         # Canaries are extra, so one that runs makes up for no other allocation.
-        at_first = self.world.state.allocations_of(self.key)
-        earlier = [a for a in at_first if a.canary and a.live and a.group == self.group.name]
-        current, now = sum(a.job_version == self.job.version for a in earlier), len(self.canaries)
-        others = min(before - len(earlier), self.wanted) - (len(self.live) - now)
-        return max(0, others) + (0 if self.halted == "failed" else max(0, current - now))
+        canaries = [each for each in self.census.roll.canaries if each.group == self.group.name]
+        lost = max(0, min(before - len(canaries), self.wanted) - self._headcount.running)
+        if self.halted != "failed":
+            current = sum(each.job_version == self.job.version for each in canaries)
+            lost += max(0, current - len(self.canaries))
+        return lost

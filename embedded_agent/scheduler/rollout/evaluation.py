@@ -1,9 +1,8 @@
 """One job's evaluations: when one is due, and what its groups do in it."""
 
-from msgspec import structs
-
-from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.allocation import Allocation, BlockedEvaluation
 from embedded_agent.model.job import Job
+from embedded_agent.scheduler.rollout import promotion
 from embedded_agent.scheduler.rollout.applier import Displace, PlanApplier
 from embedded_agent.scheduler.rollout.counted import CountedQueue
 from embedded_agent.scheduler.rollout.queue import Cause, Queue
@@ -20,12 +19,16 @@ class Rollout:
         self.promoted = False
         self.rejected = False  # the leader turned its plan down until it gave up
         self.miscounted = False  # and no deployment is sure to bring the evaluation that mends it
+        self.was_evicted = False  # since its last evaluation
+        self.blocked_evaluation = (world.state.blocked or {}).get(job.key)
+        self._applier = PlanApplier(world, job, self.queues)
         self._opened = False
-        self._nudged = True
+        self._is_pending = True  # an evaluation is, besides the blocked one
         self._stops_seen = 0
 
     def displace(self, allocation: Allocation, cause: Cause, reason: str) -> None:
-        self._nudged = True
+        self._is_pending = True
+        self.was_evicted |= cause == "eviction"
         if queue := self.queues.get(allocation.group):
             queue.displace(allocation, cause, reason)
         elif cause != "eviction":
@@ -37,30 +40,34 @@ class Rollout:
 
     @property
     def is_due(self) -> bool:
-        return (
-            self._nudged
-            or any(queue.has_more for queue in self.queues.values())
-            or (self.world.stops > self._stops_seen and self.is_blocked)
-            or self._may_promote()
-        )
+        return self._is_pending or (self.world.stops > self._stops_seen and self.is_blocked)
+
+    @property
+    def is_prompt(self) -> bool:
+        """Due at once, and not only when the last wave is healthy or the drainer moves on."""
+        if self.was_evicted:
+            return True
+        if not self._opened:
+            return not self.is_displaced and self.job.key not in self.world.stage.jobs
+        return self.world.stops > self._stops_seen and self.is_blocked
 
     def evaluate(self, on_eviction: Displace) -> None:
-        queues = list(self.queues.values())
+        queues, first_action = list(self.queues.values()), len(self.world.actions)
         if len(queues) > 1:
             self.world.rng.shuffle(queues)
+        self._applier.submit_again()
         if not self._opened:
             self._open(queues)
-        if self._may_promote():
-            self._promote()
+        self.promote_if_ready()
         for queue in queues:
-            queue.prepare()
-        self.rejected = not PlanApplier(self.world, self.job, queues, on_eviction).place()
-        for queue in queues:
-            queue.finish()
+            queue.begin_evaluation()
+        self.rejected = not self._applier.apply(queues, first_action, on_eviction)
+        self._note_blocking()
         counted_twice = self.world.census(self.job.key).count_once_again()
         misled = [q for q in queues if counted_twice and q.blocked and q.placer.limits_by_property]
         self.miscounted |= any(not queue.update.max_parallel for queue in misled)
-        self._nudged, self._stops_seen = bool(misled), self.world.stops
+        self._is_pending = bool(misled) or any(queue.has_more for queue in queues)
+        self._stops_seen, self.was_evicted = self.world.stops, False
 
     def _open(self, queues: list[Queue]) -> None:
         self._opened = True
@@ -72,23 +79,23 @@ class Rollout:
                 for each in list(live.values()):
                     self.world.stop(each, "the job is stopped" if self.job.stopped else kept)
 
-    def _may_promote(self) -> bool:
-        waiting = [queue for queue in self.queues.values() if queue.canaries_wanted]
-        if not waiting:
-            return False
-        stage, key = self.world.stage, self.job.key
-        asked = key in stage.promoted or (stage.promote_all and key in stage.jobs)
-        return all(
-            (asked or queue.update.auto_promote)
-            and not queue.halted
-            and len(queue.canaries) >= queue.canaries_wanted
-            for queue in waiting
-        )
+    def _note_blocking(self) -> None:
+        """A blocked evaluation that wakes in vain keeps its age. Any other makes a new one."""
+        job, world = self.job, self.world
+        only_woken = job.key not in world.stage.jobs and not self.is_displaced
+        if not self.is_blocked:
+            self.blocked_evaluation = None
+        elif not (self.blocked_evaluation and only_woken):
+            self.blocked_evaluation = BlockedEvaluation(job.key, job.priority, world.next_index())
 
-    def _promote(self) -> None:
-        self.promoted = True
-        for queue in self.queues.values():
-            queue.canaries_wanted = 0
-            for each in queue.canaries:
-                self.world.release(each)
-                self.world.hold(structs.replace(each, canary=False))
+    @property
+    def is_displaced(self) -> bool:
+        return any(queue.displaced for queue in self.queues.values())
+
+    def promote_if_ready(self) -> None:
+        queues = self.queues.values()
+        if not promotion.can_promote(queues):
+            return
+        if self.job.key in self.world.stage.promoted or promotion.promotes_itself(queues):
+            promotion.promote(queues)
+            self.promoted = self._is_pending = True

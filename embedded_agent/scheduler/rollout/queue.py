@@ -39,7 +39,10 @@ class Placement(Struct, gc=False):
 
 
 class Queue(ABC):
-    """An evaluation calls `prepare`, `replacements`, `unopposed`, `new_orders`, then `finish`."""
+    """Each attempt of an evaluation calls `prepare`, takes the orders, and calls `finish`.
+
+    It takes every group's `replacements` first, and then their `unopposed` and `new_orders`.
+    """
 
     def __init__(self, world: World, job: Job, group: TaskGroup) -> None:
         self.world, self.job, self.group, self.key = world, job, group, job.key
@@ -53,21 +56,40 @@ class Queue(ABC):
         self.failed_in = 0  # the wave since which it has found no room
         self.displaced = False  # whether the draft took an allocation from it
         self.unordered = False  # whether Nomad may take its orders in another order
+        self.may_rename = False  # whether Nomad may give what it places other indexes
+        self.rules_out_old_nodes = False  # see `downgrade.py`
         self.given_up = ""  # why Nomad does not even try to place what is missing
         self.failed_for_good = 0  # allocations that keep their place in the count, and never run
         self.disconnected = 0  # allocations whose node may or may not come back
         self.canaries_wanted = 0  # while they are not promoted
+        self.ended_canaries = 0  # of this version, that had turned healthy
+        self.failed_canaries = 0  # those of them that keep their place
+        self._placed_before = 0  # this evaluation
 
         deployment = world.state.deployments.get(self.key)
         if deployment and self.key in world.stage.abandoned:
             deployment = structs.replace(deployment, status="failed")
-        current = deployment if deployment and deployment.job_version == job.version else None
-        under_way = current and current.status not in ("successful", "cancelled")
-        self.progress = current.groups.get(group.name) if current and under_way else None
-        # The status of a deployment that lets nothing more happen.
-        self.halted = (
-            current.status if current and under_way and current.status != "running" else ""
-        )
+        self.progress: GroupProgress | None = None  # in a deployment from before the draft
+        self.halted = ""  # the status of that deployment, if it lets nothing more happen
+        is_current = deployment and deployment.job_version == job.version
+        if deployment and is_current and deployment.status not in ("successful", "cancelled"):
+            self.progress = deployment.groups.get(group.name)
+            self.halted = "" if deployment.status == "running" else deployment.status
+
+    @property
+    def in_deployment(self) -> bool:
+        """Whether an allocation that turns healthy brings another evaluation."""
+        if self.halted or self.job.runs_to_completion or not self.update.max_parallel:
+            return False
+        return self.progress is not None or self.job is not self.world.state.jobs.get(self.key)
+
+    def begin_evaluation(self) -> None:
+        self._placed_before = len(self.placements)
+
+    @property
+    def starting(self) -> int:
+        """How many allocations the latest evaluation has placed."""
+        return len(self.placements) - self._placed_before
 
     @cached_property
     def placer(self) -> Placer:
@@ -99,12 +121,16 @@ class Queue(ABC):
 
     def history(self) -> Iterable[Allocation]:
         """The group's allocations that were not live to begin with."""
-        ended = self.census.roll.ended if self.key in self.world.state.jobs else ()  # not if purged
-        return [each for each in ended if each.group == self.group.name]
+        if self.key not in self.world.state.jobs:
+            return []  # they are left from a job that was purged
+        return [each for each in self.census.roll.ended if each.group == self.group.name]
+
+    def still_counts(self, allocation: Allocation) -> bool:
+        return allocation.id in self.live
 
     def next_outdated(self) -> Outdated | None:
         """Evictions and drains may have taken some since the queue was made."""
-        while self.outdated and self.outdated[0].allocation.id not in self.live:
+        while self.outdated and not self.still_counts(self.outdated[0].allocation):
             self.outdated.popleft()
         return self.outdated[0] if self.outdated else None
 
@@ -139,6 +165,13 @@ class Queue(ABC):
     @abstractmethod
     def retry(self, order: Order) -> None:
         """Its placement was rejected and undone."""
+
+    @abstractmethod
+    def give_up(self, order: Order) -> None:
+        """Its placement was rejected in the evaluation's last attempt."""
+
+    @abstractmethod
+    def note_successor(self, previous: Allocation, successor: Allocation) -> None: ...
 
     @abstractmethod
     def finish(self) -> None: ...

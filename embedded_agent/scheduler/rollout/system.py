@@ -22,40 +22,49 @@ class SystemQueue(Queue):
         self._freed_read = 0
         self._budget = 0
         self._ran_before = False
-        self._cut_short: set[str] = set()
-        self.may_halt = ""  # why Nomad may leave some nodes on the old version
+        self._cut_short: set[str] = set()  # nodes, for good
+        self._stopped_by_hand: set[str] = set()  # nodes, until the next evaluation
+        self._left_down: set[str] = set()  # those that the last evaluation has stopped
+        self._gave_up = False
+        self._updated_in_place = False
+        self.may_halt = ""  # why Nomad may leave nodes that suit the job on the old version
+        self.narrowed = False  # Nomad may leave it running on nodes that no longer suit it
 
     def name_of(self, index: int) -> str:
         return self._name
 
     def open(self) -> None:
-        world, placer = self.world, self.placer
+        world, placer, rules = self.world, self.placer, self.world.rules
         old = []
         for each in self.census.not_of_version(self.group.name, self.job.version):
             node = world.node(each.node_id)
             if each.name != self._name:
                 world.stop(each, "the job's name has changed")
             elif not node.accepts_work:
-                if (
-                    not node.drain
-                    and world.rules.quirks
-                    and world.rules.stops_system_work_on_ineligible_nodes
-                ):
+                if not node.drain and rules.quirks and rules.stops_system_work_on_ineligible_nodes:
                     world.stop(each, f"{node.name} is ineligible, so it is not replaced")
             elif not placer.needs.in_scope(node):
                 world.stop(each, f"{node.name} is outside the job's datacenters or pool")
             else:
                 old.append(each)
         judged = classify(placer, old)
-        update_in_place(world, placer, [each for each, reason in judged if not reason])
+        kept = [each for each, reason in judged if not reason]
+        update_in_place(world, placer, kept)
+        self._updated_in_place = bool(kept)
         judged.sort(key=lambda each: not each.allocation.canary)  # earlier canaries go first
         self.outdated += [each for each in judged if each.reason]
         self._order_vacancies()
         if self._has_deployments and self.outdated:
             earlier = sum(each.canary for each, _ in self.outdated) if self.update.canary else 0
             self.begin_canaries(max(earlier, self._canaries_among(len(self.outdated))))
-            self.may_halt = self._why_it_may_halt() if world.rules.quirks else ""
-            self.unordered = bool(self.may_halt)
+            if rules.quirks:
+                suited = [each for each, _ in self.outdated if self._suits(each)]
+                self.narrowed = not suited and len(self.outdated) > self._wave_size()
+                self.may_halt = self._why_it_may_halt() if suited else ""
+                self.unordered = bool(self.may_halt)
+
+    def _suits(self, allocation: Allocation) -> bool:
+        return allocation.node_id in self.placer.candidates.ids
 
     def _canaries_among(self, nodes: int) -> int:
         return min(math.ceil(self.update.canary * nodes / 100), self.update.max_parallel)
@@ -67,7 +76,7 @@ class SystemQueue(Queue):
             return f"its deployment is {self.halted}, though each evaluation may replace a wave"
         if len(self.outdated) <= self._wave_size():
             return ""
-        if sum(each.node_id not in candidates for each, _ in self.outdated) >= self._wave_size():
+        if sum(not self._suits(each) for each, _ in self.outdated) >= self._wave_size():
             return "a wave may hold only nodes that no longer suit the job"
         versions = {world.node(each).attributes.get("nomad.version") for each in candidates}
         if any(holds(each, "semver", "< 1.11.0") for each in versions):
@@ -77,7 +86,8 @@ class SystemQueue(Queue):
         return ""
 
     def _order_vacancies(self) -> None:
-        served = {each.node_id for each in self.live.values()} | self._cut_short
+        served = {each.node_id for each in self.live.values()}
+        served |= self._cut_short | self._stopped_by_hand
         for each in self.history():
             if self._has_run(each) or (each.desired, each.status) == ("run", "unknown"):
                 served.add(each.node_id)
@@ -118,22 +128,32 @@ class SystemQueue(Queue):
             self.given_up = (
                 "a stopped system allocation returns only when its job is next evaluated"
             )
-            self._cut_short.add(allocation.node_id)
+            self._stopped_by_hand.add(allocation.node_id)
         else:
             self._vacancies.append(Order(0, reason, node_id=allocation.node_id))
+
+    def begin_evaluation(self) -> None:
+        super().begin_evaluation()
+        self._vacancies += [
+            Order(0, "one on every node", node_id=n) for n in sorted(self._left_down)
+        ]
+        self._left_down, self._stopped_by_hand = self._stopped_by_hand, set()
+        if self._gave_up:
+            self._waiting = {n: order for n, order in self._waiting.items() if not order.previous}
+            self._gave_up = False
 
     def prepare(self) -> None:
         if self._waiting:
             for node_id in self.world.freed[self._freed_read :]:
                 if order := self._waiting.pop(node_id, None):
                     self._vacancies.append(order)
-        if self.halted:
+        if self.halted and not self.narrowed:
             self._budget = 0
         elif self.canaries_wanted:
             self._budget = self.canaries_wanted - len(self.canaries)
             self._put_hopeless_first()
         else:
-            self._budget = self._wave_size()
+            self._budget = self._wave_size() - self.starting
 
     def _put_hopeless_first(self) -> None:
         """Nomad tries a canary on every node, and takes back only the ones that fitted."""
@@ -149,11 +169,12 @@ class SystemQueue(Queue):
         while self._budget > 0 and self.next_outdated():
             old, reason = self.outdated.popleft()
             self._budget -= 1
-            if old.node_id in self.placer.candidates.ids:
+            if self._suits(old):
                 yield Order(0, reason, "replace", old, bool(self.canaries_wanted), old.node_id)
             else:
                 node = self.world.node(old.node_id)
-                self.world.stop(old, f"{node.name} no longer suits it", not self.may_halt)
+                certain = not (self.may_halt or self.narrowed)
+                self.world.stop(old, f"{node.name} no longer suits it", certain)
 
     def unopposed(self) -> list[tuple[Order, Choice]]:
         if not self._vacancies:
@@ -183,17 +204,31 @@ class SystemQueue(Queue):
     def retry(self, order: Order) -> None:
         if order.kind == "replace" and order.previous:
             self.outdated.appendleft(Outdated(order.previous, order.reason))
-            self._budget += 1
             self.may_halt = "it evicts too little, and tries the same nodes again and again"
         else:
             self._vacancies.appendleft(order)
+
+    def give_up(self, order: Order) -> None:
+        if order in self._vacancies:
+            self._vacancies.remove(order)
+        self._waiting[order.node_id], self._gave_up = order, True
+        self.note_failure()
+
+    def note_successor(self, previous: Allocation, successor: Allocation) -> None:
+        """Nothing depends on it."""
 
     def finish(self) -> None:
         self._freed_read = len(self.world.freed)
 
     @property
     def has_more(self) -> bool:
-        return not (self.canaries_wanted or self.halted) and bool(self.next_outdated())
+        if self.canaries_wanted or self.halted or self._gave_up or not self.next_outdated():
+            return False
+        if not self.narrowed:
+            return True
+        # Only an allocation that turns healthy brings the next wave.
+        turns_healthy, self._updated_in_place = self._updated_in_place or self.starting, False
+        return bool(turns_healthy)
 
     @property
     def blocked(self) -> Collection[Order]:
@@ -201,17 +236,35 @@ class SystemQueue(Queue):
 
     @property
     def wanted(self) -> int:
-        return len(self.live) + self.unplaced
+        return self._running + self.unplaced
+
+    @property
+    def _running(self) -> int:
+        """On the nodes where it is wanted."""
+        unwanted = [
+            each for each, _ in self.outdated if each.id in self.live and not self._suits(each)
+        ]
+        replaced_in_vain = [order for order in self._waiting.values() if order.previous]
+        return len(self.live) - len(unwanted) - len(replaced_in_vain)
+
+    @property
+    def _missing(self) -> int:
+        return len(self._waiting) + len(self._cut_short) + len(self._left_down)
+
+    @property
+    def _fits_nowhere(self) -> bool:
+        return not (
+            self.placer.candidates.ids or self._running or self._ran_before or self.displaced
+        )
 
     @property
     def unplaced(self) -> int:
-        nowhere = not (
-            self.live or self._ran_before or self.displaced or self.placer.candidates.ids
-        )
-        return len(self._waiting) + len(self._cut_short) or int(nowhere)
+        return max(1, self.lost) if self._fits_nowhere else self._missing
 
     @property
     def lost(self) -> int:
         gone = self.world.removed.values()
         ran_on = {a.node_id for a in gone if (a.job, a.group) == (self.key, self.group.name)}
-        return len(ran_on & self._waiting.keys()) + len(self._cut_short)
+        if self._fits_nowhere:
+            return len(ran_on)
+        return len(ran_on & {*self._waiting, *self._cut_short, *self._left_down})

@@ -1,28 +1,62 @@
-"""Jobs outside the draft that would take the room which it frees or adds."""
+"""Which jobs outside the draft Nomad evaluates, because room appears or a node changes."""
 
 from collections.abc import Collection, Iterator
+from functools import cached_property
 
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job, JobKey, TaskGroup
+from embedded_agent.model.node import Node
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.backlog import is_active
 from embedded_agent.scheduler.placement.preemption import may_evict
 from embedded_agent.scheduler.world import World
 
 
+def jobs_told_of(world: World, nodes: Collection[Node]) -> Iterator[Job]:
+    """For nodes that join, turn eligible or go down: the jobs on them, and the system jobs."""
+    state = world.state
+    if not nodes:
+        return
+    for node in nodes:
+        for each in state.allocations_on(node.id):
+            job = state.jobs.get(each.job)
+            if job and is_active(job) and _is_told(job, each):
+                yield job
+    for job in state.jobs.values():
+        if job.type == "system" and not job.stopped:
+            feasibility, _ = world.stage.asks(job, job.groups[0])
+            if any(map(feasibility.in_scope, nodes)):
+                yield job
+
+
+def _is_told(job: Job, allocation: Allocation) -> bool:
+    if job.on_every_node:
+        return False
+    return allocation.holds_resources or (job.type == "service" and allocation.desired == "run")
+
+
 class WaitingJobs:
+    """The jobs with a blocked evaluation. All wake together, but most would find nothing new."""
+
     def __init__(self, world: World) -> None:
         self._world = world
-        self._groups: list[WaitingGroup] | None = None
 
     def woken_by(self, node_ids: Collection[str], awake: Collection[JobKey]) -> Iterator[Job]:
-        if self._groups is None:
-            self._groups = list(self._all())
-        for sleeper in self._groups:
-            if sleeper.key not in awake and any(map(sleeper.could_use, node_ids)):
-                yield sleeper.job
+        for group in self._groups:
+            if group.job.key not in awake and group.may_gain_from(node_ids):
+                yield group.job
 
-    def _all(self) -> Iterator["WaitingGroup"]:
+    @cached_property
+    def _groups(self) -> list["WaitingGroup"]:
+        world, state = self._world, self._world.state
+        if state.blocked is None:
+            return list(self._inferred())
+        jobs = [state.jobs[key] for key in state.blocked if key in state.jobs]
+        jobs = [job for job in jobs if not job.stopped]
+        return [WaitingGroup(world, job, group) for job in jobs for group in job.groups]
+
+    def _inferred(self) -> Iterator["WaitingGroup"]:
+        """Where no server has said who waits: system jobs, and groups that lack allocations."""
         world = self._world
         for key, job in world.state.jobs.items():
             if key in world.stage.short or (job.on_every_node and is_active(job)):
@@ -33,33 +67,60 @@ class WaitingJobs:
 
 class WaitingGroup:
     def __init__(self, world: World, job: Job, group: TaskGroup) -> None:
-        self._world, self.job, self.key, self._group = world, job, job.key, group
-        self._needs, self._demand = world.stage.asks(job, group)
+        self._world, self.job, self._group = world, job, group
+        self._feasibility, self._request = world.stage.asks(job, group)
 
-    def could_use(self, node_id: str) -> bool:
+    def may_gain_from(self, node_ids: Collection[str]) -> bool:
+        if any(map(self._could_use, node_ids)):
+            return True
+        return any(map(self._is_woken_by, node_ids)) and self._has_new_victims
+
+    def _is_woken_by(self, node_id: str) -> bool:
+        """A blocked evaluation sleeps through news of the node classes that it has ruled out."""
+        node = self._world.node(node_id)
+        was_tried = node.accepts_work and self._feasibility.in_scope(node)
+        return not was_tried or self._feasibility.suits(node)
+
+    @cached_property
+    def _has_new_victims(self) -> bool:
+        """Lowering a job's priority wakes nothing, so whoever could now evict it has yet to try."""
+        world = self._world
+        blocked = (world.state.blocked or {}).get(self.job.key)
+        if blocked is None or self.job.type not in world.rules.preempting:
+            return False
+        for job in (*world.state.jobs.values(), *world.stage.jobs.values()):
+            is_changed = job.modify_index > blocked.create_index
+            if is_changed and may_evict(self.job, job.priority, world.rules):
+                node_ids = {each.node_id for each in world.state.allocations_of(job.key)}
+                if any(map(self._could_use, node_ids & world.state.nodes.keys())):
+                    return True
+        return False
+
+    def _could_use(self, node_id: str) -> bool:
         """In any run, so without what this one happens to have placed there."""
         world = self._world
         usage = world.usage[node_id]
         if self.job.on_every_node and any(map(self._is_own, usage.allocations)):
             return False
-        if not (usage.node.accepts_work and self._needs.suits(usage.node)):
+        if not (usage.node.accepts_work and self._feasibility.suits(usage.node)):
             return False
-        if self.job.type == "sysbatch" and world.rules.quirks and not self._is_blocked_on(node_id):
+        is_inferred = world.state.blocked is None and world.rules.quirks
+        if self.job.type == "sysbatch" and is_inferred and not self._lacked_room_on(node_id):
             return False  # unlike a system job, it is not told of nodes that join
         staying = [each for each in usage.allocations if not self._might_yield(each)]
-        return self._demand.fits(Usage.of(usage.node, staying, world.rules))
+        return self._request.fits(Usage.of(usage.node, staying, world.rules))
 
-    def _is_blocked_on(self, node_id: str) -> bool:
+    def _lacked_room_on(self, node_id: str) -> bool:
         state = self._world.state
         node = state.nodes.get(node_id)
-        return bool(node and node.accepts_work) and not self._demand.fits(state.usage(node_id))
+        return bool(node and node.accepts_work) and not self._request.fits(state.usage(node_id))
 
     def _is_own(self, allocation: Allocation) -> bool:
-        return allocation.job == self.key and allocation.group == self._group.name
+        return allocation.job == self.job.key and allocation.group == self._group.name
 
     def _might_yield(self, allocation: Allocation) -> bool:
         world = self._world
-        if allocation.id in world.added or allocation.job == self.key:
+        if allocation.id in world.added or allocation.job == self.job.key:
             return True
         other = world.job_of(allocation)
         return other is not None and may_evict(self.job, other.priority, world.rules)

@@ -12,6 +12,7 @@ from embedded_agent.model.admission import DEFAULT_MAX_PRIORITY
 from embedded_agent.model.notice import Notice
 from embedded_agent.model.text import plural
 from embedded_agent.scheduler.placement import devices
+from embedded_agent.scheduler.rollout.promotion import misses_auto_promote
 from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.rollout.reconcile import UNKNOWN_VERSION
 from embedded_agent.scheduler.rollout.system import SystemQueue
@@ -249,6 +250,27 @@ def _rollout(queue: Queue) -> Iterator[Notice]:
         yield Notice("system-rollout-may-halt", text, decides=True)
 
 
+def _canaries(queue: Queue) -> Iterator[Notice]:
+    if queue.canaries_wanted and not queue.halted and misses_auto_promote(queue):
+        text = "auto_promote never fires once a healthy canary has been replaced: promote by hand."
+        yield Notice("auto-promote-never-fires", text)
+    if queue.rules_out_old_nodes:
+        yield Notice(
+            "node-class-ruled-out",
+            "while canaries wait, Nomad keeps the old version off the node classes that the new"
+            " one rejects.",
+        )
+
+
+def _narrowed_system_job(queue: Queue) -> Iterator[Notice]:
+    if isinstance(queue, SystemQueue) and queue.narrowed:
+        yield Notice(
+            "system-job-lingers",
+            "Nomad may leave it running on nodes that no longer suit it. Each evaluation stops"
+            " only max_parallel of those.",
+        )
+
+
 def _batch_on_several_drains(queue: Queue) -> Iterator[Notice]:
     if queue.job.type == "batch" and queue.given_up:
         ended = [each for each in queue.world.removed.values() if each.job == queue.key]
@@ -307,6 +329,8 @@ _OF_GROUP: tuple[Callable[[Queue], Iterator[Notice]], ...] = (
     _device_models,
     _resources,
     _rollout,
+    _canaries,
+    _narrowed_system_job,
     _batch_on_several_drains,
     _ended_allocations,
 )

@@ -81,10 +81,12 @@ class _Evidence:
         self._queue, self._rivals = queue, rivals
         self._early_rival = any(each.first_wave <= queue.first_wave for each in rivals)
         self._unpredictable_cores = run.world.rules.edition == "enterprise"
-        unordered_drain = run.races_a_drain or run.drains_by_lot
-        self.may_differ = any(
-            each.order.reason == UNKNOWN_VERSION for each in queue.placements
-        ) or (unordered_drain and queue.displaced and not queue.job.on_every_node)
+        unordered_drain = run.races_a_drain or run.by_lot
+        self.may_differ = (
+            queue.may_rename
+            or any(each.order.reason == UNKNOWN_VERSION for each in queue.placements)
+            or (unordered_drain and queue.displaced and not queue.job.on_every_node)
+        )
         # Tasks take an unknown time to stop. These nodes may or may not have that room yet,
         self._unsettled = {each.node_id for each in run.stage.stopping}
         # and these cores, each since some wave, may or may not be free.

@@ -16,7 +16,7 @@ from embedded_agent.scheduler.staging import Stage
 def promoted_stage(stage: Stage, groups: tuple[GroupOutcome, ...]) -> Stage | None:
     """The stage with the draft's own waiting canaries promoted, if `groups` leave any."""
     waiting = {key for key in _awaiting(groups) if key in stage.jobs and key not in stage.promoted}
-    if stage.promote_all or not waiting:
+    if not waiting:
         return None
     return replace(stage, promoted=stage.promoted | waiting)
 

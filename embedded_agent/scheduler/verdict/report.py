@@ -37,7 +37,7 @@ def report(run: Run) -> Plan:
         failures,
         texts(notices),
         groups,
-        checking=run.races_a_drain or run.drains_by_lot or not (any_order or ample),
+        checking=run.races_a_drain or run.by_lot or not (any_order or ample),
         failed_runs=int(bool(failures)),
         settle=lambda: _settle(run),
         notices=tuple(notices),

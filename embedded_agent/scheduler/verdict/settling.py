@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from embedded_agent.model.allocation import Deployment, GroupProgress
+from embedded_agent.model.allocation import BlockedEvaluation, Deployment, GroupProgress
+from embedded_agent.model.job import JobKey
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.rollout.evaluation import Rollout
 from embedded_agent.scheduler.rollout.queue import Queue
@@ -23,7 +24,7 @@ def settle(run: Run) -> ClusterState:
     for key, rollout in run.rollouts.items():
         if deployment := _deployment(rollout):
             deployments[key] = deployment
-    after = state.derive(
+    after = replace(state, deployments=deployments).derive(
         nodes=nodes,
         jobs=[job for key, job in stage.jobs.items() if key not in stage.purged],
         allocations=world.added.values(),
@@ -31,7 +32,15 @@ def settle(run: Run) -> ClusterState:
         without_jobs=stage.purged,
     )
     after = after.with_volumes(volumes_after(world))
-    return replace(after, deployments=deployments, index=state.index + 1)
+    return replace(after, blocked=_blocked(run), index=state.index + 1)
+
+
+def _blocked(run: Run) -> dict[JobKey, BlockedEvaluation] | None:
+    before = run.stage.state.blocked
+    if before is None:
+        return None
+    evaluated = {key: rollout.blocked_evaluation for key, rollout in run.rollouts.items()}
+    return {key: each for key, each in {**before, **evaluated}.items() if each}
 
 
 def _deployment(rollout: Rollout) -> Deployment | None:
@@ -63,6 +72,8 @@ def _deployment(rollout: Rollout) -> Deployment | None:
 
 def _progress(queue: Queue, promoted: bool) -> GroupProgress:
     placed = sum(each.job_version == queue.job.version for each in queue.live.values())
+    earlier = queue.world.state.deployments.get(queue.key)
+    waits = earlier and queue.canaries_wanted
     return GroupProgress(
         wanted=queue.wanted,
         placed=placed,
@@ -70,4 +81,5 @@ def _progress(queue: Queue, promoted: bool) -> GroupProgress:
         canaries=queue.canaries_wanted,
         promoted=promoted or bool(queue.progress and queue.progress.promoted),
         auto_promote=queue.update.auto_promote,
+        promoted_version=earlier.promoted_version(queue.group.name) if earlier and waits else None,
     )
