@@ -137,6 +137,22 @@ def test_a_static_volume_spoils_a_sticky_request_until_2_0_4(rules, doubts):
     assert (deciding(plan), plan.actions[0].node.name) == (doubts, "a")
 
 
+@pytest.mark.parametrize(("version", "doubts"), [((1, 11, 3), ["sticky-volume"]), ((2, 0, 5), [])])
+def test_a_sticky_volume_may_excuse_a_missing_one_until_2_0_4(version, doubts):
+    volumes = STICKY["Volumes"] | {"w": {"Name": "w", "Type": "host", "Source": "absent"}}
+    plan = preview(hosts("a", rules=Rules(version)), draft(job("db", group={"Volumes": volumes})))
+    assert (plan.verdict, [each.code for each in plan.notices]) == ("does-not-fit", doubts)
+
+
+def test_a_plan_follows_a_change_to_the_volumes_alone():
+    state = zones("a1")
+    assert preview(state, draft(DB)).verdict == "fits"
+    moved = state.with_volumes(Volumes({"default": {"data": IN_B}}))
+    assert preview(moved, draft(DB)).verdict == "does-not-fit"
+    elsewhere = job("db", group=csi("data"), job={"Namespace": "other"})
+    assert preview(state, draft(elsewhere)).verdict == "does-not-fit"
+
+
 def test_a_made_up_node_lacks_the_dynamic_volumes_of_the_one_that_it_copies():
     two = job("db", 2, group=host("data"), MemoryMB=5000)
     assert preview(hosts("a"), draft(AddNode("a", 1), two)).verdict == "does-not-fit"

@@ -92,6 +92,16 @@ def test_the_first_cache_format_opens():
     assert node.devices[0].model == "A100"
 
 
+def test_nodes_that_were_cached_with_other_fields_are_fetched_again(site, proxy, home):
+    node_id = site.add_node()
+    site.cluster(proxy)
+    (file,) = (home / "cache").iterdir()
+    file.write_bytes(file.read_bytes().replace(b',"csi_info"', b""))
+    proxy.received.clear()
+    site.cluster(proxy)
+    assert details_fetched(proxy) == [f"/v1/node/{node_id}"]
+
+
 def test_the_schedulers_settings_and_pools_are_read(site):
     site.lab.api("PUT", "/v1/node/pool/fast", {"Name": "fast"})
     cluster = site.cluster()
@@ -203,6 +213,13 @@ def test_an_enterprise_cluster_in_mid_upgrade_is_recognised(site, proxy):
     mixed, newer = state.caveats
     assert "2.1.4 to 2.2.1" in mixed
     assert "newer than 2.0" in newer
+
+
+def test_the_node_limit_of_nomad_2_is_read(site, proxy):
+    body = json.dumps({"SchedulerConfig": {"NodeLimitForFeasibilityChecks": 7}}).encode()
+    assert site.cluster(proxy).state.rules.node_limit == 100
+    proxy.fault = lambda r: (200, body) if r.path.endswith("/scheduler/configuration") else None
+    assert site.cluster(proxy).state.rules.node_limit == 7
 
 
 def test_a_real_client_has_its_own_figures_and_reports_the_load_of_its_cores(site):
