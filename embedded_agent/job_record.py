@@ -49,21 +49,25 @@ def well_formed(spec: Spec) -> Spec:
 
 
 def _check(value: Any, type_: str, name: str) -> None:
-    if kind := KINDS.get(type_):
-        if fits := isinstance(value, dict):
-            for key, each in value.items():
-                if each is not None and (field := kind.fields.get(key)):
-                    _check(each, field.type, key)
-    elif type_[0] in "[{" and isinstance(value, list if type_[0] == "[" else dict):
-        fits = True
-        for each in value.values() if isinstance(value, dict) else value:
+    if type_ in KINDS and isinstance(value, dict):
+        fields = KINDS[type_].fields
+        for key, each in value.items():
+            if each is not None and key in fields:
+                _check(each, fields[key].type, key)
+    elif type_[0] == "[" and isinstance(value, list):
+        for each in value:
             _check(each, type_[1:-1], name)
-    elif (scalar := type_.rstrip("?")) in INTEGERS:
-        fits = type(value) is int and value in INTEGERS[scalar]
-    else:
-        fits = type_ == "any" or type(value) is _SCALARS.get(scalar) or _is_digest(value)
-    if not fits:
+    elif type_[0] == "{" and isinstance(value, dict):
+        for each in value.values():
+            _check(each, type_[1:-1], name)
+    elif type_ in KINDS or not _is_scalar(value, type_.rstrip("?")):
         raise ValueError(f"a job's {name} is of the wrong type")
+
+
+def _is_scalar(value: Any, type_: str) -> bool:
+    if type_ in INTEGERS:
+        return type(value) is int and value in INTEGERS[type_]
+    return type_ == "any" or type(value) is _SCALARS.get(type_) or _is_digest(value)
 
 
 def _is_digest(value: Any) -> bool:

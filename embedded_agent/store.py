@@ -96,7 +96,7 @@ class Ledger:
             return True
 
     def _create(self) -> None:
-        """SQLite would make it readable by all. Its journal takes the mode of this file."""
+        """Creates a private file, as SQLite's own would be readable by all. Its journal follows."""
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self.path.exists():  # closing a file drops the locks that other threads hold on it
             os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
@@ -110,14 +110,9 @@ class Ledger:
             db.execute("COMMIT")
 
     def _version(self, db: sqlite3.Connection) -> int:
-        (application,), (version,), (tables,) = (
-            db.execute(query).fetchone()
-            for query in (
-                "PRAGMA application_id",
-                "PRAGMA user_version",
-                "SELECT count(*) FROM sqlite_master",
-            )
-        )
+        (application,) = db.execute("PRAGMA application_id").fetchone()
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        (tables,) = db.execute("SELECT count(*) FROM sqlite_master").fetchone()
         if version < 0 or (application != APPLICATION_ID and (tables or application or version)):
             raise sqlite3.DatabaseError("it is another program's database")
         if version > len(MIGRATIONS):

@@ -71,7 +71,7 @@ def _cores(nomad: Topology, kernel: Topology, offered: CoreSet) -> Iterator[Diff
         cure = "Restart the client, which scans cores only as it starts."
         if not known:
             cure = "Set `cpu_total_compute`: without it or a speed, Nomad registers no cores."
-        elif online & (online + 1):
+        elif online & (online + 1):  # the IDs do not run from 0 without a gap
             cure = (
                 "No setting adds cores. Nomad miscounts when IDs have gaps: bring any offline CPUs"
                 " online, and restart the client."
@@ -83,7 +83,7 @@ def _cores(nomad: Topology, kernel: Topology, offered: CoreSet) -> Iterator[Diff
 def _grouping(
     subject: str, key: Callable[[Core], int], nomad: Topology, kernel: Topology
 ) -> Iterator[Difference]:
-    """Which cores belong together matters; the numbers of their groups do not."""
+    """Compares which cores belong together, whatever numbers their groups have."""
     shared = _online(nomad) & _online(kernel)
     theirs, ours = (_groups(topology, key, shared) for topology in (nomad, kernel))
     if not kernel.pseudo and set(theirs.values()) != set(ours.values()):

@@ -1,20 +1,20 @@
 """A Nomad client config: the settings that shape a node, merged from files as Nomad merges them."""
 
+import difflib
 import ipaddress
 import os
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct, structs
 
+from embedded_agent.hcl.reader import Section, read_plain
+from embedded_agent.hcl.source import read_text
 from embedded_agent.model import cpuset
 from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.errors import InputError, near_miss
 from embedded_agent.model.node import HostVolume
-
-if TYPE_CHECKING:
-    from embedded_agent.hcl.reader import Section
 
 MOST_ENTRIES = 1000  # of one block, and blocks of one name
 
@@ -151,7 +151,7 @@ def _files_in(folder: str) -> list[str]:
 
 
 class _Merged:
-    """The files so far."""
+    """The settings of the files that have been read so far."""
 
     def __init__(self) -> None:
         self.values: dict[str, Any] = {"meta": {}, "host_volumes": {}, "host_networks": ()}
@@ -160,9 +160,6 @@ class _Merged:
         self.has_client = False
 
     def add_file(self, path: str) -> None:
-        from embedded_agent.hcl.reader import read_plain  # most starts have no config
-        from embedded_agent.hcl.source import read_text
-
         agent = read_plain(read_text(path), path)
         _limit(agent, len(agent.values), "")
         if key := min(agent.values.keys() & _CLIENT_KEYS, default=""):
@@ -173,7 +170,7 @@ class _Merged:
             self.has_client = True
             self._add_client(client)
 
-    def _add_client(self, client: "Section") -> None:
+    def _add_client(self, client: Section) -> None:
         self._take(client, _CLIENT)
         self._warn_of_typos(client, _CLIENT_KEYS)
         for reserved in _blocks(client, "reserved"):
@@ -187,23 +184,21 @@ class _Merged:
             self.values["host_networks"] += (HostNetwork(name, **_read(network, _NETWORK)),)
             self.places[f"host_network.{name}"] = _place(network, "")
 
-    def _take(self, section: "Section", readers: Readers, block: str = "") -> None:
+    def _take(self, section: Section, readers: Readers, block: str = "") -> None:
         for key, value in _read(section, readers).items():
             if value:
                 self.values[f"{block}_{key.removeprefix('reserved_')}" if block else key] = value
                 self.places[f"{block}.{key}" if block else key] = _place(section, key)
 
-    def _warn_of_typos(self, section: "Section", known: set[str]) -> None:
+    def _warn_of_typos(self, section: Section, known: set[str]) -> None:
         """Nomad's other settings are many and change with its version, so they are let through."""
-        import difflib
-
         for key in section.values:
             if key not in known and (meant := difflib.get_close_matches(key, known, 1, 0.85)):
                 what = f'`{key}` is not a setting, and is ignored; did you mean "{meant[0]}"?'
                 self.warnings.append(str(section.error(what, key)).partition("\n")[0])
 
 
-def _read(section: "Section", readers: Readers) -> dict[str, Any]:
+def _read(section: Section, readers: Readers) -> dict[str, Any]:
     found = {}
     for key, read in readers.items():
         if section.values.get(key) is not None:
@@ -214,7 +209,7 @@ def _read(section: "Section", readers: Readers) -> dict[str, Any]:
     return found
 
 
-def _blocks(section: "Section", name: str) -> list["Section"]:
+def _blocks(section: Section, name: str) -> list[Section]:
     blocks = section.sections(name)
     if not blocks and section.values.get(name) not in (None, []):
         raise section.error(f"`{name}` must be a block", name)
@@ -222,12 +217,12 @@ def _blocks(section: "Section", name: str) -> list["Section"]:
     return blocks
 
 
-def _limit(section: "Section", count: int, key: str) -> None:
+def _limit(section: Section, count: int, key: str) -> None:
     if count > MOST_ENTRIES:
         raise section.error(f"there are {count:,} entries here; the limit is {MOST_ENTRIES:,}", key)
 
 
-def _labelled(section: "Section", kind: str) -> list[tuple[str, "Section"]]:
+def _labelled(section: Section, kind: str) -> list[tuple[str, Section]]:
     found = []
     for labels in _blocks(section, kind):
         for label in labels.values:
@@ -237,12 +232,12 @@ def _labelled(section: "Section", kind: str) -> list[tuple[str, "Section"]]:
     return found
 
 
-def _refuse_others(section: "Section", readers: Readers, block: str) -> None:
+def _refuse_others(section: Section, readers: Readers, block: str) -> None:
     for key in section.values:
         if key not in readers:
             raise section.error(f"`{block}` has no setting `{key}`{near_miss(key, readers)}", key)
 
 
-def _place(section: "Section", key: str) -> tuple[str, int]:
+def _place(section: Section, key: str) -> tuple[str, int]:
     where = section.error("", key)
     return where.path, where.line

@@ -1,5 +1,7 @@
 """The memory fingerprinter."""
 
+import psutil
+
 from embedded_agent.fingerprint.protocol import Request, Response
 from embedded_agent.fingerprint.sysroot import memory_kib
 
@@ -23,8 +25,6 @@ def fingerprint(request: Request) -> Response:
 
 def _total_bytes(request: Request) -> int:
     if request.root.live:
-        import psutil
-
         return psutil.virtual_memory().total
     kib = request.root.value("proc/meminfo", memory_kib)
     return kib << 10 if kib else sum(request.node.topology.numa_memory_mb.values()) << 20

@@ -61,7 +61,7 @@ def _is_template(interface: str) -> bool:
 
 
 def _addresses(mbits: int) -> list[Address]:
-    """Those of the links that are up, IPv4 first. A link-local address serves no one."""
+    """The addresses of the links that are up, IPv4 first. Link-local ones are left out."""
     links = psutil.net_if_stats()
     found = []
     for device, entries in psutil.net_if_addrs().items():
@@ -78,7 +78,7 @@ def _addresses(mbits: int) -> list[Address]:
 
 
 def _default(found: list[Address], root: Sysroot) -> Address:
-    """That of the default route, or else any that other hosts could reach."""
+    """The address of the default route, or else any that other hosts could reach."""
     routes = root.text("proc/net/route", LARGEST_TABLE) or ""
     routed = re.findall(r"^(\S+)\t00000000\t", routes, re.MULTILINE)
     return min(

@@ -27,7 +27,8 @@ def fingerprint(request: Request) -> Response:
         finally:
             pynvml.nvmlShutdown()
     except pynvml.NVMLError as error:
-        return Response(False, problems=[f"NVIDIA's driver does not answer: {error}"] * seen)
+        problem = f"NVIDIA's driver does not answer: {error}"
+        return Response(False, problems=[problem] if seen else [])
 
 
 def _devices(nvml: ModuleType, numa_nodes: dict[str, int | None]) -> Response:
@@ -65,7 +66,7 @@ def _fault(nvml: ModuleType, handle: object) -> str:
 
 
 def _attributes(nvml: ModuleType, handle: object) -> dict[str, DeviceAttribute]:
-    """Named as by Nomad's NVIDIA plugin, so that a job's constraints carry over."""
+    """A GPU's attributes, named as Nomad's NVIDIA plugin names them, so constraints carry over."""
     readers: dict[str, tuple[Callable[[], int | str], str]] = {
         "memory": (lambda: nvml.nvmlDeviceGetMemoryInfo(handle).total >> 20, "MiB"),
         "bar1": (lambda: nvml.nvmlDeviceGetBAR1MemoryInfo(handle).bar1Total >> 20, "MiB"),

@@ -36,7 +36,7 @@ def read_processor(root: Sysroot) -> Processor:
 
 @functools.cache
 def _live_processor() -> Processor:
-    """Once only: `cpu MHz` can be the speed of the moment, and the node must not keep changing."""
+    """Read only once: `cpu MHz` can change by the moment, and the node must not change with it."""
     return _parse(Sysroot())
 
 

@@ -74,7 +74,7 @@ class Sysroot:
         return next((cores for cores in found if cores is not None), None)
 
     def cores_or_mask(self, list_path: str, mask_path: str) -> CoreSet | None:
-        """Old kernels have only the mask."""
+        """Reads a list of cores, or its mask, which is all that old kernels have."""
         cores = self.cores(list_path)
         return self.value(mask_path, mask) if cores is None else cores
 

@@ -1,18 +1,14 @@
 """Reading a block's body: its nested blocks with `dynamic` expanded, and checks of its names."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from embedded_agent.hcl import values
 from embedded_agent.hcl.evaluator import Scope
-from embedded_agent.hcl.source import Misspelling, Mistake
+from embedded_agent.hcl.source import Mistake, UnknownName
 from embedded_agent.hcl.syntax import Attribute, Block, Body, Node, Reference
 
 _BLOCK_STEPS = 50
-
-
-class UnknownName(Misspelling):
-    """An argument or a block that does not belong where it is."""
 
 
 class Instance(NamedTuple):
@@ -25,7 +21,7 @@ class Instance(NamedTuple):
 
 
 def name_of(item: Attribute | Block) -> str:
-    """For a `dynamic` block, of those that it makes."""
+    """An item's name. A `dynamic` block has that of the blocks that it makes."""
     if isinstance(item, Block) and item.name == "dynamic":
         check_labels(item, 1)
         return item.labels[0]
@@ -33,8 +29,11 @@ def name_of(item: Attribute | Block) -> str:
 
 
 def instances(block: Block, parent: Instance) -> Iterator[Instance]:
-    is_dynamic = block.name == "dynamic"
-    for each in _expanded(block, parent) if is_dynamic else [Instance(block, *parent[1:])]:
+    """The block itself, or those that a `dynamic` block makes."""
+    made: Iterable[Instance] = [parent._replace(block=block)]
+    if block.name == "dynamic":
+        made = _expanded(block, parent)
+    for each in made:
         if each.dynamic:
             parent.scope.budget.spend(_BLOCK_STEPS, block.start)
         yield each
@@ -46,12 +45,11 @@ def _expanded(dynamic: Block, parent: Instance) -> Iterator[Instance]:
     if len(body.blocks) != 1:
         raise Mistake("a dynamic block needs exactly one content block", dynamic.start)
     check_labels(body.blocks[0], 0)
-    iterator = (
-        _iterator(body.attributes["iterator"].value) if "iterator" in body.attributes else name
-    )
-    entries = list(
-        parent.scope.evaluate_as(values.entries, required(dynamic, "for_each"), "for_each")
-    )
+    iterator = name
+    if "iterator" in body.attributes:
+        iterator = _iterator(body.attributes["iterator"].value)
+    collection = required(dynamic, "for_each")
+    entries = list(parent.scope.evaluate_as(values.entries, collection, "for_each"))
     for key, value in entries:
         scope = parent.scope.having({iterator: {"key": key, "value": value}})
         labels = []
@@ -88,7 +86,7 @@ def check_names(block: Block, arguments: Collection[str], blocks: Collection[str
 
 
 def items(body: Body) -> list[Attribute | Block]:
-    """In the order of the file."""
+    """A body's arguments and blocks, in the order of the file."""
     found: list[Attribute | Block] = [*body.attributes.values(), *body.blocks]
     return sorted(found, key=lambda item: item.start)
 

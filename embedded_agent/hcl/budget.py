@@ -34,7 +34,7 @@ class Budget:
 
 
 def size_of(value: Value) -> int:
-    """In steps. Counting stops past the limit, as shared parts can make a value vast."""
+    """A value's size in steps. It stops past the limit, as shared parts can make a value vast."""
     size, pending = 0, [value]
     while pending and size <= MAX_STEPS:
         each = pending.pop()
@@ -52,7 +52,7 @@ def size_of(value: Value) -> int:
 
 
 class Excess(ValueError):
-    """A function's way to raise a `Refusal`."""
+    """Raised by a function that is past one of our limits. Its caller makes it a `Refusal`."""
 
 
 def check_size(elements: int = 0, characters: int = 0) -> None:

@@ -14,7 +14,7 @@ _WHOLE = re.compile(rf"[-+]?(?:0|(?>(?:{_PART.pattern})+))")
 
 
 def parse_duration(text: str) -> int:
-    """Raises ValueError."""
+    """The duration in nanoseconds. Raises ValueError."""
     if not _WHOLE.fullmatch(text):
         raise ValueError('expected a duration such as "30s" or "1h30m"; the largest unit is h')
     total = sum(int(Decimal(amount) * _UNITS[unit]) for amount, unit in _PART.findall(text))
@@ -24,7 +24,7 @@ def parse_duration(text: str) -> int:
 
 
 def show_duration(nanoseconds: int) -> str:
-    """Exactly as Go prints it."""
+    """The duration exactly as Go prints it."""
 
     def amount(count: int, unit: str) -> str:
         return f"{Decimal(count) / _UNITS[unit]:f}{unit}"
@@ -34,5 +34,7 @@ def show_duration(nanoseconds: int) -> str:
     if 0 < nanoseconds < SECOND:
         return amount(nanoseconds, next(u for u in ("ms", "µs", "ns") if nanoseconds >= _UNITS[u]))
     hours, minutes = divmod(nanoseconds // MINUTE, 60)
-    front = f"{hours}h{minutes}m" if hours else f"{minutes}m" if minutes else ""
-    return front + amount(nanoseconds % MINUTE, "s")
+    seconds = amount(nanoseconds % MINUTE, "s")
+    if hours:
+        return f"{hours}h{minutes}m{seconds}"
+    return f"{minutes}m{seconds}" if minutes else seconds

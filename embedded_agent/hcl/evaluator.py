@@ -9,23 +9,20 @@ from typing import Any, TypeVar
 
 from embedded_agent.hcl import syntax, types, values
 from embedded_agent.hcl.budget import EXPRESSION_STEPS, FAILURE_STEPS, ITERATION_STEPS, Budget
+from embedded_agent.hcl.functions.calls import call
 from embedded_agent.hcl.numbers import Number, rounded
-from embedded_agent.hcl.source import Misspelling, Mistake, Refusal
+from embedded_agent.hcl.source import Misspelling, Mistake, Refusal, checked
 from embedded_agent.hcl.syntax import Node
 from embedded_agent.hcl.values import Value
 
 T = TypeVar("T")
 
 
-def checked(conversion: Callable[[Value], T], value: Value, at: int, what: str = "") -> T:
-    try:
-        return conversion(value)
-    except ValueError as error:
-        raise Mistake(f"{what}: {error}" if what else str(error), at) from None
-
-
 class Scope:
-    """What an expression can see. Without `folders`, for `file` to read below, it has no calls."""
+    """The names that an expression can see.
+
+    `folders` are those that `file()` may read. If it is None, no function may be called at all.
+    """
 
     def __init__(
         self,
@@ -85,14 +82,14 @@ class Scope:
             if isinstance(step, syntax.Step):
                 key = self.evaluate(step.key)
                 try:
-                    value = element_of(value, key)
+                    value = values.element_of(value, key)
                 except ValueError as error:
                     if isinstance(value, dict) and isinstance(key, str):
                         message = f"there is no {root}.{key[:80]}" if root else str(error)
                         raise Misspelling(message, step.start, key, value) from None
                     raise Mistake(str(error), step.start) from None
             else:
-                elements = value if isinstance(value, list) else [] if value is None else [value]
+                elements = _splatted(value)
                 self.budget.spend(len(elements), step.start)
                 kind = values.List if isinstance(value, values.List | values.Set) else list
                 value = kind(self._follow(each, step.steps) for each in elements)
@@ -102,8 +99,6 @@ class Scope:
     def _call(self, node: syntax.Call) -> Value:
         if self.folders is None:
             raise Mistake("a variable's value cannot call a function; a local can", node.start)
-        from embedded_agent.hcl.functions.calls import call
-
         return self.budget.counted(call(self, node), node.start)
 
     def _unary(self, node: syntax.Unary) -> Value:
@@ -166,19 +161,11 @@ class Scope:
         return "".join(self._for(node.loop))
 
 
-def element_of(collection: Value, key: Value) -> Value:
-    """Raises ValueError."""
-    if isinstance(collection, dict):
-        name = values.to_string(key)
-        if name not in collection:
-            raise ValueError(f'this map has no key "{name[:80]}"')
-        return collection[name]
-    if isinstance(collection, values.Set) or not isinstance(collection, list):
-        raise ValueError(f"nothing can be looked up in {values.describe(collection)}")
-    position = values.to_integer(key)
-    if not 0 <= position < len(collection):
-        raise ValueError(f"there is no element {position} in a list of {len(collection)}")
-    return collection[position]
+def _splatted(value: Value) -> list[Value]:
+    """A splat takes null as no elements, and any other single value as one."""
+    if isinstance(value, list):
+        return value
+    return [] if value is None else [value]
 
 
 def _remainder(left: Number, right: Number) -> Number:

@@ -10,7 +10,7 @@ from embedded_agent.hcl.syntax import Node, Object, Tuple
 
 class JsonLayout(Lines):
     def with_member(self, at: int, name: str, value: Any, instead_of: str = "") -> Splice:
-        """In the object that opens at `at`. Names match in any case, as they do for Nomad."""
+        """Sets a member of the object that opens at `at`. Names match in any case, as in Nomad."""
         owner = _object_at(parse_json(self.text), at)
         found = {each.lower(): (key, node) for each, key, node in members(owner)}
         spread = "\n" in self.text[owner.start : owner.end]
@@ -25,9 +25,10 @@ class JsonLayout(Lines):
         )
         if instead_of:
             return Splice(key.start, old.end, member)
-        gap = (
-            self.newline + self.indent_at(key.start) if spread else " " * (old.start > key.end + 1)
-        )
+        if spread:
+            gap = self.newline + self.indent_at(key.start)
+        else:
+            gap = " " if old.start > key.end + 1 else ""  # as after the colon
         return Splice(old.end, old.end, f",{gap}{member}")
 
     def _spelled(self, value: Any, key: Node, spread: bool) -> str:

@@ -43,12 +43,12 @@ def spelled(value: Any) -> str:
 
 
 def escaped(text: str) -> str:
-    """So that it is no template. A node's attribute reads the same as people write it."""
+    """Escapes `${` and `%{`. A node's attribute, such as `${node.class}`, needs no escape."""
     return text if _RUNTIME_NAME.fullmatch(text) else text.replace("${", "$${").replace("%{", "%%{")
 
 
 class Lines:
-    """What a text shows of its own style."""
+    """A text, with the line ends and the unit of indentation that it uses."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -65,7 +65,7 @@ class Lines:
 
 class Layout(Lines):
     def renamed(self, attribute: Attribute, name: str, value: str) -> Splice:
-        """Its = stays in its column, where there is room."""
+        """Gives an argument a new name and value. Its = stays in its column if there is room."""
         gap = self.text[attribute.start + len(attribute.name) : attribute.value.start]
         padding = len(gap) - len(gap.lstrip(" "))
         if padding > 1 or self._aligned_with_neighbour(attribute):
@@ -73,7 +73,7 @@ class Layout(Lines):
         return Splice(attribute.start, attribute.end, name + gap + value)
 
     def with_argument(self, block: Block, name: str, value: str) -> Splice:
-        """After the arguments that the block starts with."""
+        """Adds an argument after those that the block starts with."""
         body = block.body
         first_block = body.blocks[0].start if body.blocks else body.end
         leading = [each for each in body.attributes.values() if each.start < first_block]
@@ -85,14 +85,14 @@ class Layout(Lines):
         return self._inserted(block, last, [f"{name.ljust(width)} = {value}"], apart=False)
 
     def with_block(self, block: Block, new: NewBlock, before: int) -> Splice:
-        """After the last of the block's contents that starts ahead of the offset `before`."""
+        """Adds a nested block after the last item that starts ahead of the offset `before`."""
         earlier = [each for each in items(block.body) if each.start < before]
         lines = list(self._lines(new))
         apart = len(lines) > 1 and not (earlier and self._is_crowded(block.body, earlier[-1]))
         return self._inserted(block, earlier[-1] if earlier else None, lines, apart)
 
     def without(self, item: Node) -> Splice:
-        """Its line goes too, unless it shares that with a comment or a brace."""
+        """Removes an item, and its line too unless a comment or a brace is on it."""
         start, end = self.line_start(item.start), self._line_end(item.end)
         if self.text[start : item.start].strip() or self.text[item.end : end].strip():
             after = _INDENT.match(self.text, item.end)
@@ -104,7 +104,7 @@ class Layout(Lines):
         return Splice(above if closes_gap else start, end, "")
 
     def _line_end(self, at: int) -> int:
-        """Past any comments."""
+        """The offset past any spaces and comments that follow on the line."""
         scanner = Scanner(self.text)
         scanner.at = at
         scanner.peek()
@@ -136,11 +136,9 @@ class Layout(Lines):
         elif apart and anchor:
             lines = ["", *lines]
         elif apart and contents and not self._is_crowded(body, contents[0]):
-            lines = (
-                lines
-                if _BLANK_LINE.match(self.text, self.text.index("\n", opening_end))
-                else [*lines, ""]
-            )
+            starts_blank = _BLANK_LINE.match(self.text, self.text.index("\n", opening_end))
+            if not starts_blank:
+                lines = [*lines, ""]
         text = "".join(self.newline + (line and indent + line) for line in lines)
         if on_one_line:
             return Splice(body.start + 1, body.end - 1, text + self.newline + outer)

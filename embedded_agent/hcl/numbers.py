@@ -18,13 +18,14 @@ _NUMBER = re.compile(r"[-+]?(?:[0-9]{1,400}\.?[0-9]{0,400}|\.[0-9]{1,400})(?:[eE
 
 
 def rounded(exact: Number) -> Number:
-    """Raises ValueError."""
+    """The nearest number that HCL can hold. Raises ValueError."""
     if isinstance(exact, int) and exact.bit_length() <= _PRECISION_BITS:
         return exact
     exponent = exact.numerator.bit_length() - exact.denominator.bit_length()
     if abs(exponent) >= _MAX_EXPONENT_BITS:
         raise ValueError("this number is too large or too small")
-    exponent += abs(Fraction(exact)) >= Fraction(2) ** exponent
+    if abs(Fraction(exact)) >= Fraction(2) ** exponent:
+        exponent += 1
     scale = Fraction(2) ** (_PRECISION_BITS - exponent)
     nearest = round(exact * scale) / scale
     return nearest.numerator if nearest.denominator == 1 else nearest
@@ -39,7 +40,7 @@ def parse_number(text: str) -> Number:
 
 @lru_cache(maxsize=256)
 def as_decimal(number: Number) -> Decimal:
-    """With the fewest digits that read back as the same number."""
+    """The decimal with the fewest digits that reads back as the same number."""
 
     def cut(digits: int) -> Decimal:
         return Context(prec=digits).divide(number.numerator, number.denominator)

@@ -209,7 +209,8 @@ class Parser(Scanner):
             raise self.expected("a name for each element")
         if not self.take_word("in"):
             raise self.expected('"in"')
-        return names[0] if names[1:] else "", names[-1], self.expression()
+        key_name = names[0] if len(names) == 2 else ""
+        return key_name, names[-1], self.expression()
 
     def _for(self, start: int, makes_object: bool) -> Node:
         header, key = self.loop_header(), None
@@ -231,7 +232,9 @@ class Parser(Scanner):
                 break
             self.at += 1
             outer = self.enter(self.multiline or ahead == "[")
-            key = None if self.take("*") else self._dotted() if ahead == "." else self.expression()
+            key: Node | None = None
+            if not self.take("*"):
+                key = self._dotted() if ahead == "." else self.expression()
             if ahead == "[":
                 self.expect("]")
             end, self.multiline = self.at, outer

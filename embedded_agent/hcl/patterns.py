@@ -3,12 +3,12 @@
 from functools import lru_cache
 from typing import Any
 
-import re2
-
 
 @lru_cache(maxsize=256)
 def compile_pattern(pattern: str) -> Any:
     """Raises ValueError."""
+    import re2  # a large library, which few jobs need
+
     options = re2.Options()
     options.log_errors = False
     try:

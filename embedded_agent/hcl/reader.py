@@ -54,13 +54,17 @@ class _PlainParser(Scanner):
     def pairs(self, brace: int | None) -> Object:
         node = Object(brace or 0, 0, [])
         outer = self.enter(multiline=True)
-        while self.peek() if brace is None else not self.take("}"):
+        while not self._ends(brace):
             if not self.peek():
                 raise Mistake("this block is never closed: a } is missing", node.start)
             node.items.append(self._pair("the name of a setting or a block"))
             self.take(",")
         self.leave(outer)
         return node
+
+    def _ends(self, brace: int | None) -> bool:
+        """A block ends at its closing brace, and the file where its text does."""
+        return not self.peek() if brace is None else self.take("}")
 
     def _pair(self, wanted: str) -> tuple[Node, Node]:
         start = self.at

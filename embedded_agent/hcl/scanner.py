@@ -27,7 +27,7 @@ _HINTS = {
 class Scanner:
     def __init__(self, text: str) -> None:
         self.text = text
-        self.at = int(text.startswith(BYTE_ORDER_MARK))
+        self.at = 1 if text.startswith(BYTE_ORDER_MARK) else 0
         self.multiline = False  # whether line ends are mere space here, as within brackets
         self._depth = 0
 
@@ -49,7 +49,8 @@ class Scanner:
     def take(self, token: str) -> bool:
         self.peek()
         found = self.text.startswith(token, self.at)
-        self.at += found * len(token)
+        if found:
+            self.at += len(token)
         return found
 
     def take_match(self, pattern: re.Pattern[str]) -> str:
@@ -103,7 +104,7 @@ class Scanner:
 
 
 def _describe(character: str) -> str:
-    """Words are not quoted, as the text may be a secret."""
+    """Names a character for a message. Words are not quoted, as they may be secrets."""
     if character.isalnum():
         return "a number" if character.isdigit() else "a name"
     if character.isascii() and character.isprintable():

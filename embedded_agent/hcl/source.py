@@ -2,12 +2,15 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
+from unicodedata import east_asian_width
 
 from embedded_agent.model.errors import InputError, near_miss
 from embedded_agent.model.text import clean
+
+T = TypeVar("T")
 
 MAX_FILE_BYTES = 4 << 20
 TOO_LARGE = f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MiB"
@@ -17,7 +20,7 @@ _EXCERPT_WIDTH = 100
 
 
 class Mistake(Exception):
-    """Found by code that knows an offset, and not the file. `Source.blamed` adds the rest."""
+    """A mistake at an offset. `Source.blamed` turns it into an error with a file and a line."""
 
     def __init__(self, message: str, at: int) -> None:
         super().__init__(message)
@@ -25,7 +28,7 @@ class Mistake(Exception):
 
 
 class Misspelling(Mistake):
-    """The near miss is sought only for a mistake that gets shown, as `try` discards many."""
+    """An unknown word. Its near miss is looked for only when shown, as `try` discards many."""
 
     def __init__(self, message: str, at: int, word: str, known: Iterable[str]) -> None:
         super().__init__(message, at)
@@ -35,8 +38,20 @@ class Misspelling(Mistake):
         return super().__str__() + near_miss(self._word[:80], self._known)
 
 
+class UnknownName(Misspelling):
+    """An argument, a block or a function that is not known where it stands."""
+
+
 class Refusal(Mistake):
     """Past one of our own limits. Nomad would have gone on, so `try` must not hide it."""
+
+
+def checked(conversion: Callable[[Any], T], value: Any, at: int, what: str = "") -> T:
+    """Converts a value. A ValueError becomes a `Mistake` at the offset `at`."""
+    try:
+        return conversion(value)
+    except ValueError as error:
+        raise Mistake(f"{what}: {error}" if what else str(error), at) from None
 
 
 class Source(NamedTuple):
@@ -65,8 +80,6 @@ class Source(NamedTuple):
 
 
 def _excerpt(number: int, before: str, after: str) -> str:
-    from unicodedata import east_asian_width
-
     before, after = (clean(part.replace("\t", "  ")) for part in (before, after))
     if not (before + after).strip():
         return ""
@@ -79,11 +92,13 @@ def shown_path(path: str) -> str:
 
 
 def is_pipe(path: str) -> bool:
-    """Such a file can be read only once, and not written."""
+    """Whether the file can be read only once, and not written."""
     return path == STANDARD_INPUT or (os.path.exists(path) and not os.path.isfile(path))
 
 
 def read_bytes(path: str) -> bytes:
+    if path == STANDARD_INPUT and sys.stdin is None:
+        raise InputError("cannot read it: standard input is closed", shown_path(path))
     try:
         if path == STANDARD_INPUT:
             data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
@@ -98,7 +113,7 @@ def read_bytes(path: str) -> bytes:
 
 
 def read_text(path: str) -> str:
-    """Exactly as saved, with its line ends and byte-order mark."""
+    """The text exactly as saved, with its line ends and byte-order mark."""
     data = read_bytes(path)
     try:
         return data.decode()

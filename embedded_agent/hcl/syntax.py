@@ -51,7 +51,7 @@ class Reference(Node):
 
     @property
     def fixed_keys(self) -> list[Value]:
-        """Of the first steps, as far as they need no evaluation."""
+        """The keys of the first steps, as far as they need no evaluation."""
         keys = []
         for step in self.steps:
             if not (isinstance(step, Step) and isinstance(step.key, Literal)):
@@ -135,7 +135,7 @@ def references(tree: object) -> Iterator[Reference]:
 
 
 def unwrapped(node: Node) -> Node:
-    """Without the parentheses that change nothing, which `"${x}"` is read as too."""
+    """The node inside any parentheses. `"${x}"` is read as parentheses too."""
     while isinstance(node, Parentheses | Embedded):
         node = node.inner
     return node

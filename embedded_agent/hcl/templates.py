@@ -109,7 +109,7 @@ def _unescaped(text: str, start: int) -> str:
 def _sequence(parser: Parser) -> _Sequence:
     start = parser.at
     strips_before = parser.text.startswith("~", start + 2)
-    parser.at += 2 + strips_before
+    parser.at += 3 if strips_before else 2
     outer = parser.enter(multiline=True)
     keyword = "$" if parser.text[start] == "$" else parser.name()
     content: Any = None

@@ -39,7 +39,7 @@ def kind_of(value: Value) -> str:
 
 
 def describe(value: Value) -> str:
-    """By its kind alone, since the value may be a secret."""
+    """Names the value's kind and not its content, which may be a secret."""
     kind = kind_of(value)
     return {"null": "null", "object": "a map", "tuple": "a list"}.get(kind, f"a {kind}")
 
@@ -49,7 +49,7 @@ def normalised(text: str) -> str:
 
 
 def equal(left: Value, right: Value) -> bool:
-    """Values of different types never are, so no list equals `[]`."""
+    """Values of different types are never equal, so no list equals the tuple `[]`."""
     if type(left) is not type(right):
         return False
     if isinstance(left, list):
@@ -62,8 +62,9 @@ def equal(left: Value, right: Value) -> bool:
 def signature(value: Value) -> str:
     """Tells values of one type apart, and sorts them as a set does."""
     if isinstance(value, dict):
-        named = isinstance(value, Map)
-        parts = (f"{signature(key) * named}:{signature(value[key])};" for key in sorted(value))
+        # Objects of one type have the same keys, so only a map's are part of its signature.
+        names = {key: signature(key) if isinstance(value, Map) else "" for key in value}
+        parts = (f"{names[key]}:{signature(value[key])};" for key in sorted(value))
         return f"<{''.join(parts)}>"
     if isinstance(value, list):
         return f"[{''.join(f'{signature(each)};' for each in value)}]"
@@ -146,7 +147,7 @@ def to_mapping(value: Value) -> dict[str, Value]:
 
 
 def to_plain(value: Value, depth: int = 0) -> Any:
-    """As JSON would hold it."""
+    """The value in the plain types that JSON has."""
     if depth > MAX_NESTING:
         raise ValueError(f"this value is nested more than {MAX_NESTING} deep")
     if isinstance(value, dict):
@@ -155,3 +156,18 @@ def to_plain(value: Value, depth: int = 0) -> Any:
         return [to_plain(each, depth + 1) for each in value]
     is_float = isinstance(value, Fraction) or (isinstance(value, int) and value.bit_length() > 63)
     return float(value) if is_float else value
+
+
+def element_of(collection: Value, key: Value) -> Value:
+    """What `collection[key]` gives. Raises ValueError."""
+    if isinstance(collection, dict):
+        name = to_string(key)
+        if name not in collection:
+            raise ValueError(f'this map has no key "{name[:80]}"')
+        return collection[name]
+    if isinstance(collection, Set) or not isinstance(collection, list):
+        raise ValueError(f"nothing can be looked up in {describe(collection)}")
+    position = to_integer(key)
+    if not 0 <= position < len(collection):
+        raise ValueError(f"there is no element {position} in a list of {len(collection)}")
+    return collection[position]

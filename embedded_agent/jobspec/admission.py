@@ -11,8 +11,7 @@ from embedded_agent.jobspec.typed import typed_job
 from embedded_agent.jobspec.validation.jobs import job_problems
 from embedded_agent.jobspec.validation.problem import Problem
 from embedded_agent.model.admission import HIGHEST_MAX_PRIORITY, WIDEST_LIMITS
-from embedded_agent.model.draft import JobSource
-from embedded_agent.model.errors import InputError, NomadtuiError
+from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job, Spec
 from embedded_agent.model.release import NEWEST
 from embedded_agent.model.resources import Constraint
@@ -36,9 +35,8 @@ def admit(
     *,
     namespace: str = "default",
     rules: Rules = DEFAULT_RULES,
-    source: JobSource | None = None,
 ) -> Job:
-    """`namespace` is for a job that names none. With a `source`, an error names its line."""
+    """`namespace` is for a job that names none. Raises `InvalidJob`."""
     limits = rules.admission.limits or WIDEST_LIMITS
     from_server = bool(spec.get("CreateIndex"))
     if from_server:
@@ -54,8 +52,7 @@ def admit(
     add_constraints(stored, rules)
 
     if problem := next(job_problems(stored, rules, limits), None):
-        error = InvalidJob(_owner(stored, problem), problem)
-        raise _placed(error, source) if source else error
+        raise InvalidJob(_owner(stored, problem), problem)
     job = typed_job(spec | {"Namespace": stored["Namespace"]}, stored, too_new)
     _admitted[id(job)] = job
     return job
@@ -75,29 +72,18 @@ def stored_job(spec: Spec) -> Job:
 
 
 def is_implicit(constraint: Constraint) -> bool:
-    """Whether it is one that servers add for Consul, Vault, CNI, signals and the like."""
+    """Whether servers add this constraint, for Consul, Vault, CNI, signals and the like."""
     return is_implied(str(constraint))
 
 
-def _placed(error: InvalidJob, source: JobSource) -> InputError:
-    from embedded_agent.jobspec.document import read_document
-
-    try:
-        document = read_document(source, lenient=True)
-    except InputError:  # only the cluster's newer parser can read it
-        return InputError(str(error), source.path)
-    return document.error(str(error), error.problem.path)
-
-
 def _owner(job: Spec, problem: Problem) -> str:
-    owner, name = job, f'job "{job["ID"]}"'
-    for key, position, noun in zip(
-        problem.path[::2], problem.path[1::2], ("group", "task"), strict=False
-    ):
-        if key in ("TaskGroups", "Tasks"):
-            owner = owner[str(key)][position]
-            name = f'{noun} "{owner["Name"]}"'
-    return name
+    """Names the innermost job, group or task that the problem is in."""
+    match problem.path:
+        case ("TaskGroups", group, "Tasks", task, *_):
+            return f'task "{job["TaskGroups"][group]["Tasks"][task]["Name"]}"'
+        case ("TaskGroups", group, *_):
+            return f'group "{job["TaskGroups"][group]["Name"]}"'
+    return f'job "{job["ID"]}"'
 
 
 def _scales(group: Spec) -> bool:

@@ -41,7 +41,7 @@ Difference = Assignment | Insertion | Removal
 
 
 def next_difference(spec: Spec, target: Spec, edited: JobField) -> Difference | None:
-    """Only in the field that is edited. The blocks that it names are parts of `spec`."""
+    """The next difference in the edited field. The blocks that it names are parts of `spec`."""
     path, kind = path_of(spec, edited), "Job"
     wanted_path = path_of(target, edited)
     for depth, key in enumerate(path):
@@ -60,7 +60,8 @@ def next_difference(spec: Spec, target: Spec, edited: JobField) -> Difference | 
 def _processors(old: Spec, new: Spec) -> Iterator[Difference]:
     cpu, cores = (KINDS["Resources"].fields[key] for key in ("CPU", "Cores"))
     for gained, lost in ((cpu, cores), (cores, cpu)):
-        if old[lost.name] and new[gained.name] and old[gained.name] is new[lost.name] is None:
+        is_swap = old[gained.name] is None and new[lost.name] is None
+        if is_swap and old[lost.name] and new[gained.name]:
             yield Assignment(old, gained, new[gained.name], instead_of=lost)
     yield from _in_field(old, new, cpu)
     yield from _in_field(old, new, cores)

@@ -7,7 +7,14 @@ from embedded_agent.hcl import bodies
 from embedded_agent.hcl.bodies import Instance
 from embedded_agent.hcl.json_syntax import is_json, members, parse_json
 from embedded_agent.hcl.parser import parse_file
-from embedded_agent.hcl.source import MAX_FILE_BYTES, TOO_LARGE, Mistake, Source, shown_path
+from embedded_agent.hcl.source import (
+    MAX_FILE_BYTES,
+    TOO_LARGE,
+    Mistake,
+    Source,
+    UnknownName,
+    shown_path,
+)
 from embedded_agent.hcl.syntax import Attribute, Block, Body, Object
 from embedded_agent.jobspec.decoding import hcl_json
 from embedded_agent.jobspec.decoding.api_json import ApiReader
@@ -45,7 +52,7 @@ class Document(NamedTuple):
         return None
 
     def error(self, message: str, path: SpecPath) -> InputError:
-        """At the part of the job that `path` names, or the nearest that the file spells out."""
+        """An error at the part that `path` names, or the nearest that the file spells out."""
         at, found = self._locate(path)
         if not found and path[2:] and path[2] in _INHERITED:
             inherited, found = self._locate((_INHERITED[path[2]], *path[3:]))
@@ -91,7 +98,7 @@ def read_document(source: JobSource, lenient: bool = False) -> Document:
         assert isinstance(top, Body)
         try:
             return _hcl_document(top, file, source, lenient)
-        except bodies.UnknownName as unknown:
+        except UnknownName as unknown:
             raise file.error(str(unknown), unknown.at, UnknownSyntax) from None
 
 

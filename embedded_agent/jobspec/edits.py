@@ -12,7 +12,8 @@ from embedded_agent.jobspec.admission import DEFAULT_RULES, admit, is_as_admitte
 from embedded_agent.jobspec.derived import with_typed_edits
 from embedded_agent.jobspec.merging import RIVALS, merged, part_at, path_of
 from embedded_agent.jobspec.typed import typed
-from embedded_agent.jobspec.validation.jobs import MINIMUM_DISK_MB, NO_MEMORY_LIMIT, NUMA_AFFINITIES
+from embedded_agent.jobspec.validation.jobs import MINIMUM_DISK_MB
+from embedded_agent.jobspec.validation.tasks import NO_MEMORY_LIMIT, NUMA_AFFINITIES
 from embedded_agent.model.draft import Edit, FieldName, FieldValue, JobField, RunJob
 from embedded_agent.model.errors import NomadtuiError, near_miss
 from embedded_agent.model.job import Job, Update
@@ -38,8 +39,9 @@ def fields_of(job: Job) -> list[JobField]:
     """
     fields = [JobField("priority")]
     for group in job.spec.get("TaskGroups") or ():
-        rolls = _OF_UPDATES if job.type in ("service", "system") else ()
-        fields += [JobField(name, group["Name"]) for name in (*_OF_GROUPS, *rolls)]
+        fields += [JobField(name, group["Name"]) for name in _OF_GROUPS]
+        if job.type in ("service", "system"):
+            fields += [JobField(name, group["Name"]) for name in _OF_UPDATES]
         for task in group.get("Tasks") or ():
             fields += [JobField(name, group["Name"], task["Name"]) for name in _OF_TASKS]
     return fields

@@ -35,7 +35,9 @@ def _entries(text: str) -> Iterator[list[str]]:
     except ValueError:
         raise NomadtuiError("a quote is not closed") from None
     if words != [NOTHING]:
-        yield from (list(each) for ends, each in groupby(words, ";".__eq__) if not ends)
+        for is_separator, entry in groupby(words, lambda word: word == ";"):
+            if not is_separator:
+                yield list(entry)
 
 
 def _line(entries: Iterable[Iterable[str]]) -> str:
@@ -51,8 +53,10 @@ def parse_networks(text: str) -> tuple[Network, ...]:
 
 def _network(words: list[str]) -> Network:
     has_mode = words[0] in ("host", "bridge", "none") or words[0].startswith("cni/")
-    network, ports = Network(words[0]) if has_mode else Network(), []
-    for word in words[has_mode:]:
+    network, ports = Network(), []
+    if has_mode:
+        network, words = Network(words[0]), words[1:]
+    for word in words:
         if word.startswith("+"):
             name, _, value = word[1:].partition("=")
             network = _with_setting(network, name, value)
@@ -92,7 +96,7 @@ def _network_words(network: Network) -> Iterator[str]:
         elsewhere = port.host_network if port.host_network != "default" else ""
         parts = (("=", port.value), (":", port.to), ("@", elsewhere))
         marked = "".join(f"{mark}{part}" for mark, part in parts if part)
-        yield port.label + marked + "!" * port.ignore_collision
+        yield f"{port.label}{marked}!" if port.ignore_collision else f"{port.label}{marked}"
     if network.mbits != Network().mbits:
         yield f"+mbits={network.mbits}"
     yield from (f"+{name}={text}" for name in _TEXT_SETTINGS if (text := getattr(network, name)))
@@ -113,7 +117,7 @@ def _device(words: list[str]) -> RequestedDevice:
     name, has_count, count = next(rest).partition("=")
     constraints, affinities = [], []
     for keyword in rest:
-        terms = list(islice(rest, 3 + (keyword == "prefer")))
+        terms = list(islice(rest, 4 if keyword == "prefer" else 3))
         if keyword == "where" and len(terms) == 3:
             constraints.append(Constraint(*terms))
         elif keyword == "prefer" and len(terms) == 4:

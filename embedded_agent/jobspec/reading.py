@@ -1,6 +1,6 @@
 """From a job file to a job."""
 
-from embedded_agent.jobspec.admission import DEFAULT_RULES, admit
+from embedded_agent.jobspec.admission import DEFAULT_RULES, InvalidJob, admit
 from embedded_agent.jobspec.document import read_document
 from embedded_agent.model.draft import JobSource
 from embedded_agent.model.job import Job, Spec
@@ -15,5 +15,8 @@ def parse(source: JobSource) -> Spec:
 def read_job(source: JobSource, *, namespace: str = "default", rules: Rules = DEFAULT_RULES) -> Job:
     """`namespace` is for a job that names none."""
     # In JSON, keys that we do not know go to the server, which may know them.
-    spec = read_document(source, lenient=source.format == "json").spec
-    return admit(spec, namespace=namespace, rules=rules, source=source)
+    document = read_document(source, lenient=source.format == "json")
+    try:
+        return admit(document.spec, namespace=namespace, rules=rules)
+    except InvalidJob as invalid:
+        raise document.error(str(invalid), invalid.problem.path) from None

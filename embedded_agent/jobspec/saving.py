@@ -29,7 +29,7 @@ class FileChange(NamedTuple):
         return f"FileChange({self.path!r})"  # the text holds secrets
 
     def diff(self) -> str:
-        """Unified. It has no lines of context, since those may hold secrets."""
+        """A unified diff. It has no lines of context, since those may hold secrets."""
         return "".join(f"{clean(line.expandtabs(4))}\n" for line in self._diff_lines())
 
     def _diff_lines(self) -> Iterator[str]:
@@ -37,9 +37,8 @@ class FileChange(NamedTuple):
             re.split(r"\r?\n", t.removeprefix(BYTE_ORDER_MARK)) for t in (self.old, self.new)
         )
         yield from (f"--- {self.path}", f"+++ {self.path}")
-        for verb, start, end, new_start, new_end in difflib.SequenceMatcher(
-            None, old, new
-        ).get_opcodes():
+        changes = difflib.SequenceMatcher(None, old, new).get_opcodes()
+        for verb, start, end, new_start, new_end in changes:
             if verb == "equal":
                 continue
             heading = next(filter(None, map(_HEADING.match, reversed(old[:start]))), None)
@@ -53,11 +52,14 @@ class FileChange(NamedTuple):
 
 
 def _range(start: int, end: int) -> str:
-    return f"{start + 1}" if end - start == 1 else f"{start + (end > start)},{end - start}"
+    """As in a unified diff, where an empty range is named after the line before it."""
+    if start == end:
+        return f"{start},0"
+    return f"{start + 1}" if end - start == 1 else f"{start + 1},{end - start}"
 
 
 def _changed_parts(old: str, new: str) -> tuple[list[str], list[str]]:
-    """Of a whole JSON job on one line."""
+    """Only the changed parts of a long line, such as a whole JSON job."""
     before, after = (re.split(r"(?<=[,{}])|(?=[,}])", line) for line in (old, new))
     changes = difflib.SequenceMatcher(None, before, after).get_opcodes()
     spans = [each[1:] for each in changes if each[0] != "equal"]

@@ -41,7 +41,7 @@ class Field(Struct, frozen=True):
 
     @property
     def labels(self) -> int:
-        """How many each of its blocks takes."""
+        """How many labels each of the field's blocks takes."""
         return int(self.holds_blocks and ("labelled" in self.notes or bool(KINDS[self.item].label)))
 
     def stored_by(self, version: Version) -> bool:
@@ -64,9 +64,8 @@ class Kind:
         for field in fields:
             if field.hcl in ("", LABEL):
                 continue
-            is_block = (
-                field.holds_blocks or field.type[0] == "{"
-            ) and "argument" not in field.notes
+            has_members = field.holds_blocks or field.type[0] == "{"
+            is_block = has_members and "argument" not in field.notes
             if is_block:
                 self.blocks[field.hcl] = field
             if not is_block or "either" in field.notes:

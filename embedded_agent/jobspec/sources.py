@@ -8,6 +8,7 @@ from msgspec import structs
 from embedded_agent.hcl.json_syntax import is_json, parse_json
 from embedded_agent.hcl.source import Mistake, is_pipe, read_text
 from embedded_agent.hcl.syntax import Object
+from embedded_agent.jobspec.decoding.hcl_json import is_hcl_json
 from embedded_agent.model.draft import JobSource
 
 _ENVIRONMENT_PREFIX = "NOMAD_VAR_"
@@ -25,6 +26,7 @@ def load_source(
         for name, value in os.environ.items()
         if name.startswith(_ENVIRONMENT_PREFIX)
     }
+    # A file that is named twice counts where it is named last.
     last_mentions = list(dict.fromkeys(reversed(list(variable_files))))[::-1]
     source = JobSource(
         path,
@@ -38,7 +40,7 @@ def load_source(
 
 
 def reloaded(source: JobSource) -> JobSource:
-    """With its files as they are on disk now."""
+    """The source with its files as they are on disk now."""
 
     def current(path: str, text: str) -> str:
         return text if is_pipe(path) else read_text(path)
@@ -55,8 +57,6 @@ def with_text(source: JobSource, text: str) -> JobSource:
 def _is_api_json(text: str) -> bool:
     if not is_json(text):
         return False
-    from embedded_agent.jobspec.decoding.hcl_json import is_hcl_json
-
     try:
         return not (isinstance(top := parse_json(text), Object) and is_hcl_json(top))
     except Mistake:

@@ -92,7 +92,9 @@ def _set_fields(spec: Spec, kind: str) -> list[tuple[Field, Any]]:
 
 
 def _as_list(value: Any) -> list[Spec]:
-    return value if isinstance(value, list) else [value] if value else []
+    if isinstance(value, list):
+        return value
+    return [value] if value else []
 
 
 def _in_api_json(document: Document, difference: Difference, node: Object) -> Splice:
@@ -103,7 +105,7 @@ def _in_api_json(document: Document, difference: Difference, node: Object) -> Sp
 
 
 def _sparse(value: Any, field: Field) -> Any:
-    """Without the fields that are unset."""
+    """The value without the fields that are unset."""
     if not field.holds_blocks:
         return value
     if isinstance(value, list):

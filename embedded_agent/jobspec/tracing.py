@@ -55,8 +55,7 @@ def trace(document: Document, difference: Difference, field: JobField) -> Traced
     spelling = " ".join(file.text[expression.start : expression.end].split())
     spelling = spelling if len(spelling) <= 60 else f"{spelling[:57]}..."
     name, source, node = _followed(document, expression)
-    sets = isinstance(difference, Assignment) and difference.value is not None
-    if name and node and sets and isinstance(difference, Assignment) and not difference.instead_of:
+    if name and node and _only_sets_a_value(difference):
         says = f"comes from {name}, set at {source.path}:{source.line_at(node.start)}"
         found = origin(expression.start, says, "variable", *replace, variable=name)
         return Traced(found, (source, node))
@@ -64,6 +63,12 @@ def trace(document: Document, difference: Difference, field: JobField) -> Traced
     if name and not source.text:
         says = f"comes from {name}, which {source.path} sets"
     return Traced(origin(expression.start, says, *replace, variable=name))
+
+
+def _only_sets_a_value(difference: Difference) -> bool:
+    if not isinstance(difference, Assignment):
+        return False
+    return difference.value is not None and not difference.instead_of
 
 
 def _overwritten(document: Document, difference: Difference, owner: Instance) -> Iterator[Node]:
@@ -100,7 +105,10 @@ def _is_plain(node: Node) -> bool:
 
 
 def _followed(document: Document, node: Node | None) -> tuple[str, Source, Node | None]:
-    """Through variables, locals and their members: the last name, and the literal, if it is one."""
+    """Follows an expression through variables and locals.
+
+    Gives the last name on the way, its file, and the literal that it ends in, if there is one.
+    """
     name, source = "", document.file
     keys: list[Value] = []
     while node is not None:

@@ -31,12 +31,16 @@ MIB = Unit(
 
 
 def parse_amount(text: str, unit: Unit) -> int:
-    """In the unit's smallest multiple, to which a part of a larger one is rounded up."""
+    """The amount in the smallest unit, such as MiB, rounded up."""
     plain = unicodedata.normalize("NFKC", text[:100]).replace("−", "-").strip().lower()
     match = _AMOUNT.fullmatch(plain) if len(text) <= 100 else None
-    multiple = match and (unit.multiples.get(match[2]) if match[2] else 1)
+    multiples = {"": 1, **unit.multiples}
+    if not match or match[2] not in multiples:
+        raise NomadtuiError(f"expected {unit.wanted}")
+    multiple = multiples[match[2]]
     # To half the world 1,500 GiB is one and a half, and 1.500 MiB is fifteen hundred.
-    if not match or not multiple or ("," if multiple > 1 else ".") in match[1]:
+    ambiguous = "," if multiple > 1 else "."
+    if ambiguous in match[1]:
         raise NomadtuiError(f"expected {unit.wanted}")
     amount = math.ceil(Fraction(match[1].replace(",", "")) * multiple)
     if abs(amount) > LARGEST:

@@ -51,8 +51,10 @@ class NeedsChoice(NomadtuiError):
 
 def origins(run: RunJob) -> list[Origin]:
     """The edits that cannot be written without a choice, or not at all."""
+    if not run.source:
+        return []
     found = []
-    for edit in run.edits if run.source else ():
+    for edit in run.edits:
         try:
             _Writer(run).write(edit.field, None)
         except NeedsChoice as need:
@@ -61,7 +63,7 @@ def origins(run: RunJob) -> list[Origin]:
 
 
 def rewrite(run: RunJob, choices: Mapping[JobField, Choice] | None = None) -> Rewrite:
-    """The result is read again and checked. Nothing is saved."""
+    """The files with the edits written in, read again as a check. Nothing is saved."""
     writer = _Writer(run)
     for edit in run.edits:
         writer.write(edit.field, (choices or {}).get(edit.field))
@@ -99,7 +101,7 @@ class _Writer:
         raise NeedsChoice(Origin(field, f"{self._source.path}: {field} cannot be written here"))
 
     def _take(self, path: str, text: str, field: JobField) -> bool:
-        """Whether the new text is a step forward."""
+        """Reads the job again with a file's new text, and says whether the job has changed."""
         before, files = self._document.spec, self._source.variable_files
         if path in files:
             self._source = structs.replace(self._source, variable_files=files | {path: text})
@@ -134,7 +136,7 @@ class _Writer:
 
 
 def _differences(old: Spec, new: Spec) -> Iterator[str]:
-    """By name only, as the values may be secrets."""
+    """Names the fields that differ, without their values, which may be secrets."""
     for change in diff_jobs(Job("", stored=old), Job("", stored=new)):
         owner = "/".join(filter(None, (change.group, change.task))) or "the job"
         yield clean(f"{'.'.join(change.path)} of {owner}" if change.path else owner)

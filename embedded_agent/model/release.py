@@ -70,6 +70,7 @@ class Release(Struct, frozen=True):
 
     # Admitting a job
     services_name_their_task = Since("1.4.0")
+    has_nomad_service_checks = Since("1.4.0")
     constrains_nomad_service_checks = Since("1.4.2")
     defaults_to_every_datacenter = Since("1.5.0")
     sidecar_proxies_follow_podman = Since("1.6.0")
@@ -80,6 +81,8 @@ class Release(Struct, frozen=True):
     gateways_follow_podman = Since("1.8.0")
     fills_in_consul_block = Before("1.10.0")
     sysbatch_takes_reschedule_block = Before("1.11.0")
+    kill_timeout_is_within_progress_deadline = Since("1.5.6")
+    reserves_task_name_alloc = Since("1.11.0", enterprise="1.10.6 1.8.18")
     has_job_max_count = Since("1.11.0")
     validates_constraint_targets = Since("1.11.2", enterprise="1.10.8 1.8.20")
 

@@ -72,6 +72,6 @@ def _own_group(root: Sysroot, hierarchy: Hierarchy) -> PurePosixPath:
 
 
 def _inside(path: str) -> PurePosixPath:
-    """A cgroup outside our namespace is shown with `..`, and cannot be reached."""
+    """The path made relative. One with `..` is outside our cgroup namespace, and gives the top."""
     parts = path.split("/")[:DEEPEST]
     return PurePosixPath() if ".." in parts else PurePosixPath(*parts)

@@ -20,7 +20,7 @@ def scan(survey: Survey, request: Request) -> None:
 
 
 def _named(root: Sysroot, cores: list[Core]) -> list[int]:
-    """Intel's hybrids have a performance monitor for each kind."""
+    """The efficiency cores of an Intel hybrid, which has a performance monitor for each kind."""
     small = 0
     for kind in ("cpu_atom", "cpu_lowpower"):
         small |= root.cores(f"sys/devices/{kind}/cpus") or 0
@@ -28,7 +28,7 @@ def _named(root: Sysroot, cores: list[Core]) -> list[int]:
 
 
 def _by_capacity(root: Sysroot, cores: list[Core]) -> list[int]:
-    """Those below the widest gap, as a prime core does not make the other big cores small."""
+    """The cores below the widest gap in capacity. One prime core does not make the rest small."""
     read = {core.id: root.number(f"{CPUS}/cpu{core.id}/cpu_capacity") or 0 for core in cores}
     capacities = {core_id: capacity for core_id, capacity in read.items() if capacity > 0}
     gaps = ((low / high, low) for low, high in pairwise(sorted(set(capacities.values()))))
@@ -38,7 +38,7 @@ def _by_capacity(root: Sysroot, cores: list[Core]) -> list[int]:
 
 
 def _by_speed(root: Sysroot, cores: list[Core]) -> list[int]:
-    """Within each NUMA node, since a slower chip in another socket is not a hybrid."""
+    """The slow cores of each NUMA node. A slower chip in another socket makes no hybrid."""
     neighbours: dict[int, list[Core]] = {}
     for core in cores:
         if core.mhz:

@@ -43,8 +43,8 @@ def _homes(survey: Survey, root: Sysroot, nodes: list[int]) -> dict[int, int]:
         homes |= dict.fromkeys(cpuset.ids(own), node)
         left &= ~own
     for core_id in cpuset.ids(left):
-        for node in root.numbered(f"{CPUS}/cpu{core_id}", "node")[:1]:
-            homes[core_id] = node
+        if linked := root.numbered(f"{CPUS}/cpu{core_id}", "node"):
+            homes[core_id] = linked[0]
     online = set(nodes)
     astray = cpuset.of(core.id for core in survey.online if homes.get(core.id) not in online)
     if nodes and astray:
@@ -54,7 +54,7 @@ def _homes(survey: Survey, root: Sysroot, nodes: list[int]) -> dict[int, int]:
 
 
 def _row(root: Sysroot, node: int, nodes: list[int]) -> dict[int, int]:
-    """A row has a column for each online node, in order, and no IDs."""
+    """A node's distance to each node. Its file lists them in the online nodes' order."""
 
     def parse(text: str) -> dict[int, int]:
         columns = text.split()

@@ -24,11 +24,11 @@ class Survey:
         return structs.replace(self.rest, cores=tuple(self.cores[i] for i in sorted(self.cores)))
 
     def note(self, **facts: Any) -> None:
-        """Fields of `Topology`."""
+        """Sets fields of the `Topology`."""
         self.rest = structs.replace(self.rest, **facts)
 
     def update(self, core_id: int, **facts: Any) -> None:
-        """Fields of `Core`."""
+        """Sets fields of one `Core`."""
         self.cores[core_id] = structs.replace(self.cores[core_id], **facts)
 
     def disable(self, cores: CoreSet, state: CoreState) -> None:

@@ -48,7 +48,7 @@ def _online(text: str) -> CoreSet:
 
 
 def _switched_off(text: str) -> bool:
-    """Old kernels leave it empty for a CPU that cannot be."""
+    """Reads a CPU's `online` file. Old kernels leave it empty if the CPU is always on."""
     return bool(text) and integer(text) == 0
 
 
@@ -66,7 +66,7 @@ def _threads(root: Sysroot, core_id: int, known: CoreSet) -> list[int]:
 
 
 def _group(root: Sysroot, folder: str, name: str, old_name: str) -> CoreSet:
-    """The old name is still there in every kernel, so it is tried first."""
+    """Reads a group of cores. Every kernel has the file's old name, so that is tried first."""
     return (
         root.cores_or_mask(f"{folder}/{old_name}_list", f"{folder}/{old_name}")
         or root.cores_or_mask(f"{folder}/{name}_list", f"{folder}/{name}")
@@ -75,7 +75,7 @@ def _group(root: Sysroot, folder: str, name: str, old_name: str) -> CoreSet:
 
 
 def scan_sockets(survey: Survey, request: Request) -> None:
-    """A package's list of cores says more than its number, which can repeat or be -1."""
+    """Finds the sockets from each package's list of cores, as its number can repeat or be -1."""
     root, known = request.root, cpuset.of(survey.cores)
     read = {i: root.number(f"{CPUS}/cpu{i}/topology/physical_package_id") for i in survey.cores}
     numbers = {i: number for i, number in read.items() if number is not None and number >= 0}

@@ -37,10 +37,11 @@ def _pow(number: Number, power: Number) -> Number:
 def _parseint(text: Value, base: int) -> Number:
     if not isinstance(text, str) or not 2 <= base <= len(_DIGITS):
         raise ValueError("expected a string, and a base from 2 to 62")
-    digits, number = text[text.startswith(("+", "-")) :], 0
+    digits = text[1:] if text.startswith(("+", "-")) else text
     digits = digits.lower() if base <= 36 else digits
     if not 0 < len(digits) <= 1024 or set(digits) - set(_DIGITS[:base]):
         raise ValueError(f"this is not a whole number in base {base}")
+    number = 0
     for digit in digits:
         number = number * base + _DIGITS.index(digit)
     return rounded(-number if text[0] == "-" else number)
@@ -51,7 +52,8 @@ def _range(*given: Number) -> List:
     if len(given) > 3:
         raise ValueError("expected at most a start, a limit and a step")
     number, limit = (0, given[0]) if len(given) == 1 else given[:2]
-    step = given[2] if given[2:] else -1 if limit < number else 1
+    direction = -1 if limit < number else 1
+    step = given[2] if len(given) == 3 else direction
     if not step or (limit - number) * step < 0:
         raise ValueError("the step must lead from the start to the limit")
     numbers = List()

@@ -1,22 +1,43 @@
 """Calling a function: its arguments, its cost, and its failures."""
 
-import importlib
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Protocol, TypeVar
 
 from embedded_agent.hcl import types, values
-from embedded_agent.hcl.bodies import UnknownName
-from embedded_agent.hcl.budget import FAILURE_STEPS, Excess
-from embedded_agent.hcl.evaluator import Scope, checked
+from embedded_agent.hcl.budget import FAILURE_STEPS, Budget, Excess
+from embedded_agent.hcl.functions import (  # noqa: F401 (each adds its functions to FUNCTIONS)
+    arithmetic,
+    collections,
+    crypto,
+    dates,
+    encoding,
+    files,
+    formatting,
+    networks,
+    text,
+    yaml_text,
+)
 from embedded_agent.hcl.functions.registry import FUNCTIONS
-from embedded_agent.hcl.source import Mistake, Refusal
+from embedded_agent.hcl.source import Mistake, Refusal, UnknownName, checked
 from embedded_agent.hcl.syntax import Call, Node
 from embedded_agent.hcl.values import Value
 from embedded_agent.model.text import plural
 
+T = TypeVar("T")
+
 _CALL_STEPS = 8
-_FAMILIES = "arithmetic collections crypto dates encoding files formatting networks text yaml_text"
-for _family in _FAMILIES.split():
-    importlib.import_module(f"{__package__}.{_family}")
+
+
+class Scope(Protocol):
+    """What a call needs of the evaluator."""
+
+    budget: Budget
+    folders: Sequence[str] | None
+
+    def evaluate(self, node: Node) -> Value: ...
+
+    def evaluate_as(self, conversion: Callable[[Value], T], node: Node, what: str = "") -> T: ...
 
 
 def call(scope: Scope, node: Call) -> Value:
@@ -31,9 +52,11 @@ def call(scope: Scope, node: Call) -> Value:
         last, at = given.pop()
         given += [(each, at) for each in checked(values.to_sequence, last, at, "before ...")]
     if len(given) < len(parameters) or (len(given) > len(parameters) and not rest):
-        count = ("at least " if rest else "") + plural(len(parameters), "argument")
-        raise Mistake(f"{node.name} takes {count}", node.start)
-    conversions = (*parameters, *([rest] * (len(given) - len(parameters)) if rest else ()))
+        takes = "takes at least" if rest else "takes"
+        raise Mistake(f"{node.name} {takes} {plural(len(parameters), 'argument')}", node.start)
+    conversions = list(parameters)
+    if rest:
+        conversions += [rest] * (len(given) - len(parameters))
     arguments = [checked(to, *each, node.name) for to, each in zip(conversions, given, strict=True)]
     spend = partial(scope.budget.spend, at=node.start)
     spend(_CALL_STEPS + cost)

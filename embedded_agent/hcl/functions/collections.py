@@ -7,7 +7,6 @@ from contextlib import suppress
 
 from embedded_agent.hcl import types, values
 from embedded_agent.hcl.budget import Spend, size_of
-from embedded_agent.hcl.evaluator import element_of
 from embedded_agent.hcl.functions.registry import function
 from embedded_agent.hcl.values import (
     List,
@@ -42,7 +41,6 @@ def _collection(value: Value) -> Value:
 
 
 function("length", _collection)(len)
-function("keys", to_mapping)(lambda m: (List if isinstance(m, Map) else list)(sorted(m)))
 function("sort", to_strings)(lambda strings: List(sorted(strings)))
 
 
@@ -52,9 +50,16 @@ def _distinct(spend: Spend, elements: List) -> List:
     return List({values.signature(each): each for each in elements}.values())
 
 
+@function("keys", to_mapping)
+def _keys(mapping: dict[str, Value]) -> Value:
+    keys = sorted(mapping)
+    return List(keys) if isinstance(mapping, Map) else keys
+
+
 @function("values", to_mapping)
 def _values(mapping: dict[str, Value]) -> Value:
-    return (List if isinstance(mapping, Map) else list)(mapping[key] for key in sorted(mapping))
+    elements = [mapping[key] for key in sorted(mapping)]
+    return List(elements) if isinstance(mapping, Map) else elements
 
 
 @function("chunklist", _as_list, to_integer)
@@ -125,7 +130,7 @@ def _index(collection: Value, key: Value) -> Value:
     wanted = "string" if isinstance(collection, Map) else "number"
     if values.kind_of(key) != wanted:
         raise ValueError("expected a list and a position; it fetches, and does not search")
-    return element_of(collection, key)
+    return values.element_of(collection, key)
 
 
 @function("lookup", to_mapping, values.to_string, anything)
@@ -164,7 +169,8 @@ def _setintersection(spend: Spend, *given: List) -> Set:
 @function("setproduct", to_sequence, to_sequence, rest=to_sequence, given="spend")
 def _setproduct(spend: Spend, *factors: list[Value]) -> Value:
     count = math.prod(map(len, factors))
-    spend(count and _COMPARING_STEPS * sum(size_of(x) * count // len(x) for x in factors))
+    if count:
+        spend(_COMPARING_STEPS * sum(size_of(each) * count // len(each) for each in factors))
     rows = map(list, itertools.product(*map(types.unified, factors)))
     return values.set_of(rows) if any(isinstance(each, Set) for each in factors) else List(rows)
 
@@ -180,4 +186,5 @@ def _slice(elements: list[Value], start: int, end: int) -> Value:
 def _zipmap(keys: list[str], elements: list[Value]) -> Value:
     if len(keys) != len(elements):
         raise ValueError(f"there are {len(keys)} keys for {len(elements)} values")
-    return (Map if isinstance(elements, List) else dict)(zip(keys, elements, strict=True))
+    pairs = zip(keys, elements, strict=True)
+    return Map(pairs) if isinstance(elements, List) else dict(pairs)

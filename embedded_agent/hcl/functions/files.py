@@ -14,6 +14,7 @@ from pathlib import Path
 from embedded_agent.hcl.budget import Excess
 from embedded_agent.hcl.functions.encoding import from_utf8
 from embedded_agent.hcl.functions.registry import function
+from embedded_agent.hcl.patterns import compile_pattern
 from embedded_agent.hcl.source import read_bytes
 from embedded_agent.hcl.values import Set, set_of, to_string
 from embedded_agent.model.errors import InputError
@@ -37,7 +38,7 @@ def _pathexpand(path: str) -> str:
 
 
 def _allowed(folders: Sequence[str], path: str) -> Path:
-    """Judged by where its links lead."""
+    """The real path, if it lies below one of the folders once its links are followed."""
     real = Path(os.path.realpath(os.path.normpath(_pathexpand(path))))
     if not any(real.is_relative_to(os.path.realpath(folder)) for folder in folders):
         outside = f"{path} is outside the job's folder and the working folder"
@@ -74,8 +75,6 @@ def _filebase64(folders: Sequence[str], path: str) -> str:
 
 @function("fileset", to_string, to_string, cost=10_000, given="folders")
 def _fileset(folders: Sequence[str], path: str, glob: str) -> Set:
-    from embedded_agent.hcl.patterns import compile_pattern
-
     glob = posixpath.normpath(glob).lstrip("/")
     pattern = compile_pattern(_as_pattern(glob))
     fixed = posixpath.dirname(re.split(r"[*?[{\\]", glob)[0])
@@ -89,7 +88,8 @@ def _fileset(folders: Sequence[str], path: str, glob: str) -> Set:
             relative = os.fsencode(posixpath.normpath(f"{within}/{name}")).decode(errors="replace")
             if pattern.fullmatch(relative) and os.path.isfile(os.path.join(folder, name)):
                 found.append(relative)
-        if "**" not in glob and within.count("/") + (within != ".") >= glob.count("/"):
+        depth = 0 if within == "." else within.count("/") + 1
+        if "**" not in glob and depth >= glob.count("/"):
             inner.clear()
     return set_of(found)
 
@@ -97,7 +97,7 @@ def _fileset(folders: Sequence[str], path: str, glob: str) -> Set:
 def _as_pattern(glob: str) -> str:
     parts, depth = [], 0
     for token in _GLOB.findall(glob):
-        depth += (token == "{") - (token == "}")
+        depth += {"{": 1, "}": -1}.get(token, 0)
         if token == "," and depth:
             parts.append("|")
         elif token[0] == "[" and token[1:]:

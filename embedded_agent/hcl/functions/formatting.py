@@ -70,20 +70,30 @@ def _formatted(value: Value, match: re.Match[str]) -> str:
         if precision and verb != "v":
             text = "".join(characters(text)[:precision])
         text = to_json(text) if verb == "q" else text
-        padding = ("0" if "0" in flags else " ") * (width and width - len(characters(text)))
+        missing = width - len(characters(text)) if width else 0
+        padding = ("0" if "0" in flags else " ") * missing
         return text + padding if "-" in flags else padding + text
     number = values.to_number(value)
-    sign = "-" if number < 0 else "+" if "+" in flags else " " if " " in flags else ""
+    sign = _sign(number, flags)
     if verb in "eEfgG":
         digits = _float(-number if number < 0 else number, verb.lower(), precision)
         digits = digits.upper() if verb.isupper() else digits
     else:
         digits = format(abs(values.to_integer(number)), verb).zfill(precision or 0)
-        sign += {"b": "0b", "o": "0", "x": "0x", "X": "0X"}.get(verb, "") if "#" in flags else ""
+        if "#" in flags:
+            sign += {"b": "0b", "o": "0", "x": "0x", "X": "0X"}.get(verb, "")
         flags = flags if precision is None else flags.replace("0", "")
     if "-" in flags:
         return (sign + digits).ljust(width)
     return sign + digits.zfill(width - len(sign)) if "0" in flags else (sign + digits).rjust(width)
+
+
+def _sign(number: Number, flags: str) -> str:
+    if number < 0:
+        return "-"
+    if "+" in flags:
+        return "+"
+    return " " if " " in flags else ""
 
 
 def _general(value: Value, as_json: bool) -> str:

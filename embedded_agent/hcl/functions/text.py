@@ -6,6 +6,7 @@ from typing import Any
 
 from embedded_agent.hcl.budget import CHARACTERS_PER_STEP, Spend, check_size
 from embedded_agent.hcl.functions.registry import function
+from embedded_agent.hcl.patterns import compile_pattern
 from embedded_agent.hcl.values import List, to_integer, to_string, to_strings
 
 _MATCH_STEPS = 30
@@ -17,7 +18,7 @@ _SPACE += "".join(map(chr, range(0x2000, 0x200B)))
 
 
 def characters(text: str) -> list[str]:
-    """As a reader counts them: a letter with its accents, or a flag, is one."""
+    """The characters as a reader counts them: a letter with its accents, or a flag, is one."""
     if text.isascii() and "\r\n" not in text:
         return list(text)
     import regex
@@ -90,8 +91,6 @@ def _substr(text: str, offset: int, length: int) -> str:
 
 @function("regex_replace", to_string, to_string, to_string, cost=200, given="spend")
 def _regex_replace(spend: Spend, text: str, pattern: str, replacement: str) -> str:
-    from embedded_agent.hcl.patterns import compile_pattern
-
     compiled = compile_pattern(pattern)
     spend(len(text) * compiled.programsize // (8 * CHARACTERS_PER_STEP))
     parts: list[str] = []
@@ -114,6 +113,8 @@ def _expanded(replacement: str, match: Any) -> str:
             return "$"
         number = int(name) if re.fullmatch("0|[1-9][0-9]{0,8}", name) else None
         index = match.re.groupindex.get(name, number)
-        return (index is not None and index <= match.re.groups and match.group(index)) or ""
+        if index is None or index > match.re.groups:
+            return ""
+        return match.group(index) or ""
 
     return _GROUP.sub(group, replacement)

@@ -37,7 +37,9 @@ def _yamlencode(spend: Spend, value: Value) -> str:
             yield from (event for element in each for event in events(element))
             yield yaml.SequenceEndEvent()
         else:
-            style = "" if not isinstance(each, str) else "|" if "\n" in each else '"'
+            style = ""
+            if isinstance(each, str):
+                style = "|" if "\n" in each else '"'
             text = "null" if each is None else to_string(each)
             yield yaml.ScalarEvent(None, None, (True, True), text, style=style)
 

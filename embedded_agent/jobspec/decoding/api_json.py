@@ -3,9 +3,8 @@
 from typing import Any
 
 from embedded_agent.hcl import values
-from embedded_agent.hcl.evaluator import checked
 from embedded_agent.hcl.json_syntax import members, plain
-from embedded_agent.hcl.source import Misspelling, Mistake
+from embedded_agent.hcl.source import Misspelling, Mistake, checked
 from embedded_agent.hcl.syntax import Literal, Node, Object, Tuple
 from embedded_agent.jobspec.schema import INTEGERS, KINDS
 from embedded_agent.model.job import Spec

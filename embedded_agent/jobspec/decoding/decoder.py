@@ -7,8 +7,8 @@ from typing import Any
 from embedded_agent.hcl import bodies, values
 from embedded_agent.hcl.bodies import Instance
 from embedded_agent.hcl.durations import parse_duration
-from embedded_agent.hcl.evaluator import Scope, checked
-from embedded_agent.hcl.source import Mistake
+from embedded_agent.hcl.evaluator import Scope
+from embedded_agent.hcl.source import Mistake, checked
 from embedded_agent.hcl.syntax import Attribute, Body, Object
 from embedded_agent.jobspec.decoding import shorthands
 from embedded_agent.jobspec.schema import INTEGERS, KINDS, Field

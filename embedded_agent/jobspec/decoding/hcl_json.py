@@ -37,7 +37,7 @@ _OUTSIDE_THE_JOB = {
 
 
 def is_hcl_json(top: Object) -> bool:
-    """The API's wrapper may be spelled `job` too, but what it wraps has an ID."""
+    """Tells this syntax from the API's JSON, whose `job` holds plain values such as an ID."""
     jobs = [node for name, _, each in members(top) if name == "job" for node in one_or_many(each)]
     inner = [each for job in jobs if isinstance(job, Object) for each in members(job)]
     return bool(inner) and not any(isinstance(v, Literal) for name, _, v in inner if name != "//")

@@ -9,11 +9,18 @@ from typing import NamedTuple
 
 from embedded_agent.hcl import bodies, types, values
 from embedded_agent.hcl.budget import Budget
-from embedded_agent.hcl.evaluator import Scope, checked
+from embedded_agent.hcl.evaluator import Scope
 from embedded_agent.hcl.json_syntax import is_json, members, parse_json
 from embedded_agent.hcl.parser import parse_expression, parse_file
 from embedded_agent.hcl.scanner import is_name
-from embedded_agent.hcl.source import STANDARD_INPUT, Misspelling, Mistake, Source, shown_path
+from embedded_agent.hcl.source import (
+    STANDARD_INPUT,
+    Misspelling,
+    Mistake,
+    Source,
+    checked,
+    shown_path,
+)
 from embedded_agent.hcl.syntax import Attribute, Block, Body, Node, Object, Reference, references
 from embedded_agent.jobspec.errors import MissingVariable
 from embedded_agent.model.draft import JobSource
@@ -111,7 +118,7 @@ class _Variables:
         self._given: dict[str, Definition] = {}
 
     def resolve(self, top: Body, source: JobSource) -> dict[str, Definition]:
-        """The weakest comes first, and each that follows replaces it."""
+        """Each variable's value: the default, replaced by the environment, files, then --var."""
         for attribute in _settings(top, "variables"):
             self._declare(attribute.name, attribute.start, _Variable(None, None), attribute.value)
         for block in top.blocks:

@@ -65,11 +65,9 @@ def _interpolate(name: str, job: Spec, group: Spec) -> str:
 
 
 def _mark_native(group: Spec, service: Spec) -> None:
-    tasks = group.get("Tasks", ())
+    tasks, named = group.get("Tasks", ()), service.get("TaskName")
     for task in tasks:
-        if task["Name"] == service.get("TaskName") or (
-            len(tasks) == 1 and not service.get("TaskName")
-        ):
+        if task["Name"] == named or (len(tasks) == 1 and not named):
             task["Kind"], service["TaskName"] = f"connect-native:{service['Name']}", task["Name"]
 
 

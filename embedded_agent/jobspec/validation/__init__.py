@@ -1,1 +1,1 @@
-"""What a server refuses, as far as scheduling depends on it."""
+"""What any server refuses: all that scheduling depends on, and the common other mistakes."""

@@ -65,7 +65,8 @@ def _connect(group: Spec, path: SpecPath) -> Problems:
     modes = [network.get("Mode", "") for network in group.get("Networks", ())]
     for service, at in listed(group, "Services", path):
         if kind := envoy_kind(service):
-            allowed = ("bridge", "cni/") + (() if kind.startswith("connect-proxy") else ("host",))
+            is_sidecar = kind.startswith("connect-proxy")
+            allowed = ("bridge", "cni/") if is_sidecar else ("bridge", "cni/", "host")
             if len(modes) != 1 or not modes[0].startswith(allowed):
                 message = "a Connect proxy needs its group to have one network, in bridge mode"
                 yield Problem((*at, "Connect"), message)

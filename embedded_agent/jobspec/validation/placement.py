@@ -2,6 +2,7 @@
 
 import re
 
+from embedded_agent.hcl.patterns import compile_pattern
 from embedded_agent.jobspec.schema import SpecPath
 from embedded_agent.jobspec.validation.problem import Problem, Problems, listed, one_of, within
 from embedded_agent.model.errors import near_miss
@@ -59,8 +60,6 @@ def _comparison(rule: Spec, path: SpecPath, operators: tuple[str, ...]) -> Probl
         if not all(each and (operator, each["operator"]) != ("semver", "~>") for each in ranges):
             yield Problem(value, f'"{right}" is not a {operator} range, such as ">= 1.2, < 2"')
     elif operator == "regexp":
-        from embedded_agent.hcl.patterns import compile_pattern
-
         try:
             compile_pattern(right)
         except ValueError as error:

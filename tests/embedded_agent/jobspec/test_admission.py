@@ -15,6 +15,7 @@ from embedded_agent.model.diff import diff_jobs
 from embedded_agent.model.draft import RunJob
 from embedded_agent.model.errors import InputError
 from embedded_agent.model.rules import Rules
+from embedded_agent.model.secrets import redact
 from tests.support.job_files import in_task, parsed, source_of
 from tests.support.lab import Lab, find_nomad
 
@@ -115,6 +116,20 @@ def resources(settings):
     return in_task(f"resources {{\n{settings}\n}}")
 
 
+def check(settings, mark="", times='interval = "1s"\ntimeout = "1s"'):
+    return in_task(f"service {{\ncheck {{ {mark}\n{settings}\n{times}\n}}\n}}")
+
+
+def template(settings):
+    return in_task(f'template {{\ndata = "a"\ndestination = "a"\n{settings}\n}}')
+
+
+def volume(kind, settings, count=1):
+    attached = 'attachment_mode = "file-system"' if kind == "csi" else ""
+    body = f'type = "{kind}"\nsource = "v"\n{attached}\n{settings}'
+    return group(f'count = {count}\nvolume "v" {{\n{body}\n}}')
+
+
 # The line to blame is marked.
 INVALID = [
     (resources("cpu = 100\ncores = 1 #!"), "not for both"),
@@ -151,6 +166,36 @@ INVALID = [
     (in_task('lifecycle { hook = "start" } #!'), "hook must be"),
     (in_task('volume_mount {\nvolume = "v" #!\ndestination = "/v"\n}'), "no host or csi volume"),
     (in_task('service { port = "http" } #!'), "which no network has"),
+    (in_task('service { name = "a_b" } #!'), "letters, digits and inner dashes"),
+    (in_task("service {}\nservice {} #!"), "already a service"),
+    (in_task('service {}\nservice {\nname = "b"\nprovider = "nomad" #!\n}'), "one provider"),
+    (in_task('service { provider = "nomd" } #!'), 'did you mean "nomad"'),
+    (in_task("service {\nconnect {} #!\n}"), "belongs in a group's service"),
+    (check('type = "htp" #!'), 'did you mean "http"'),
+    (check('type = "http"', "#!"), "needs a path"),
+    (check('type = "script"', "#!"), "needs a command"),
+    (check('type = "tcp"', "#!"), "needs a port"),
+    (check('type = "script"\ncommand = "a"', "#!", times=""), "interval must be set"),
+    (in_task('template { data = "a" } #!'), "needs a destination"),
+    (in_task('template { destination = "a" } #!'), "a source or data"),
+    (template('change_mode = "reload" #!'), "change_mode must be"),
+    (template('change_mode = "script" #!\nchange_script {}'), "with a command"),
+    (template('change_mode = "signal" #!\nchange_signal = "HUP"\nenv = true'), "send a signal"),
+    (template('perms = "rwx" #!'), "in octal"),
+    (template('wait { #!\nmin = "2s"\nmax = "1s"\n}'), "longer than its max"),
+    (template('}\ntemplate {\ndata = "b"\ndestination = "a" #!'), "already writes a"),
+    (in_task("artifact {} #!"), "an artifact needs a source"),
+    (in_task("logs { max_files = 0 } #!"), "max_files must be at least 1"),
+    (in_task('kill_timeout = "11m" #!'), "the group's progress_deadline"),
+    (in_task('}\ntask "a/b" { #!\ndriver = "exec"'), "cannot hold a slash"),
+    (in_task('leader = true\n}\ntask "u" {\ndriver = "exec"\nleader = true #!'), "its leader"),
+    (job('type = "batch"\nperiodic {} #!'), "needs cron or crons"),
+    (job('type = "batch"\nparameterized { payload = "a" } #!'), "payload must be"),
+    (volume("csi", 'access_mode = "single-node-writer" #!', count=2), "count of 2 needs per_alloc"),
+    (volume("csi", 'access_mode = "multi-node-single-writer" #!', count=3), "count of 3 needs"),
+    (volume("csi", 'access_mode = "multi-node-reader-only" #!'), "needs read_only = true"),
+    (volume("host", 'access_mode = "multi-node-multi-writer" #!'), "host volume's access_mode"),
+    (volume("host", "mount_options {} #!"), "host volume cannot have mount_options"),
 ]
 
 
@@ -169,6 +214,12 @@ def test_a_server_refuses_those_too(server):
 
     assert accepts(in_task(""))
     assert [says for text, says in INVALID if accepts(text)] == []
+
+
+@pytest.mark.parametrize("name", ["service", "connect", "batch", "system", "sysbatch"])
+def test_a_job_is_still_valid_with_its_secrets_redacted_as_in_a_snapshot(name):
+    job = read(name, Rules())
+    assert admit(redact(job.stored, "salt")).groups[0].count == job.groups[0].count
 
 
 def test_a_count_past_the_limit_is_refused():
