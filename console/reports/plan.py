@@ -51,7 +51,8 @@ def plan_blocks(draft: Draft, plan: Plan, values: Values) -> Iterator[Block]:
     yield from _loss(plan, detailed=True)
     yield Paragraph(Toned(f"Plan: {word}. {plan.headline}", tone))
     changes = [describe(each, plan.state) for each in draft.changes]
-    changes += ["suppose canaries are promoted"] if draft.promote else []
+    if draft.promote:
+        changes.append("suppose canaries are promoted")
     yield from (Heading("Changes"), Bullets(changes))
     for run in draft.jobs:
         if diffs := job_diff(run, plan.state, values):
@@ -104,8 +105,9 @@ def _loss(plan: Plan, detailed: bool) -> Iterator[Alarm]:
     if not plan.lost:
         return
     lost: Counter[str] = Counter()
-    for failure in plan.failures if detailed else ():
-        lost[f"{job_name(failure.job)}.{failure.group}"] += failure.lost
+    if detailed:
+        for failure in plan.failures:
+            lost[f"{job_name(failure.job)}.{failure.group}"] += failure.lost
     left = {f"{job_name(each.job)}.{each.group}": each.running for each in plan.outcome}
     details = [
         f"{group} loses {count:,}" + (", and has none left" if left.get(group) == 0 else "")

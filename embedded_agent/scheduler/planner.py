@@ -7,7 +7,7 @@ from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler import staging
 from embedded_agent.scheduler.simulation import ShouldStop, Stopped
-from embedded_agent.scheduler.verdict.evictions import evicted_work_has_room
+from embedded_agent.scheduler.verdict.proofs.evictions import evicted_work_has_room
 from embedded_agent.scheduler.verdict.report import verdict_of
 from embedded_agent.scheduler.verdict.runs import Trial, plan_of, trial
 from embedded_agent.scheduler.verdict.sampling import MOST_RUNS, sampled_plan

@@ -11,4 +11,4 @@ class Filter(NamedTuple):
     label: str  # what it asks for, to follow "has": "the driver docker"
     passes: Callable[[Node], bool]
     constraint: Constraint | None = None  # the one that it stands for, if any
-    hidden_from_class: bool = False  # see `verdict.node_classes`
+    hidden_from_class: bool = False  # see `verdict.caveats.node_classes`

@@ -20,7 +20,9 @@ def why_no_candidates(placer: Placer) -> str:
     for each in (*placer.needs.scope, *placer.needs.filters):
         passing = list(filter(each.passes, nodes))
         if not passing:
-            verb = "meets" if each.constraint else "is in" if each in placer.needs.scope else "has"
+            verb = "meets" if each.constraint else "has"
+            if each in placer.needs.scope:
+                verb = "is in"
             narrowed = len(nodes) < len(everywhere)
             kind = "otherwise suitable node" if narrowed else "node"
             return f"no {kind} {verb} {each.label}"
@@ -44,7 +46,9 @@ def why_no_room(placer: Placer, orders: list[Order]) -> str:
             if bar := _bar(placer, usage, order):
                 barred[bar] += 1
                 del usages[node_id]
-    where = "such node" if order.node_id else "other node" if barred else "node"
+    where = "other node" if barred else "node"
+    if order.node_id:
+        where = "such node"
     parts = [f"{bar} rules out {plural(count, 'node')}" for bar, count in barred.items()]
     if left := list(usages.values()):
         parts += [_shortage(placer, left, where), why_room_goes_unused(placer, left)]

@@ -30,8 +30,7 @@ def outcomes(run: Run) -> tuple[GroupOutcome, ...]:
     for key, job in run.stage.jobs.items():
         touched |= {(key, group.name): None for group in job.groups}
     for action in world.actions:
-        allocation = action.new or action.old
-        assert allocation
+        allocation = action.allocation
         touched[allocation.job, allocation.group] = None
     return tuple(_outcome(run, key, name) for key, name in touched)
 
@@ -119,6 +118,8 @@ def headline(
         return "No allocation changes"
     counts = Counter([action.kind for action in actions])
     done = ", ".join(f"{counts[kind]:,} {verb}" for kind, verb in _DONE.items() if counts[kind])
-    waves = f" in {actions[-1].wave:,} waves" if actions[-1].wave > 1 else ""
-    waits = any(each.awaiting_promotion for each in groups)
-    return done + waves + ", then the canaries wait for promotion" * waits
+    if actions[-1].wave > 1:
+        done += f" in {actions[-1].wave:,} waves"
+    if any(each.awaiting_promotion for each in groups):
+        done += ", then the canaries wait for promotion"
+    return done

@@ -8,11 +8,11 @@ from embedded_agent.model.plan import Failure, Plan, Verdict
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.simulation import Run
 from embedded_agent.scheduler.verdict import outcome
-from embedded_agent.scheduler.verdict.any_order import order_cannot_matter
 from embedded_agent.scheduler.verdict.caveats import caveats
-from embedded_agent.scheduler.verdict.certainty import mark_certain
-from embedded_agent.scheduler.verdict.rivals import competitors
-from embedded_agent.scheduler.verdict.room import has_ample_room
+from embedded_agent.scheduler.verdict.proofs.any_order import order_cannot_matter
+from embedded_agent.scheduler.verdict.proofs.certainty import mark_certain
+from embedded_agent.scheduler.verdict.proofs.rivals import competitors
+from embedded_agent.scheduler.verdict.proofs.room import has_ample_room
 from embedded_agent.scheduler.verdict.settling import settle
 
 
@@ -22,6 +22,7 @@ def report(run: Run) -> Plan:
     notices = caveats(run)
     undecided = any(each.decides for each in notices)
     any_order = order_cannot_matter(run)
+    # For one group alone, ample room would prove nothing more.
     alone = any_order and len(competitors(run)) == 1
     ample = not alone and not failures and has_ample_room(run)
     if undecided or run.stage.state.partial:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from embedded_agent.scheduler.planner import check, plan, preview
 from embedded_agent.scheduler.staging import stage
-from embedded_agent.scheduler.verdict.evictions import evicted_work_has_room
+from embedded_agent.scheduler.verdict.proofs.evictions import evicted_work_has_room
 from tests.differential.case import ONE_PER_NODE, SYSTEM, constraint
 from tests.support.build import cluster, draft, job, node
 

@@ -7,7 +7,7 @@ from embedded_agent.jobspec.schema import KINDS
 from embedded_agent.model.draft import DrainNode, StopJob
 from embedded_agent.model.rules import Rules
 from embedded_agent.scheduler.planner import plan, preview
-from embedded_agent.scheduler.verdict import features, known_fields
+from embedded_agent.scheduler.verdict.proofs import features, known_fields
 from tests.differential.case import SYSTEM
 from tests.support.build import cluster, draft, job, node
 from tests.support.lab import make_job

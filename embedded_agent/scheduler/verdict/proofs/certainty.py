@@ -7,8 +7,8 @@ from embedded_agent.scheduler.placement.preemption import may_evict
 from embedded_agent.scheduler.rollout.queue import Placement, Queue
 from embedded_agent.scheduler.rollout.reconcile import UNKNOWN_VERSION
 from embedded_agent.scheduler.simulation import Run
-from embedded_agent.scheduler.verdict.features import AMOUNTS, features, named
-from embedded_agent.scheduler.verdict.rivals import are_rivals, competitors
+from embedded_agent.scheduler.verdict.proofs.features import AMOUNTS, features, named
+from embedded_agent.scheduler.verdict.proofs.rivals import are_rivals, competitors
 
 # With these, a placement that had one node to choose from has the same one in every run.
 COVERED = (
@@ -37,10 +37,9 @@ def mark_certain(run: Run, ample: bool) -> None:
             assert placement.action
             placement.action.certain = placement.allocation.id in run.world.added  # and it stays
             eviction = placement.choice.eviction
-            for action in placement.evictions:
-                action.certain = bool(eviction and not eviction.by_lot) and evidence.is_calm(
-                    placement
-                )
+            if eviction and not eviction.by_lot and evidence.is_calm(placement):
+                for action in placement.evictions:
+                    action.certain = True
 
 
 def _doubt_what_may_be_overtaken(run: Run, contenders: list[Queue]) -> None:
@@ -77,6 +76,8 @@ def _depends_on_others(queue: Queue, old: Allocation, contenders: list[Queue]) -
 
 
 class _Evidence:
+    """Finds the placements of one group that nothing else in the run can have changed."""
+
     def __init__(self, run: Run, queue: Queue, rivals: list[Queue]) -> None:
         self._queue, self._rivals = queue, rivals
         self._early_rival = any(each.first_wave <= queue.first_wave for each in rivals)
@@ -131,19 +132,14 @@ class _Evidence:
         threats = [each for each in self._rivals if not self._yields(each)]
         crowded = {order.node_id for each in threats for order in each.blocked}
         safe = all(each.job.on_every_node for each in threats)
-        return [
-            placement
-            for placement in queue.placements
-            if not (queue.canaries_wanted and placement.order.canary and queue.outdated)
-            and (
-                (
-                    safe
-                    and not placement.allocation.cores
-                    and placement.choice.node.id not in crowded
-                )
-                or (self.is_calm(placement) and self._cores_known(placement))
-            )
-        ]
+        certain = []
+        for each in queue.placements:
+            if each.order.canary and queue.canaries_wanted and queue.outdated:
+                continue  # Nomad may take other nodes for its canaries
+            has_room = safe and not each.allocation.cores and each.choice.node.id not in crowded
+            if has_room or (self.is_calm(each) and self._cores_known(each)):
+                certain.append(each)
+        return certain
 
     def _yields(self, rival: Queue) -> bool:
         return may_evict(self._queue.job, rival.job.priority, rival.world.rules)

@@ -11,7 +11,7 @@ from typing import Literal
 from embedded_agent.scheduler.placement.dimensions import Dimension
 from embedded_agent.scheduler.placement.placer import Placer
 from embedded_agent.scheduler.rollout.queue import Queue
-from embedded_agent.scheduler.verdict.known_fields import unknown_fields
+from embedded_agent.scheduler.verdict.proofs.known_fields import unknown_fields
 
 Feature = Literal[
     Dimension,

@@ -4,17 +4,37 @@ Nomad adds up a node's ports in any order. If it meets the sharer first it sees 
 turns the node down for whatever it is placing.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job
+from embedded_agent.model.notice import Notice
 from embedded_agent.scheduler.placement import ports
+from embedded_agent.scheduler.simulation import Run
 from embedded_agent.scheduler.world import World
 
 
-def nodes_of_sharers(world: World) -> set[str]:
+def contested_ports(run: Run) -> Iterator[Notice]:
+    world = run.world
+    if not (world.rules.quirks and world.actions and (nodes := _nodes_of_sharers(world))):
+        return
+    # Only what was there before a node's last placement can have it turned down.
+    last = {each.new.node_id: each.new for each in world.actions if each.new}
+    for node_id in sorted(nodes & last.keys()):
+        usage = world.usage[node_id]
+        if port := _contested_port(world, usage.allocations):
+            earlier = [each for each in usage.allocations if each is not last[node_id]]
+            yield Notice(
+                "contested-port",
+                f"Nomad turns {usage.node.name} down at random while only some of the holders of"
+                f" port {port} have ignore_collision.",
+                decides=_contested_port(world, earlier) is not None,
+            )
+
+
+def _nodes_of_sharers(world: World) -> set[str]:
     """Found by job, as few jobs share ports and a plan may touch every node."""
     state = world.state
     others = chain(state.older_jobs.values(), world.stage.jobs.values())
@@ -26,7 +46,7 @@ def nodes_of_sharers(world: World) -> set[str]:
     return {each.node_id for live in groups for each in live.values()}
 
 
-def contested_port(world: World, neighbours: Iterable[Allocation]) -> int | None:
+def _contested_port(world: World, neighbours: Iterable[Allocation]) -> int | None:
     shared, own = set[ports.Spot](), set[ports.Spot]()
     for each in neighbours:
         numbers = ports.shared_by(each, world.job_of(each))

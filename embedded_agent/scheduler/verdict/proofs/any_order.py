@@ -6,8 +6,8 @@ whichever node is filled first.
 
 from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.simulation import Run
-from embedded_agent.scheduler.verdict.features import AMOUNTS, features, named
-from embedded_agent.scheduler.verdict.rivals import are_rivals, competitors
+from embedded_agent.scheduler.verdict.proofs.features import AMOUNTS, features, named
+from embedded_agent.scheduler.verdict.proofs.rivals import are_rivals, competitors
 
 _NODE_BY_NODE = (
     AMOUNTS

@@ -4,9 +4,10 @@ The class leaves out driver health, networks and how many devices there are. Whe
 class differ in those, whichever Nomad meets first lets them all in or keeps them all out.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from embedded_agent.model.node import Node
+from embedded_agent.model.notice import Notice
 from embedded_agent.scheduler.placement.computed_class import (
     class_outline,
     computed_class,
@@ -14,9 +15,24 @@ from embedded_agent.scheduler.placement.computed_class import (
 )
 from embedded_agent.scheduler.placement.feasibility import Feasibility
 from embedded_agent.scheduler.placement.placer import Placer
+from embedded_agent.scheduler.rollout.queue import Queue
 
 
-def infeasible_node_in_same_class(placer: Placer) -> str:
+def mixed_node_classes(queue: Queue) -> Iterator[Notice]:
+    if (
+        queue.world.rules.quirks
+        and queue.placers
+        and (name := _infeasible_node_in_same_class(queue.placer))
+    ):
+        yield Notice(
+            "mixed-node-class",
+            f"Nomad takes {name}, which does not suit it, for the same as nodes that do, and may"
+            " judge them all by either. Give it a meta value or class of its own.",
+            decides=True,
+        )
+
+
+def _infeasible_node_in_same_class(placer: Placer) -> str:
     """The name of a node that does not suit the group, in the class of one that does."""
     if escapes_classes(placer.group):
         return ""

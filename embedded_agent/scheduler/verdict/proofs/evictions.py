@@ -23,9 +23,9 @@ from embedded_agent.scheduler.placement.placer import Placer
 from embedded_agent.scheduler.placement.preemption import may_evict
 from embedded_agent.scheduler.simulation import Run
 from embedded_agent.scheduler.staging import Stage
-from embedded_agent.scheduler.verdict import room
 from embedded_agent.scheduler.verdict.caveats import caveats
-from embedded_agent.scheduler.verdict.features import AMOUNTS, asked_for, features, named
+from embedded_agent.scheduler.verdict.proofs import room
+from embedded_agent.scheduler.verdict.proofs.features import AMOUNTS, asked_for, features, named
 from embedded_agent.scheduler.world import Usages, World
 
 COVERED = AMOUNTS | named("ports", "static port")  # of the system job; its victims' are `room`'s

@@ -11,8 +11,8 @@ from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement.placer import Placer
 from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.simulation import Run
-from embedded_agent.scheduler.verdict.features import AMOUNTS, features, named
-from embedded_agent.scheduler.verdict.rivals import are_rivals, competitors
+from embedded_agent.scheduler.verdict.proofs.features import AMOUNTS, features, named
+from embedded_agent.scheduler.verdict.proofs.rivals import are_rivals, competitors
 from embedded_agent.scheduler.world import Usages
 
 # What `Load` measures, so that the slots of a node can be counted.

@@ -1,0 +1,74 @@
+"""Warnings: what is not modelled, and what an operator would not expect.
+
+To add one, yield a `Notice` with a new code from a function in one of the two tables below, and
+list the code in docs/previews.md. The notices of `_OF_GROUP` are given their job and group here.
+"""
+
+from collections.abc import Callable, Iterator
+
+from msgspec import structs
+
+from embedded_agent.model.notice import Notice
+from embedded_agent.scheduler.rollout.queue import Queue
+from embedded_agent.scheduler.simulation import Run
+from embedded_agent.scheduler.verdict import surprises, volumes
+from embedded_agent.scheduler.verdict.caveats import (
+    jobs,
+    node_classes,
+    nodes,
+    ports,
+    resources,
+    rollouts,
+)
+
+_OF_RUN: tuple[Callable[[Run], Iterator[Notice]], ...] = (
+    nodes.hidden_allocations,
+    nodes.other_drains,
+    nodes.endless_drains,
+    nodes.reserved_cores,
+    nodes.reservation_conflicts,
+    ports.contested_ports,
+    volumes.single_writer_conflicts,
+    nodes.late_cordons,
+    jobs.admission,
+    jobs.special_jobs,
+    jobs.fields_not_known,
+)
+_OF_GROUP: tuple[Callable[[Queue], Iterator[Notice]], ...] = (
+    volumes.unknown_volumes,
+    volumes.write_claims,
+    volumes.sticky_volumes,
+    surprises.lent_mhz,
+    surprises.repeated_devices,
+    surprises.forgotten_task_ports,
+    node_classes.mixed_node_classes,
+    resources.numa,
+    resources.device_models,
+    resources.ignored_memory_max,
+    rollouts.update_block,
+    rollouts.canaries,
+    rollouts.narrowed_system_job,
+    rollouts.batch_on_several_drains,
+    rollouts.ended_allocations,
+)
+
+
+def caveats(run: Run) -> list[Notice]:
+    found = list(run.stage.state.notices)
+    for check in _OF_RUN:
+        found += check(run)
+    for queue in run.queues:
+        if queue.key in run.stage.jobs or queue.displaced:
+            found += [_about(queue, each) for check in _OF_GROUP for each in check(queue)]
+    return list(dict.fromkeys(found))
+
+
+def _about(queue: Queue, notice: Notice) -> Notice:
+    """Gives a notice its group. It can decide the fit only if the group has something to place."""
+    return structs.replace(
+        notice,
+        text=f"{queue.job.id}.{queue.group.name}: {notice.text}",
+        job=queue.key,
+        group=queue.group.name,
+        decides=notice.decides and (bool(queue.placers) or queue.unordered),
+    )

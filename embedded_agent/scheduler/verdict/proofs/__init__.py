@@ -1,0 +1,1 @@
+"""When one run speaks for all, in its verdict or in single actions."""
