@@ -45,7 +45,8 @@ def evicted_work_has_room(stage: Stage, first: Plan) -> bool:
     world = World(stage)
     placer = Placer(world, job, job.groups[0])
     own = [each for each in first.actions if each.allocation.job == job.key]
-    if any(each.wave > 1 for each in own) or not COVERED.issuperset(asked_for(placer)):
+    lands_at_once = all(each.wave == 1 and each.kind != "stop" for each in own)
+    if not (lands_at_once and COVERED.issuperset(asked_for(placer))):
         return False
     victims = _land(placer, own)
     if victims is None or not victims.most:
@@ -74,9 +75,7 @@ def _land(placer: Placer, actions: list[Action]) -> _Victims | None:
     """Books the job's allocations and evicts nothing. None if a node's victims cannot be told."""
     usages, possible, most = placer.world.usage, [], 0
     for action in actions:
-        if action.new is None:
-            continue
-        usage = usages[action.new.node_id]
+        usage = usages[action.allocation.node_id]
         if action.old:
             usage = usage.minus(action.old)
         if action.kind != "update" and not placer.fits(usage):
@@ -85,7 +84,7 @@ def _land(placer: Placer, actions: list[Action]) -> _Victims | None:
                 return None
             possible += victims.possible
             most += victims.most
-        usages[usage.node.id] = usage.plus(action.new)
+        usages[usage.node.id] = usage.plus(action.allocation)
     return _Victims(possible, most)
 
 
