@@ -6,11 +6,13 @@ from msgspec import structs
 
 from embedded_agent.model import draft as changes
 from embedded_agent.model.allocation import HeldPort
-from embedded_agent.model.node import HostVolume
+from embedded_agent.model.node import CsiNodeInfo, HostVolume
 from embedded_agent.model.rules import EMBEDDED_RULES, Rules
+from embedded_agent.model.volumes import CsiVolume, Volumes
 from embedded_agent.scheduler.planner import preview
 from tests.differential.case import ONE_PER_NODE, SYSTEM, constraint, static_port
 from tests.support.build import cluster, draft, job, node
+from tests.support.volumes import SHARED, csi
 
 NAMED = {"Constraints": [constraint("${node.unique.name}", "!=", "elsewhere")]}
 IN_RACK = {"Constraints": [constraint("${meta.rack}", "=", "1")]}
@@ -28,7 +30,7 @@ def mounts(read_only):
 NODES = [
     {},
     BROKEN,
-    {"reserved": (0,)},
+    {"reserved": (0,), "csi_info": {"disk": CsiNodeInfo(9, {"zone": "a"})}},
     {"reserved_ports": "22"},
     {"meta": {"rack": "1"}, "host_volumes": {"v": HostVolume(read_only=True)}},
     {"eligible": False, "gpus": 1},
@@ -44,6 +46,7 @@ JOBS = [
     {"group": mounts(True)},
     {"group": mounts(False)},
     {"group": {"Update": {"Canary": 1}}, "MemoryMB": 3000},
+    {"group": csi("data", SHARED)},
     {"Cores": 2},
     {"Devices": [{"Name": "gpu"}]},
 ]
@@ -57,6 +60,8 @@ ALLOCATIONS = [
     {"status": "failed"},
 ]
 RULES = [Rules(), Rules(version=(1, 7, 7)), EMBEDDED_RULES]
+VOLUMES = [Volumes({"default": {"data": CsiVolume("disk", ({"zone": each},))}}) for each in "ab"]
+CHANGES = ["allocation", "allocation", "allocation", "removal", "node", "job", "rules", "volumes"]
 NAMES = ["a", "b"]
 
 nodes = st.builds(lambda name, shape: node(name, **shape), *map(st.sampled_from, (NAMES, NODES)))
@@ -67,7 +72,9 @@ drafts = st.lists(jobs | jobs | node_changes, min_size=1, max_size=2).map(lambda
 
 def derived(draw, state):
     """As a mirror of a live cluster would change it."""
-    kind = draw(st.sampled_from(["allocation", "allocation", "removal", "node", "job", "rules"]))
+    kind = draw(st.sampled_from(CHANGES))
+    if kind == "volumes":
+        return state.with_volumes(draw(st.sampled_from(VOLUMES)))
     if kind == "node":
         return state.derive(nodes=[draw(nodes)])
     if kind == "rules":

@@ -28,7 +28,13 @@ GROUPS = [
     {"Constraints": [constraint("${meta.rack}", "=", "0")]},
     {"Constraints": [constraint("${meta.rack}", "distinct_property", "2")]},
 ]
-UPDATES = [{}, {"MaxParallel": 2}, {"MaxParallel": 0}, {"Canary": 1, "AutoPromote": True}]
+UPDATES = [
+    {},
+    {"MaxParallel": 2},
+    {"MaxParallel": 0},
+    {"Canary": 1},
+    {"Canary": 1, "AutoPromote": True},
+]
 
 
 @st.composite
