@@ -30,7 +30,7 @@ def mounts(read_only):
 NODES = [
     {},
     BROKEN,
-    {"reserved": (0,), "csi_info": {"disk": CsiNodeInfo(9, {"zone": "a"})}},
+    {"csi_info": {"disk": CsiNodeInfo(9, {"zone": "a"})}},
     {"reserved_ports": "22"},
     {"meta": {"rack": "1"}, "host_volumes": {"v": HostVolume(read_only=True)}},
     {"eligible": False, "gpus": 1},
@@ -64,7 +64,9 @@ VOLUMES = [Volumes({"default": {"data": CsiVolume("disk", ({"zone": each},))}}) 
 CHANGES = ["allocation", "allocation", "allocation", "removal", "node", "job", "rules", "volumes"]
 NAMES = ["a", "b"]
 
-nodes = st.builds(lambda name, shape: node(name, **shape), *map(st.sampled_from, (NAMES, NODES)))
+nodes = st.builds(
+    lambda name, shape: node(name, reserved=(0,), **shape), *map(st.sampled_from, (NAMES, NODES))
+)
 jobs = st.sampled_from([*NEWCOMERS, *(job("resident", 2, **each) for each in JOBS), AGENT])
 node_changes = st.sampled_from([changes.DrainNode("a"), changes.CancelDrain("a")])
 drafts = st.lists(jobs | jobs | node_changes, min_size=1, max_size=2).map(lambda all_: draft(*all_))
@@ -101,7 +103,7 @@ def cold(state):
 @given(st.data())
 def test_any_sequence_of_previews_equals_the_same_previews_made_cold(data):
     shapes = [data.draw(st.sampled_from(NODES)) for _ in NAMES]
-    fleet = [node(name, **shape) for name, shape in zip(NAMES, shapes, strict=True)]
+    fleet = [node(name, reserved=(0,), **shape) for name, shape in zip(NAMES, shapes, strict=True)]
     states = [cluster(fleet, job("resident", 2))]
     for _ in range(4):
         state = data.draw(st.sampled_from(states))
