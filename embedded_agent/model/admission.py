@@ -1,5 +1,7 @@
 """What one cluster's servers admit, as far as the token can tell."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 DEFAULT_PRIORITY = 50
@@ -34,6 +36,15 @@ class JobLimits(Struct, frozen=True, omit_defaults=True):
     default_priority: int = DEFAULT_PRIORITY  # for a priority of 0; one that is unset is 50
     max_source_bytes: int = DEFAULT_MAX_SOURCE_BYTES
     disabled_vaults: tuple[str, ...] = ()  # by the name of the Vault cluster
+
+    def source_warning(self, job_id: str, texts: Iterable[str]) -> str:
+        """Says so if the server would discard this source and its variables, or else nothing."""
+        if sum(len(text.encode(errors="replace")) for text in texts) <= self.max_source_bytes:
+            return ""
+        return (
+            f"{job_id}: its source is too large for the server to keep (job_max_source_size is"
+            f" {self.max_source_bytes:,} bytes), so Nomad may show an earlier version's instead."
+        )
 
 
 # What is allowed where the configuration cannot be read, so that no valid job is refused.

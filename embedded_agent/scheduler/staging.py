@@ -12,7 +12,7 @@ from embedded_agent.model import draft as changes
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.diff import diff_jobs
-from embedded_agent.model.draft import Change, Draft
+from embedded_agent.model.draft import Change, Draft, JobSource
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job, JobKey, Spec, TaskGroup
 from embedded_agent.model.node import Node
@@ -37,6 +37,7 @@ class Stage:
     state: ClusterState
     nodes: dict[str, Node] = field(default_factory=dict)  # only those changed or added
     jobs: dict[JobKey, Job] = field(default_factory=dict)  # to evaluate, in the draft's order
+    sources: dict[JobKey, JobSource] = field(default_factory=dict)  # of the jobs read from files
     promoted: set[JobKey] = field(default_factory=set)  # as soon as their canaries run
     abandoned: set[JobKey] = field(default_factory=set)  # their deployments are failed, and stay
     purged: set[JobKey] = field(default_factory=set)
@@ -131,8 +132,10 @@ def _apply(staged: Stage, change: Change) -> None:
         staged.nodes[node_id] = structs.replace(staged.node(node_id), **fields)
 
     match change:
-        case changes.RunJob(job):
+        case changes.RunJob(job, source=source):
             staged.jobs[job.key] = _registered(job, staged.state)
+            if source:
+                staged.sources[job.key] = source
         case changes.StopJob(key, purge):
             staged.jobs[key] = _stopped(staged.job(key))
             staged.purged |= {key} if purge else set()

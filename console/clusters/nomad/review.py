@@ -64,7 +64,7 @@ def review(api: Api, region: str, draft: Draft, plan: Plan) -> Review:
         job, theirs = run.job, ask_for_plan(api, region, run.job)
         diff += changed_lines(theirs.diff) or [clean(f'  job "{job.id}" is unchanged')]
         warnings += (f"{job.id}: {each}" for each in _warnings(theirs.warnings))
-        warnings += _discarded_source(run, plan.state.rules.admission.limits)
+        warnings += _discarded_source(run, plan)
         known = plan.state.jobs.get(job.key)
         if theirs.job_modify_index != (known.modify_index if known else 0):
             disagreements.append(f"{job.id} has changed on the cluster since this preview.")
@@ -81,17 +81,14 @@ def _warnings(text: str) -> list[str]:
     return [" ".join(each.split()) for each in bullets[1:] or bullets if each.strip()]
 
 
-def _discarded_source(run: RunJob, limits: JobLimits | None) -> Iterator[str]:
-    """Nomad says this only once it has registered the job."""
-    sent, most = submission(run), (limits or JobLimits()).max_source_bytes
+def _discarded_source(run: RunJob, plan: Plan) -> Iterator[str]:
+    """A preview sees only the job's file. This measures all that is sent as its source."""
+    sent, limits = submission(run), plan.state.rules.admission.limits or JobLimits()
     flags = sent.get("VariableFlags", {})
     texts = (sent["Source"], sent.get("Variables", ""), *flags, *flags.values())
-    size = sum(len(text.encode(errors="replace")) for text in texts)
-    if size > most:
-        yield (
-            f"{run.job.id}: its source of {size:,} bytes is too large for the server to keep"
-            f" (job_max_source_size is {most:,}), so Nomad may show an earlier version's instead."
-        )
+    warning = limits.source_warning(run.job.id, texts)
+    if warning and warning not in plan.warnings:
+        yield warning
 
 
 def _disagreements(job: Job, ours: Plan, theirs: NomadPlan) -> Iterator[str]:

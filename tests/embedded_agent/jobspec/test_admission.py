@@ -11,11 +11,14 @@ import pytest
 from embedded_agent.jobspec.admission import InvalidJob, admit, stored_job
 from embedded_agent.jobspec.edits import apply_settings
 from embedded_agent.jobspec.reading import read_job
+from embedded_agent.model.admission import Admission
 from embedded_agent.model.diff import diff_jobs
 from embedded_agent.model.draft import RunJob
 from embedded_agent.model.errors import InputError
 from embedded_agent.model.rules import Rules
 from embedded_agent.model.secrets import redact
+from embedded_agent.scheduler.planner import preview
+from tests.support.build import cluster, draft, node
 from tests.support.job_files import in_task, parsed, source_of
 from tests.support.lab import Lab, find_nomad
 
@@ -230,3 +233,10 @@ def test_a_count_past_the_limit_is_refused():
 def test_a_job_that_names_no_namespace_gets_the_clusters():
     assert admit(parsed(in_task("")), namespace="web").key == ("web", "j")
     assert admit(parsed(job('namespace = "own"')), namespace="web").key == ("own", "j")
+
+
+def test_limits_that_are_unknown_refuse_nothing_but_leave_a_doubt():
+    rules = Rules(admission=Admission("global", limits=None))
+    urgent = admit(parsed(job("priority = 150").replace('"exec"', '"raw_exec"')), rules=rules)
+    plan = preview(cluster([node("a")], rules=rules), draft(urgent))
+    assert (plan.verdict, plan.notices[0].code) == ("may-not-fit", "unknown-limit")

@@ -31,6 +31,7 @@ _OF_RUN: tuple[Callable[[Run], Iterator[Notice]], ...] = (
     volumes.single_writer_conflicts,
     nodes.late_cordons,
     jobs.admission,
+    jobs.large_sources,
     jobs.special_jobs,
     jobs.fields_not_known,
 )

@@ -9,6 +9,16 @@ from embedded_agent.scheduler.verdict.proofs.known_fields import unknown_fields
 from embedded_agent.scheduler.verdict.proofs.rivals import competitors
 
 
+def large_sources(run: Run) -> Iterator[Notice]:
+    admission = run.world.rules.admission
+    if not (admission.region and admission.limits):
+        return
+    for key, source in run.stage.sources.items():
+        texts = (source.text, *source.variables, *source.variables.values())
+        if text := admission.limits.source_warning(key.id, texts):
+            yield Notice("source-too-large", text, key)
+
+
 def admission(run: Run) -> Iterator[Notice]:
     rules = run.world.rules
     for key, job in run.stage.jobs.items():

@@ -121,6 +121,8 @@ def test_a_source_that_the_server_would_discard_is_warned_of(lab):
     assert "job_max_source_size is 2,048" in warnings(2048)
     assert "job_max_source_size" not in warnings(1)
     cluster.close()
+    (notice,) = plan(job(Meta={"padding": "x" * 2048}), *flags(lab)).json["notices"]
+    assert notice["code"] == "source-too-large"
 
 
 def test_a_cluster_that_takes_no_work_says_so_and_the_token_is_not_blamed(lab):
