@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from console.clusters.protocol import Cluster, Review
+from embedded_agent.jobspec.derived import to_commit
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.plan import Plan
@@ -36,6 +37,7 @@ def review(cluster: Cluster, draft: Draft, plan: Plan) -> Reviewed:
         refusal = "a plan made with --promote only supposes; plan again without it"
         return Reviewed(draft, plan, refusal=refusal)
     try:
+        draft = to_commit(draft, plan.state.rules)
         return Reviewed(draft, plan, cluster.review(draft, plan))
     except NomadtuiError as error:
         return Reviewed(draft, plan, refusal=str(error))

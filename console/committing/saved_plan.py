@@ -15,6 +15,7 @@ from console.committing.change_records import ChangeRecord, from_records, to_rec
 from console.committing.expectation import Expectation
 from console.formats import GZIP_MAGIC, Format, encode, read_bounded, start_of
 from embedded_agent.files import write_atomically
+from embedded_agent.jobspec.derived import to_commit
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.errors import InputError, NomadtuiError
 from embedded_agent.model.plan import Plan
@@ -75,6 +76,7 @@ class SavedPlan:
 
 
 def save_plan(path: str, identity: Identity, draft: Draft, plan: Plan) -> None:
+    draft = to_commit(draft, plan.state.rules)
     contents = _Contents(
         FORMAT.name,
         FORMAT.version,

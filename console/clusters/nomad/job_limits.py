@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from console.clusters.nomad.api import VALIDATE, Api
-from console.clusters.nomad.failures import BadToken, Denied, Refused
+from console.clusters.nomad.failures import BadToken
 from console.clusters.nomad.wire import Record
 from embedded_agent.model.admission import (
     DEFAULT_MAX_COUNT,
@@ -14,6 +14,7 @@ from embedded_agent.model.admission import (
     HIGHEST_MAX_PRIORITY,
     JobLimits,
 )
+from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.release import Release
 
 _SIZE = re.compile(r"([0-9]*\.?[0-9]+)\s*([kmgt]?)(i?)b?")
@@ -73,7 +74,7 @@ def _from_configuration(api: Api, region: str, release: Release) -> JobLimits | 
         config = api.get("/v1/agent/self", _Agent, region=None).config
     except BadToken:
         raise
-    except (Denied, Refused):
+    except NomadtuiError:  # the token may lack agent:read, or a gateway may bar the path
         return None
     server = config.server
     if not server or not server.enabled or config.region != region:
@@ -96,7 +97,7 @@ def _from_validation(api: Api, region: str, namespace: str) -> JobLimits | None:
         complaints = api.ask(VALIDATE, body, _Validation, region=region, namespace=namespace).error
     except BadToken:
         raise
-    except (Denied, Refused):
+    except NomadtuiError:
         return None
     priority = re.search(r"priority must be between \[\d+, (\d+)\]", complaints)
     if not priority:

@@ -4,13 +4,17 @@ import gzip
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from console.clusters.nomad.survey import BROKER_PAUSED, REGISTRATION_REJECTED
+from console.committing.review import review
+from console.committing.service import Commit
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.model.draft import Draft, RunJob
 from embedded_agent.scheduler.planner import preview
 from tests.support.cli import nomadtui
 from tests.support.lab import Lab, make_job, make_node
+from tests.support.proxy import Proxy
 from tests.support.site import Site
 
 SECRET = "s3cr3t-of-the-agent"
@@ -103,6 +107,13 @@ def test_what_a_token_cannot_read_causes_no_refusal(lab):
     assert "not allowed in namespace" in plan(job(Namespace="locked"), *narrow).error
 
 
+def test_a_gateway_that_bars_the_agents_configuration_hides_no_limit(lab):
+    with Proxy(lab.address) as proxy:
+        proxy.fault = lambda r: (403, b"<html>no</html>") if r.path == "/v1/agent/self" else None
+        gateway = ["--address", proxy.address, "--token", lab.token]
+        assert "between [1, 200]" in plan(job(Priority=201), *gateway).error
+
+
 @pytest.mark.parametrize(("given", "stored"), [(0, 60), (None, 50)])
 def test_only_a_priority_of_zero_gets_the_servers_default(lab, given, stored):
     site = Site(lab)
@@ -110,6 +121,21 @@ def test_only_a_priority_of_zero_gets_the_servers_default(lab, given, stored):
     cluster.close()
     lab.run(spec)
     assert admit(spec, rules=cluster.state.rules).priority == site.get()["Priority"] == stored
+
+
+def test_a_scripts_typed_edit_is_committed_as_it_was_previewed(lab):
+    site = Site(lab)
+    site.add_node()
+    site.deploy(site.job(1))
+    cluster = site.cluster()
+    held = cluster.state.jobs[site.key]
+    derived = replace(held, priority=150, groups=(replace(held.groups[0], count=3),))
+    draft = Draft((RunJob(derived),))
+    plan = preview(cluster.state, draft)
+    assert [each.wanted for each in plan.outcome] == [3]
+    Commit(cluster, review(cluster, draft, plan), force=True).run()
+    assert (site.get()["Priority"], site.get()["TaskGroups"][0]["Count"]) == (150, 3)
+    cluster.close()
 
 
 def test_a_source_that_the_server_would_discard_is_warned_of(lab):
