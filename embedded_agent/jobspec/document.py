@@ -46,7 +46,9 @@ class Document(NamedTuple):
         text = self.text_of(block)
         if isinstance(text, Instance):
             return text.block.body.attributes.get(field.hcl)
-        for name, key, value in reversed(members(text)) if text else ():
+        if text is None:
+            return None
+        for name, key, value in reversed(members(text)):
             if name.lower() == field.name.lower():
                 return Attribute(key.start, value.end, name, value)
         return None
@@ -82,7 +84,9 @@ class Document(NamedTuple):
 
     def _start(self, block: Spec) -> int | None:
         text = self.text_of(block)
-        return text.block.start if isinstance(text, Instance) else text.start if text else None
+        if isinstance(text, Instance):
+            return text.block.start
+        return text.start if text else None
 
 
 def read_document(source: JobSource, lenient: bool = False) -> Document:

@@ -43,7 +43,8 @@ class Page:
         if lettered and not tabled and painter.layer == "owners":
             keys = captions.flowed(captions.owner_keys(occupancy), width, count - len(said))
             said += (list(line) for line in keys)
-        self._footer: list[Line] = [*[""] * (count - len(said)), *said[:count]]
+        blanks = [""] * max(0, count - len(said))
+        self._footer: list[Line] = [*blanks, *said[:count]]
 
     def _captions(self, notice: str) -> list[Line]:
         """What matters most comes first, as there may be room for only one line."""
