@@ -17,6 +17,7 @@ from typing import Any, Self
 from console.clusters.choice import ClusterChoice
 from console.clusters.jobs import read_run, run_of
 from console.clusters.protocol import Cluster, Receipt, RolloutStatus
+from console.clusters.specs import preview_on, whole_state
 from console.committing import history
 from console.committing.expectation import PlanChanged
 from console.committing.journal import Entry
@@ -27,7 +28,6 @@ from embedded_agent.jobspec.sources import load_source
 from embedded_agent.model.draft import Change, Draft, RunJob
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.state import ClusterState
-from embedded_agent.scheduler.planner import preview
 
 __all__ = [
     "Client",
@@ -60,7 +60,7 @@ def connect(**options: Any) -> "Client":
     """
     cluster = ClusterChoice(**options).open(thorough=True)
     try:
-        cluster.load()
+        cluster.load_lists()
         history.settle(cluster)
     except BaseException:
         cluster.close()
@@ -87,11 +87,12 @@ class Client:
 
     @property
     def state(self) -> ClusterState:
-        """As it was last read."""
-        return self._cluster.state
+        """As it was last read, with every job whole. The first call reads them all."""
+        return whole_state(self._cluster)
 
     def refresh(self) -> ClusterState:
-        return self._cluster.load()
+        self._cluster.load_lists()
+        return self.state
 
     def load_job(
         self,
@@ -108,14 +109,15 @@ class Client:
 
     def edit(self, job: RunJob, *settings: str) -> RunJob:
         """Each setting is as for `--set`, such as `app/main.memory=512`."""
-        return apply_settings([job], settings, self.state.rules)[0]
+        return apply_settings([job], settings, self._cluster.state.rules)[0]
 
     def preview(self, *changes: Change) -> Reviewed:
         """What the changes would do together, on the cluster as it is now. Nothing is changed."""
         draft = Draft()
         for change in changes:
             draft = draft.stage(change)
-        return review(self._cluster, draft, preview(self.refresh(), draft))
+        self._cluster.load_lists()
+        return review(self._cluster, draft, preview_on(self._cluster, draft))
 
     def commit(self, confirmed: Reviewed, *, force: bool = False) -> Commit:
         """Raises `Risky` unless `force` accepts its risk, `PlanChanged`, or `CommitFailed`."""

@@ -69,4 +69,4 @@ def _state(context: click.Context) -> ClusterState:
     if context.command_path.endswith(" doctor"):  # there they describe the host to compare with
         given |= {"config": (), "sysroot": None}
     with closing(ClusterChoice(**given).open()) as cluster:
-        return cluster.load()
+        return cluster.load_lists()

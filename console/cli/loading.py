@@ -7,7 +7,9 @@ from console.cli import output
 from console.cli.working import working
 from console.clusters.choice import ClusterChoice
 from console.clusters.protocol import Cluster
+from console.clusters.specs import analysis_state
 from console.committing import history
+from embedded_agent.model.state import ClusterState
 
 FALLBACK = (
     "no cluster was chosen (--address, NOMAD_ADDR or --context), so this is the embedded one, "
@@ -25,8 +27,14 @@ def loaded(choice: ClusterChoice, *, warn_of_fallback: bool = False) -> Iterator
         yield cluster
 
 
+def for_analysis(cluster: Cluster) -> ClusterState:
+    """A state that the pure planner can take any draft to."""
+    with working() as progress:
+        return analysis_state(cluster, progress)
+
+
 def load(cluster: Cluster) -> None:
     with working() as progress:
-        cluster.load(progress)
+        cluster.load_lists(progress)
     for finding in history.settle(cluster):
         output.warn(finding)

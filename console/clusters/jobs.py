@@ -3,6 +3,7 @@
 from msgspec import structs
 
 from console.clusters.protocol import Cluster, Unsupported
+from console.clusters.specs import job_on
 from embedded_agent.jobspec.admission import stored_job
 from embedded_agent.jobspec.errors import UnknownSyntax
 from embedded_agent.jobspec.reading import read_job
@@ -32,7 +33,7 @@ def read_run(source: JobSource, cluster: Cluster) -> RunJob:
 
 def run_of(name: str, cluster: Cluster) -> RunJob:
     """The cluster's own copy of a job. One that is stopped would be started again."""
-    job = cluster.state.find_job(name, cluster.identity.namespace)
+    job = job_on(cluster, name, cluster.identity.namespace)
     return RunJob(amended(job, Stop=False) if job.stopped else job)
 
 
@@ -44,7 +45,7 @@ def amended(job: Job, **fields: object) -> Job:
 
 def failing(deployment: Deployment, cluster: Cluster) -> FailDeployment:
     """With the version that auto_revert would bring back, which only the servers know."""
-    job = cluster.state.find_job(deployment.job.id, deployment.job.namespace)
+    job = job_on(cluster, deployment.job.id, deployment.job.namespace)
     updates = [each.update for each in job.groups if each.name in deployment.groups]
     reverts = any(each and each.auto_revert for each in updates)
     versions = cluster.operations().versions(job.key) if reverts else ()

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from console.clusters.operations import Operations
 from console.clusters.protocol import (
     Freshness,
     Identity,
+    Progress,
     Receipt,
     Review,
     RolloutStatus,
@@ -16,7 +17,7 @@ from console.clusters.protocol import (
 )
 from console.clusters.writes import Adopted, Evidence, Sent, Write
 from embedded_agent.model.draft import Draft, InPlace, JobSource
-from embedded_agent.model.job import Job
+from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.rules import EMBEDDED_RULES
 from embedded_agent.model.state import ClusterState
@@ -32,6 +33,15 @@ class LocalCluster:
         self.state = ClusterState(EMBEDDED_RULES)
         self.freshness = Freshness()
         self._changed: Callable[[], None] = lambda: None
+
+    def load(self, progress: Progress | None = None) -> ClusterState:
+        raise NotImplementedError
+
+    def load_lists(self, progress: Progress | None = None) -> ClusterState:
+        return self.load(progress)
+
+    def read_specs(self, keys: Iterable[JobKey], progress: Progress | None = None) -> ClusterState:
+        return self.state
 
     def watch(self, changed: Callable[[], None]) -> None:
         self._changed = changed

@@ -5,7 +5,7 @@ Every method may block, so screens call them from workers. All failures are `Nom
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, Protocol
 
 from msgspec import Struct
@@ -92,7 +92,14 @@ class Cluster(Protocol):
     @property
     def freshness(self) -> Freshness: ...
 
-    def load(self, progress: Progress | None = None) -> ClusterState: ...
+    def load(self, progress: Progress | None = None) -> ClusterState:
+        """With the specification of every job."""
+
+    def load_lists(self, progress: Progress | None = None) -> ClusterState:
+        """As `load`, but a job may be only a `JobOutline`. `specs.py` plans on such a state."""
+
+    def read_specs(self, keys: Iterable[JobKey], progress: Progress | None = None) -> ClusterState:
+        """The state with these jobs whole, read in one batch. Unknown keys are passed over."""
 
     def watch(self, changed: Callable[[], None]) -> None:
         """Stay current until `close`, and return at once.

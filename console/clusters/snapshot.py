@@ -18,6 +18,7 @@ from msgspec import Meta, Struct, structs
 
 from console.clusters.local import LocalCluster
 from console.clusters.protocol import Cluster, Freshness, Identity, Progress
+from console.clusters.specs import whole_state
 from console.formats import GZIP_MAGIC, Format, read_bounded
 from embedded_agent.files import write_atomically
 from embedded_agent.job_record import JobRecord
@@ -108,7 +109,7 @@ class Snapshot(Struct, frozen=True):
 
 
 def write_snapshot(path: str, cluster: Cluster) -> None:
-    state, identity = cluster.state, cluster.identity
+    state, identity = whole_state(cluster), cluster.identity
     salt = state.salt or secrets.token_hex(16)
     topologies, nodes = _without_topologies(state.nodes.values())
     snapshot = Snapshot(

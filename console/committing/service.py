@@ -15,13 +15,13 @@ from console.clusters.protocol import (
     RolloutStatus,
     Unsupported,
 )
+from console.clusters.specs import preview_on
 from console.clusters.writes import FateUnknown, Write
 from console.committing import history
 from console.committing.expectation import require_same_plan
 from console.committing.recorder import Recorder
 from console.committing.review import Reviewed
 from embedded_agent.model.errors import NomadtuiError
-from embedded_agent.scheduler.planner import preview
 
 ATTEMPTS = 20
 
@@ -87,7 +87,7 @@ class Commit:
         draft = self._confirmed.draft
         for attempt in range(ATTEMPTS):
             if self._cluster.state is not self.plan.state:
-                self.plan = preview(self._cluster.state, draft)
+                self.plan = preview_on(self._cluster, draft)
                 require_same_plan(draft, self._confirmed.plan, self.plan)
             try:
                 self._write_all(self._cluster.prepare(draft, self.plan))

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from console.clusters.protocol import Cluster
+from console.clusters.specs import preview_on
 from console.committing.saved_plan import SavedPlan, plan_file_among
 from console.proposing.request import DraftRequest
 from console.proposing.variables import Variables
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.errors import InputError, NomadtuiError
 from embedded_agent.model.plan import Plan
-from embedded_agent.scheduler.planner import preview
 
 
 def saved_plan_among(
@@ -31,12 +31,12 @@ class Proposal:
 
     def preview(self, cluster: Cluster) -> tuple[Draft, Plan]:
         """On the cluster as it is now. A saved plan that has gone stale is refused."""
-        saved, state = self._saved, cluster.state
+        saved = self._saved
         if saved is None:
             draft = self._request.draft_to_plan(cluster, self._sources)
-            return draft, preview(state, draft)
+            return draft, preview_on(cluster, draft)
         draft = saved.draft_on(cluster)
-        plan = preview(state, draft)
+        plan = preview_on(cluster, draft)
         if staleness := saved.staleness(draft, plan):
             raise InputError(f"{staleness}. Nothing was committed; plan again", saved.path)
         return draft, plan

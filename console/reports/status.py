@@ -119,7 +119,7 @@ def _node_row(usage: Usage) -> Sequence[Cell]:
 
 def _job_row(job: Job, state: ClusterState) -> Sequence[Cell]:
     live = sum(each.live for each in state.allocations_of(job.key))
-    wanted = sum(group.count for group in job.groups)
+    wanted = job.total_count
     running: Cell = f"{live:,}"
     if job.stopped:
         running = Toned("stopped", "dim")

@@ -144,11 +144,32 @@ class Job(ApiStruct, frozen=True, weakref=True):
         return self.type in ("batch", "sysbatch")
 
     @property
+    def status(self) -> str:
+        """Nomad's word: pending, running or dead. Empty where no server has stored the job."""
+        return str(self.stored.get("Status") or "")
+
+    @property
+    def submitted_at(self) -> float:
+        return float(self.stored.get("SubmitTime") or 0) / 1e9
+
+    @property
+    def changed_index(self) -> int:
+        """Unlike `modify_index`, it also moves with the job's status and stability."""
+        return int(self.stored.get("ModifyIndex") or 0)
+
+    @property
+    def total_count(self) -> int:
+        return sum(group.count for group in self.groups)
+
+    @property
+    def is_periodic(self) -> bool:
+        return bool(self.stored.get("Periodic"))
+
+    @property
     def is_template(self) -> bool:
         """Periodic and parameterized jobs run nothing themselves: they launch children."""
-        periodic = self.stored.get("Periodic")
         parameterized = self.stored.get("ParameterizedJob") is not None
-        return bool(periodic) or (parameterized and not self.stored.get("Dispatched"))
+        return self.is_periodic or (parameterized and not self.stored.get("Dispatched"))
 
     def group(self, name: str) -> TaskGroup | None:
         return next((group for group in self.groups if group.name == name), None)

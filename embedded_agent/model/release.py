@@ -112,5 +112,6 @@ class Release(Struct, frozen=True):
     scale_down_stops_failed_allocations = Since("2.0.4")
 
     # The API
+    lists_job_versions = Since("1.8.0")
     filters_look_into_lists = Since("1.7.7")  # the oldest on which `any` and `all` were tried
     enforces_index_atomically = Since("2.0.1", enterprise="1.11.5 1.10.11")

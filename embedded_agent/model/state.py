@@ -10,6 +10,7 @@ from embedded_agent.model.errors import NomadtuiError, near_miss
 from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.node import Node
 from embedded_agent.model.notice import Notice
+from embedded_agent.model.outline import JobOutline, SpecsNeeded
 from embedded_agent.model.rules import Rules
 from embedded_agent.model.usage import Usage
 from embedded_agent.model.volumes import Volumes
@@ -35,7 +36,7 @@ class ClusterState:
 
     rules: Rules = field(default_factory=Rules)
     nodes: Mapping[str, Node] = field(default_factory=dict)
-    jobs: Mapping[JobKey, Job] = field(default_factory=dict)
+    jobs: Mapping[JobKey, Job] = field(default_factory=dict)  # some may be a `JobOutline`
     # Earlier versions of a job, for as long as allocations run them or may go back to them.
     older_jobs: Mapping[tuple[JobKey, int], Job] = field(default_factory=dict)
     # Finished allocations are here too, as they decide whether batch work runs again.
@@ -100,7 +101,8 @@ class ClusterState:
     def _with_jobs(
         self, new: Mapping[JobKey, Job], older: Iterable[Job], gone: set[JobKey]
     ) -> "ClusterState":
-        outgoing = [self.jobs[key] for key in new if key in self.jobs] + list(older)
+        outgoing = [self.jobs[key] for key in new if key in self.jobs]
+        outgoing = [job for job in outgoing if not isinstance(job, JobOutline)] + list(older)
         if not (new or gone or outgoing):
             return self
         jobs = _merge(self.jobs, new, gone)
@@ -149,6 +151,15 @@ class ClusterState:
     def job_keys(self) -> set[JobKey]:
         """Of purged jobs too, for as long as they have allocations."""
         return {*self.jobs, *self._by_job}
+
+    def unread(self, keys: Iterable[JobKey]) -> list[JobKey]:
+        """Those of these jobs whose specification has not been read."""
+        return [key for key in dict.fromkeys(keys) if isinstance(self.jobs.get(key), JobOutline)]
+
+    def require_specs(self, keys: Iterable[JobKey]) -> None:
+        """Before a loop over jobs, so that all are read in one batch and not one by one."""
+        if unread := self.unread(keys):
+            raise SpecsNeeded(unread)
 
     def usage(self, node_id: str) -> Usage:
         usage = self._usage.get(node_id)

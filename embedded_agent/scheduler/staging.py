@@ -17,7 +17,7 @@ from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job, JobKey, Spec, TaskGroup
 from embedded_agent.model.node import Node
 from embedded_agent.model.state import ClusterState
-from embedded_agent.scheduler.backlog import backlog
+from embedded_agent.scheduler.backlog import short_jobs, stopping
 from embedded_agent.scheduler.placement.feasibility import Candidates, Feasibility
 from embedded_agent.scheduler.placement.fit import ResourceRequest
 from embedded_agent.scheduler.placement.reservations import (
@@ -45,7 +45,8 @@ class Stage:
     cordoned_late: list[str] = field(default_factory=list)  # nodes, after a job has changed
     rescheduled: list[Allocation] = field(default_factory=list)
     stopping: list[Allocation] = field(default_factory=list)  # before the draft
-    short: dict[JobKey, tuple[str, ...]] = field(default_factory=dict)  # groups, before the draft
+    # Where no server has said who waits: the groups that lacked allocations before the draft.
+    short: dict[JobKey, tuple[str, ...]] = field(default_factory=dict)
     # Worked out by the first run that needs them:
     candidates: dict[Hashable, Candidates] = field(default_factory=dict)
     _asks: dict[tuple[int, str], tuple[Job, Feasibility, ResourceRequest]] = field(
@@ -106,11 +107,12 @@ def stage(state: ClusterState, draft: Draft) -> Stage:
     if draft.promote:
         _promote_all(staged)
     for key in sorted(state.job_keys()):
-        stopping, short_groups = backlog(state, key)
-        if stopping:
-            staged.stopping += [each for each in stopping if _is_up(state, each.node_id)]
-        if short_groups:
-            staged.short[key] = short_groups
+        if leaving := stopping(state, key):
+            staged.stopping += [each for each in leaving if _is_up(state, each.node_id)]
+    if state.volumes.csi:  # the state after the plan is without their claims
+        state.require_specs(each.job for each in staged.stopping)
+    if state.blocked is None:
+        staged.short = short_jobs(state)
     return staged
 
 

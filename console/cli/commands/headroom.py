@@ -33,6 +33,7 @@ def command(
     """
     from console.cli import output
     from console.cli.loading import loaded
+    from console.clusters.specs import answer_on
     from console.proposing.subjects import Subjects
     from console.reports.headroom import headroom_blocks, headroom_fields
     from embedded_agent.analysis.headroom.groups import survey
@@ -40,7 +41,7 @@ def command(
     subjects = Subjects(names, request, variables)
     with loaded(choice) as cluster:
         draft = subjects.draft(cluster)
-        found = survey(cluster.state, draft, draft.jobs)
+        found = answer_on(cluster, lambda state: survey(state, draft, draft.jobs), draft)
         output.report(
             cluster, output_format, lambda: headroom_blocks(found), lambda: headroom_fields(found)
         )

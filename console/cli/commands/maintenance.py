@@ -54,7 +54,7 @@ def command(
       255  an error
     """
     from console.cli import output
-    from console.cli.loading import loaded
+    from console.cli.loading import for_analysis, loaded
     from console.cli.working import working
     from console.reports.maintenance import maintenance_blocks, maintenance_fields, newest_line
     from embedded_agent.analysis.maintenance.batches import maintenance
@@ -66,7 +66,8 @@ def command(
         output.remark(newest_line(batches))
 
     with loaded(choice) as cluster:
-        supposed = supposing(cluster.state, request.draft(cluster))
+        draft = request.draft(cluster)
+        supposed = supposing(for_analysis(cluster), draft)
         nodes = chosen(supposed.state, names, conditions)
         with working() as progress:
             on_batch = None if output_format == "json" else announce

@@ -46,7 +46,7 @@ def command(
       255  an error
     """
     from console.cli import output
-    from console.cli.loading import loaded
+    from console.cli.loading import for_analysis, loaded
     from console.cli.working import working
     from console.proposing.subjects import Subjects
     from console.reports.resilience import resilience_blocks, resilience_fields
@@ -55,7 +55,8 @@ def command(
 
     subjects = Subjects(names, request, variables)
     with loaded(choice) as cluster:
-        supposed = supposing(cluster.state, subjects.draft(cluster))
+        draft = subjects.draft(cluster)
+        supposed = supposing(for_analysis(cluster), draft)
         with working() as progress:
             found = list(losses(supposed.state, by, supposed.before, progress))
         output.report(

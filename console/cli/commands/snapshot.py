@@ -24,7 +24,9 @@ def command(file: str, output_format: str, choice: ClusterChoice) -> int:
     from console.cli import output
     from console.cli.loading import loaded
     from console.cli.overwriting import refuse_to_replace_a_job
+    from console.cli.working import working
     from console.clusters.snapshot import write_snapshot
+    from console.clusters.specs import whole_state
     from console.reports.document import Paragraph
     from console.reports.notices import notice_fields
     from console.reports.plan import warning_blocks
@@ -32,6 +34,8 @@ def command(file: str, output_format: str, choice: ClusterChoice) -> int:
 
     refuse_to_replace_a_job(file)
     with loaded(choice, warn_of_fallback=True) as cluster:
+        with working() as progress:
+            whole_state(cluster, progress)
         write_snapshot(file, cluster)
         warnings = cluster.state.caveats
         output.report(

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from console.clusters.choice import ClusterChoice
     from console.proposing.request import DraftRequest
     from console.proposing.variables import Variables
+    from embedded_agent.analysis.suggestions.nearest_fit import Suggestion
+    from embedded_agent.analysis.why.explanation import Explanation
+    from embedded_agent.model.plan import Plan
+    from embedded_agent.model.state import ClusterState
 
 
 @click.command()
@@ -44,6 +48,7 @@ def command(
     from console.cli import output
     from console.cli.loading import loaded
     from console.cli.working import working
+    from console.clusters.specs import answer_on
     from console.proposing.subjects import Subjects
     from console.reports.why import why_blocks, why_fields
     from embedded_agent.analysis.suggestions.nearest_fit import smallest_first, suggestions
@@ -55,14 +60,18 @@ def command(
     subjects = Subjects(names, request, variables)
     with loaded(choice) as cluster:
         draft = subjects.draft(cluster)
-        plan = preview(cluster.state, draft)
-        groups = explain(plan, draft)
-        if node is not None:
-            node_id = (plan.after if request.additions else plan.state).find_node(node).id
-            groups = [each.about(node_id) for each in groups]
-        with working() as progress:
-            progress("looking for what would fit", 0, 0)
-            found = smallest_first(suggestions(plan, draft))
+
+        def ask(state: ClusterState) -> tuple[Plan, list[Explanation], list[Suggestion]]:
+            plan = preview(state, draft)
+            groups = explain(plan, draft)
+            if node is not None:
+                node_id = (plan.after if request.additions else plan.state).find_node(node).id
+                groups = [each.about(node_id) for each in groups]
+            with working() as progress:
+                progress("looking for what would fit", 0, 0)
+                return plan, groups, smallest_first(suggestions(plan, draft))
+
+        plan, groups, found = answer_on(cluster, ask, draft)
         output.report(
             cluster,
             output_format,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -33,7 +33,7 @@ from console.clusters.writes import Evidence, Sent, Write
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.model.draft import Draft, JobSource
 from embedded_agent.model.errors import NomadtuiError
-from embedded_agent.model.job import Job, Spec
+from embedded_agent.model.job import Job, JobKey, Spec
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
 
@@ -78,15 +78,32 @@ class NomadCluster:
         return self._watcher.freshness
 
     def load(self, progress: Progress | None = None) -> ClusterState:
+        self._mirror.wants_every_spec = True
+        self.load_lists(progress)
+        return self.read_specs(self.state.jobs, progress)
+
+    def load_lists(self, progress: Progress | None = None) -> ClusterState:
         if progress:
             progress(f"connecting to {self._api.address}", 0, 0)
-        try:
+        with self._closing_on_interrupt():
             self._mirror.load(progress)
+        self._watcher.confirm()
+        return self.state
+
+    def read_specs(self, keys: Iterable[JobKey], progress: Progress | None = None) -> ClusterState:
+        if unread := self.state.unread(keys):
+            with self._closing_on_interrupt():
+                self._mirror.read_specs(unread, progress)
+            self._watcher.tell()
+        return self.state
+
+    @contextmanager
+    def _closing_on_interrupt(self) -> Iterator[None]:
+        try:
+            yield
         except KeyboardInterrupt:
             self.close()  # or the process would wait for the answers before it ends
             raise
-        self._watcher.confirm()
-        return self.state
 
     def watch(self, changed: Callable[[], None]) -> None:
         self._watcher.listeners.append(changed)

@@ -14,6 +14,7 @@ from console.clusters.nomad.allocations import AllocationRecord, DeploymentRecor
 from console.clusters.nomad.api import Api
 from console.clusters.nomad.evaluations import EvaluationRecord, blocked_by_job
 from console.clusters.nomad.events import TOPICS, Event
+from console.clusters.nomad.job_list import JobStatus, JobStub
 from console.clusters.nomad.node_cache import cache_path, read_nodes, write_nodes
 from console.clusters.nomad.reads import TABLES, Table
 from console.clusters.nomad.survey import Survey, servers, survey
@@ -22,6 +23,8 @@ from console.clusters.protocol import Progress
 from embedded_agent.model.allocation import Allocation, Deployment
 from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.node import Node
+from embedded_agent.model.outline import JobOutline
+from embedded_agent.model.release import Release
 from embedded_agent.model.state import ClusterState
 
 K = TypeVar("K", bound=Hashable)
@@ -89,6 +92,8 @@ class Mirror:
         self._api = api
         self.state = ClusterState()
         self.survey = Survey(api.connection.region, (), self.state.rules, False, ())
+        self.wants_every_spec = False  # or else jobs stay outlines until they are asked for
+        self._release = Release()
         self.listed: dict[Table, int] = {}  # each list's index when it was last read whole
         self._heard: dict[Table, int] = {}  # the index of each one's last event or listing
         self._allocations: dict[str, Allocation] = {}
@@ -131,8 +136,14 @@ class Mirror:
             update.read_volumes()  # a plugin's health changes them, and not their index
 
     def load(self, progress: Progress | None = None) -> None:
-        servers(self._api)  # the quickest way to fail, and to gauge the distance
+        found = servers(self._api)  # the quickest way to fail, and to gauge the distance
+        self._release = Release(found.versions[0], found.edition)
         self.relist(TABLES, progress, with_survey=True)
+
+    def read_specs(self, keys: Iterable[JobKey], progress: Progress | None = None) -> None:
+        with self._updating() as update:
+            started = update.start(reads.job, update.state.unread(keys))
+            update.jobs = _results(started, "reading jobs", progress)
 
     def relist(
         self, tables: Iterable[Table], progress: Progress | None = None, with_survey: bool = False
@@ -143,14 +154,16 @@ class Mirror:
         with self._updating() as update:
             start = update.pool.submit
             allocations = start(reads.allocations, api) if "allocations" in tables else None
-            jobs = start(reads.stubs, api, "jobs") if "jobs" in tables else None
+            jobs = start(reads.jobs, api) if "jobs" in tables else None
+            outlines_do = self._release.lists_job_versions and not self.wants_every_spec
+            statuses = start(reads.job_statuses, api) if jobs and outlines_do else None
             nodes = start(reads.stubs, api, "nodes") if "nodes" in tables else None
             deployments = start(reads.deployments, api) if "deployments" in tables else None
             blocked = start(reads.blocked_evaluations, api) if "evaluations" in tables else None
             if with_survey:
                 update.take(survey(api))
                 update.read_volumes()
-            job_reads = self._changed_jobs(update, *jobs.result()) if jobs else {}
+            job_reads = self._changed_jobs(update, *jobs.result(), statuses) if jobs else {}
             node_reads = self._changed_nodes(update, *nodes.result()) if nodes else {}
             update.jobs |= _results(job_reads, "reading jobs", progress)
             update.nodes |= _results(node_reads, "reading nodes", progress)
@@ -209,13 +222,29 @@ class Mirror:
         return update.start(reads.node, changed)
 
     def _changed_jobs(
-        self, update: _Update, listed: list[reads.Stub], index: int
+        self,
+        update: _Update,
+        listed: list[JobStub],
+        index: int,
+        statuses: Future[dict[JobKey, JobStatus]] | None,
     ) -> dict[JobKey, Future[Job | None]]:
-        update.indexes["jobs"] = index
-        known = {key: job.stored.get("ModifyIndex") for key, job in self.state.jobs.items()}
-        now = {JobKey(stub.namespace, stub.id): stub.modify_index for stub in listed}
-        # One that is not listed is asked for too, as a token may read jobs that it cannot list.
-        return update.start(reads.job, (k for k in now | known if now.get(k) != known.get(k)))
+        """A job that has been read whole stays so. The others need no request of their own."""
+        update.indexes["jobs"], known = index, self.state.jobs
+        status_of = statuses.result() if statuses else {}
+        to_read = []
+        for stub in listed:
+            job = known.get(stub.key)
+            if job and job.changed_index == stub.modify_index:
+                continue
+            is_whole = job and not isinstance(job, JobOutline)
+            update.jobs[stub.key] = None if is_whole else stub.outline(status_of.get(stub.key))
+            if update.jobs[stub.key] is None:
+                to_read.append(stub.key)
+        for key in known.keys() - {stub.key for stub in listed}:
+            update.jobs[key] = None
+            if not isinstance(known[key], JobOutline):  # a token may read jobs that it cannot list
+                to_read.append(key)
+        return update.start(reads.job, to_read)
 
     def _take_allocations(
         self, update: _Update, listed: Iterable[AllocationRecord], index: int

@@ -10,6 +10,7 @@ from console.clusters.nomad.allocations import AllocationRecord, DeploymentRecor
 from console.clusters.nomad.api import Api, segment
 from console.clusters.nomad.evaluations import EvaluationRecord
 from console.clusters.nomad.failures import BadToken, Denied, NotFound, Refused, ServerError
+from console.clusters.nomad.job_list import JobStatus, JobStub
 from console.clusters.nomad.nodes import NodeRecord
 from console.clusters.nomad.wire import Record
 from console.clusters.writes import Query
@@ -75,6 +76,16 @@ def _list(api: Api, table: Table, shape: type[T], **query: Any) -> tuple[T, int]
 
 def stubs(api: Api, table: Table, **query: Any) -> tuple[list[Stub], int]:
     return _list(api, table, list[Stub], **query)
+
+
+def jobs(api: Api) -> tuple[list[JobStub], int]:
+    return _list(api, "jobs", list[JobStub])
+
+
+def job_statuses(api: Api) -> dict[JobKey, JobStatus]:
+    """Of the jobs whose specification can be read when it is needed."""
+    found = _find(api, "/v1/jobs/statuses", list[JobStatus], namespace="*", include_children=True)
+    return {each.key: each for each in found or () if not _is_bent(each.key)}
 
 
 def deployments(api: Api) -> tuple[list[DeploymentRecord], int]:

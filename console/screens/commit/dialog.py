@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from console.clusters.protocol import Receipt
+from console.clusters.specs import preview_on
 from console.committing.expectation import PlanChanged
 from console.committing.review import Reviewed, review
 from console.committing.service import Commit
@@ -17,7 +18,7 @@ from console.screens.protocol import console_of
 from console.shell.dialogs.base import CANCEL, Answer, Dialog
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.errors import NomadtuiError
-from embedded_agent.scheduler.planner import Stopped, preview
+from embedded_agent.scheduler.planner import Stopped
 from themes.glyphs import UNICODE
 from widgets.lines import Line, Span, muted
 from widgets.rows import TextRows
@@ -85,7 +86,9 @@ class CommitDialog(Dialog[None]):
             state = cluster.state
             is_current = shown and shown.state is state and not shown.checking
             try:
-                plan = shown if shown and is_current else preview(state, draft, self._is_closed)
+                plan = (
+                    shown if shown and is_current else preview_on(cluster, draft, self._is_closed)
+                )
             except Stopped:
                 raise NomadtuiError("cancelled") from None
             return review(cluster, draft, plan)

@@ -33,7 +33,7 @@ def job_row(state: ClusterState, job: Job, children: int = 0) -> JobRow:
     holders = [each for each in state.allocations_of(job.key) if each.holds_resources]
     running = sum(each.live and each.status == "running" for each in holders)
     counted = job.type == "service" and not job.stopped
-    wanted = sum(group.count for group in job.groups) if counted else None
+    wanted = job.total_count if counted else None
     return JobRow(
         job.key,
         job,
@@ -51,7 +51,7 @@ def _status(state: ClusterState, job: Job, running: int, wanted: int | None) -> 
     if job.stopped:
         return "stopped"
     if job.is_template:
-        return "periodic" if job.stored.get("Periodic") else "parameterized"
+        return "periodic" if job.is_periodic else "parameterized"
     deployment = state.deployments.get(job.key)
     if deployment and deployment.job_version == job.version:
         rollout = deployment_status(deployment)
@@ -69,7 +69,7 @@ def _status(state: ClusterState, job: Job, running: int, wanted: int | None) -> 
         return "pending"
     if last & {"failed", "lost"}:
         return "failed"
-    finished = "complete" in last or job.stored.get("Status") == "dead"
+    finished = "complete" in last or job.status == "dead"
     return "complete" if job.runs_to_completion and finished else "unplaced"
 
 
@@ -80,7 +80,7 @@ def running_of(row: JobRow) -> Line:
 
 
 def submitted(job: Job) -> float:
-    return float(job.stored.get("SubmitTime") or 0) / 1e9
+    return job.submitted_at
 
 
 COLUMNS: list[Column[JobRow]] = [

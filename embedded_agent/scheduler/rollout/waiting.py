@@ -17,16 +17,19 @@ def jobs_told_of(world: World, nodes: Collection[Node]) -> Iterator[Job]:
     state = world.state
     if not nodes:
         return
+    residents = []
     for node in nodes:
         for each in state.allocations_on(node.id):
             job = state.jobs.get(each.job)
             if job and is_active(job) and _is_told(job, each):
-                yield job
-    for job in state.jobs.values():
-        if job.type == "system" and not job.stopped:
-            feasibility, _ = world.stage.asks(job, job.groups[0])
-            if any(map(feasibility.in_scope, nodes)):
-                yield job
+                residents.append(job)
+    system = [job for job in state.jobs.values() if job.type == "system" and not job.stopped]
+    state.require_specs(job.key for job in (*residents, *system))
+    yield from residents
+    for job in system:
+        feasibility, _ = world.stage.asks(job, job.groups[0])
+        if any(map(feasibility.in_scope, nodes)):
+            yield job
 
 
 def _is_told(job: Job, allocation: Allocation) -> bool:
@@ -51,6 +54,7 @@ class WaitingJobs:
         world, state = self._world, self._world.state
         if state.blocked is None:
             return list(self._inferred())
+        state.require_specs(state.blocked)
         jobs = [state.jobs[key] for key in state.blocked if key in state.jobs]
         jobs = [job for job in jobs if not job.stopped]
         return [WaitingGroup(world, job, group) for job in jobs for group in job.groups]

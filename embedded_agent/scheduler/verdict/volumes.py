@@ -7,7 +7,7 @@ from functools import partial
 from msgspec import structs
 
 from embedded_agent.model.allocation import Allocation
-from embedded_agent.model.job import Job, VolumeRequest
+from embedded_agent.model.job import Job, JobKey, VolumeRequest
 from embedded_agent.model.node import HostVolume
 from embedded_agent.model.notice import Notice
 from embedded_agent.model.volumes import ONE_WRITER_ON_A_HOST, SINGLE_WRITER_MODES, Volumes
@@ -111,7 +111,7 @@ def single_writer_conflicts(run: Run) -> Iterator[Notice]:
         return
     jobs = [*run.stage.jobs.values(), *state.older_jobs.values()]
     keys = {job.key for job in jobs if _has_single_writer(job)}
-    for key, job in state.jobs.items():
+    for key, job in _jobs_beside_single_writer_volumes(run).items():
         if state.from_job(key, "has a single writer", partial(_has_single_writer, job)):
             keys.add(key)
     groups = [live for key in keys for live in world.census(key).groups.values()]
@@ -131,6 +131,16 @@ def single_writer_conflicts(run: Run) -> Iterator[Notice]:
                 " on that node, and an evaluation that keeps choosing it fails."
             )
             yield Notice("single-writer", text, decides=bool(earlier) or len(evaluations) > 1)
+
+
+def _jobs_beside_single_writer_volumes(run: Run) -> dict[JobKey, Job]:
+    """Those that the run evaluates, or that are on a node whose volume has that mode."""
+    state, keys = run.stage.state, list(run.rollouts)
+    for volume in state.volumes.dynamic.values():
+        if any(access == ONE_WRITER_ON_A_HOST for access, _ in volume.capabilities):
+            keys += (each.job for each in state.allocations_on(volume.node_id) if each.live)
+    state.require_specs(keys)
+    return {key: state.jobs[key] for key in keys if key in state.jobs}
 
 
 def _has_single_writer(job: Job) -> bool:

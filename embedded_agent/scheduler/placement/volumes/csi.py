@@ -101,12 +101,17 @@ class CsiClaims:
     def other_writers(self) -> dict[str, set[JobKey]]:
         """By volume, the other jobs that wrote it before the draft."""
         state, found = self._world.state, defaultdict(set)
-        for job in chain(state.jobs.values(), state.older_jobs.values()):
-            is_neighbour = job.namespace == self._job.namespace and job.key != self._job
-            if is_neighbour and any(group.volumes for group in job.groups):
-                holders = (each for each in state.allocations_of(job.key) if each.holds_resources)
-                for source in self._written_by(holders):
-                    found[source].add(job.key)
+        holders = [
+            each
+            for key in state.jobs
+            if key.namespace == self._job.namespace and key != self._job
+            for each in state.allocations_of(key)
+            if each.holds_resources
+        ]
+        state.require_specs(each.job for each in holders)
+        for each in holders:
+            for source in written_csi_volumes(each, self._world.job_of(each)):
+                found[source].add(each.job)
         return found
 
     def is_written_by(self, key: JobKey, source: str) -> bool:

@@ -4,12 +4,13 @@ Nomad adds up a node's ports in any order. If it meets the sharer first it sees 
 turns the node down for whatever it is placing.
 """
 
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections import Counter
+from collections.abc import Collection, Iterator
 from itertools import chain
 
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job
+from embedded_agent.model.node import Node
 from embedded_agent.model.notice import Notice
 from embedded_agent.scheduler.placement import ports
 from embedded_agent.scheduler.simulation import Run
@@ -18,37 +19,44 @@ from embedded_agent.scheduler.world import World
 
 def contested_ports(run: Run) -> Iterator[Notice]:
     world = run.world
-    if not (world.rules.quirks and world.actions and (nodes := _nodes_of_sharers(world))):
+    if not (world.rules.quirks and world.actions and (nodes := _nodes_of_sharers(run))):
         return
     # Only what was there before a node's last placement can have it turned down.
     last = {each.new.node_id: each.new for each in world.actions if each.new}
     for node_id in sorted(nodes & last.keys()):
         usage = world.usage[node_id]
-        if port := _contested_port(world, usage.allocations):
+        if port := _contested_port(world, usage.node, usage.allocations):
             earlier = [each for each in usage.allocations if each is not last[node_id]]
             yield Notice(
                 "contested-port",
                 f"Nomad turns {usage.node.name} down at random while only some of the holders of"
                 f" port {port} have ignore_collision.",
-                decides=_contested_port(world, earlier) is not None,
+                decides=_contested_port(world, usage.node, earlier) is not None,
             )
 
 
-def _nodes_of_sharers(world: World) -> set[str]:
-    """Found by job, as few jobs share ports and a plan may touch every node."""
-    state = world.state
-    others = chain(state.older_jobs.values(), world.stage.jobs.values())
-    keys = {job.key for job in others if _shares(job)}
-    for key, job in state.jobs.items():
-        if state.from_job(key, "shares ports", partial(_shares, job)):
-            keys.add(key)
+def _nodes_of_sharers(run: Run) -> set[str]:
+    """Where a port was held twice before the run, or where the run may have made it so."""
+    world, state = run.world, run.stage.state
+    evaluated = (rollout.job for rollout in run.rollouts.values())
+    keys = {job.key for job in chain(evaluated, state.older_jobs.values()) if _shares(job)}
     groups = (live for key in keys for live in world.census(key).groups.values())
-    return {each.node_id for live in groups for each in live.values()}
+    nodes = {each.node_id for live in groups for each in live.values()}
+    return nodes | state.search_nodes(_holders_of_one_port).keys()
 
 
-def _contested_port(world: World, neighbours: Iterable[Allocation]) -> int | None:
+def _holders_of_one_port(_: Node, allocations: Collection[Allocation]) -> list[Allocation]:
+    holders = [each for each in allocations if each.ports and each.holds_resources]
+    spots = [(held.ip, held.number) for each in holders for held in each.ports]
+    if len(set(spots)) == len(spots):
+        return []
+    times = Counter(spots)
+    return [each for each in holders if any(times[p.ip, p.number] > 1 for p in each.ports)]
+
+
+def _contested_port(world: World, node: Node, neighbours: Collection[Allocation]) -> int | None:
     shared, own = set[ports.Spot](), set[ports.Spot]()
-    for each in neighbours:
+    for each in _holders_of_one_port(node, neighbours):
         numbers = ports.shared_by(each, world.job_of(each))
         for held in each.ports:
             (shared if held.number in numbers else own).add((held.ip, held.number))

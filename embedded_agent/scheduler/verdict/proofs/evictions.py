@@ -119,10 +119,13 @@ def _most_needed(allocations: list[Allocation], shortage: Shortage) -> int:
 def _could_wake_others(world: World, node_ids: Collection[str]) -> bool:
     """Whether a job that waits for room could take some on these nodes."""
     stage, state = world.stage, world.state
+    waiting = {}
     for key, job in state.jobs.items():
         may_wait = job.on_every_node or key in stage.short or key in (state.blocked or ())
-        if not may_wait or key in stage.jobs or not is_active(job):
-            continue
+        if may_wait and key not in stage.jobs and is_active(job):
+            waiting[key] = job
+    state.require_specs(waiting)
+    for key, job in waiting.items():
         for group in job.groups:
             wanted = set(world.candidates(stage.asks(job, group)[0]).ids.intersection(node_ids))
             if job.on_every_node:
@@ -134,6 +137,7 @@ def _could_wake_others(world: World, node_ids: Collection[str]) -> bool:
 
 def _have_room(stage: Stage, victims: _Victims, usages: Usages) -> bool:
     """One allocation of each group is moved first, to see that nothing else comes of it."""
+    stage.state.require_specs(each.job for each in victims.possible)
     samples = {(each.job, each.group): each for each in victims.possible}
     run = Run(replace(stage, jobs={}, rescheduled=list(samples.values())), seed=0)
     if not _only_moves(run, len(samples)):
