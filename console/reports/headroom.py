@@ -17,7 +17,8 @@ UNITS = {"cpu": "cpu_mhz", "cores": "cores", "memory": "memory_mb", "disk": "dis
 
 
 def how_many(group: Headroom) -> str:
-    return f"{'at most ' * bool(group.doubts and group.more)}{group.more:,} more"
+    more = f"{group.more:,} more"
+    return f"at most {more}" if group.doubts and group.more else more
 
 
 def what_runs_out(group: Headroom) -> str:

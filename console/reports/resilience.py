@@ -27,7 +27,7 @@ def summary(by: str, found: Sequence[Loss]) -> Toned:
     among = f"of {len(found):,} {noun} {'losses' if found[1:] else 'loss'}"
     if not certain:
         return Toned(f"{unsafe:,} {among} may leave work unplaced.", "doubtful")
-    others = f", and {unsafe - certain:,} more may" * (certain < unsafe)
+    others = f", and {unsafe - certain:,} more may" if certain < unsafe else ""
     return Toned(f"{certain:,} {among} would leave work unplaced{others}.", "bad")
 
 
@@ -76,7 +76,8 @@ def _rows(loss: Loss, by: str) -> Iterator[Sequence[Cell]]:
     details: list[Cell] = [loss.doubt] if loss.doubt else []
     details += capped([failure_words(each) for each in loss.failures], DETAILS, str)
     details += capped([Toned(outage_words(e), "doubtful") for e in loss.outages], DETAILS, str)
-    details += [f"{plural(loss.evictions, 'other allocation')} evicted"] if loss.evictions else []
+    if loss.evictions:
+        details.append(f"{plural(loss.evictions, 'other allocation')} evicted")
     nodes = "" if by == NODE else f"{len(loss.nodes):,}"
     front: Sequence[Cell] = loss.name, nodes, f"{loss.allocations:,}", result(loss)
     for detail in details or [""]:

@@ -1,5 +1,6 @@
 """Why a job fits or not, for people and as JSON."""
 
+import math
 from collections.abc import Iterator, Sequence
 from shlex import quote
 
@@ -81,12 +82,14 @@ def _group(group: Explanation) -> Iterator[Block]:
     name, failure = f"{job_name(group.job)}.{group.group}", group.failure
     yield Heading(f"{name}: {failure.unplaced:,} unplaced" if failure else f"{name}: it fits")
     notes: list[Cell] = [Toned(failure.reason, "bad")] if failure else []
-    notes += [group.scarcity.text] if group.scarcity else []
-    if notes := notes + [Toned(each, "doubtful") for each in group.hints]:
+    if group.scarcity:
+        notes.append(group.scarcity.text)
+    notes += [Toned(each, "doubtful") for each in group.hints]
+    if notes:
         yield Bullets(notes)
     everyone = group.funnel[0].left or 1
     steps = [
-        (f"{left:,}", UNICODE.cell * -(-FUNNEL_WIDTH * left // everyone), label)
+        (f"{left:,}", UNICODE.cell * math.ceil(FUNNEL_WIDTH * left / everyone), label)
         for label, left in group.funnel
     ]
     yield Table(("nodes", "left", "with"), steps)

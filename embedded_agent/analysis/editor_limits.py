@@ -1,6 +1,7 @@
 """How far each value of a staged job can go, with everything else as it is."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from embedded_agent.analysis.headroom.groups import headroom
@@ -30,47 +31,58 @@ class Limit(NamedTuple):
 def editor_limits(
     plan: Plan, draft: Draft, run: RunJob, should_stop: ShouldStop | None = None
 ) -> Iterator[Limit]:
-    """Nothing for a field that no value of would make the draft fit. `plan` is its final plan."""
+    """`plan` is the draft's final plan. A field has no limit if no value of it would fit."""
     if plan.verdict != "fits" and not plan.failed_runs:
         return  # what is in doubt is no matter of size
-    trials, job = Trials(plan.state, should_stop), run.job
-    trials.learn(plan)
-
-    def furthest(field: JobField, low: int, high: int, guess: int | None) -> Iterator[Limit]:
-        now = amount_of(job, field)
-        low, high = (now, max(now, high)) if plan.verdict == "fits" else (low, min(high, now - 1))
-
-        def with_value(value: int) -> Draft:
-            return draft.stage(edited(run, Edit(field, value), plan.state.rules))
-
-        def works(value: int) -> bool:
-            try:
-                return not trials.failure(with_value(value))
-            except NomadtuiError:  # Nomad would refuse that job
-                return False
-
-        for _ in range(ATTEMPTS):
-            if (most := trials.largest(low, high, works, guess)) is None:
-                return
-            if most == now or trials.proof(with_value(most)):
-                yield Limit(field, most)
-                return
-            if not trials.worth_another_attempt:
-                return
-            high = guess = most - 1
-
-    rooms = {each.group: each for each in headroom(plan.after, job)}
-    for name, queue in telling_trial(plan, draft, should_stop).run.rollouts[job.key].queues.items():
+    search, job = _LimitSearch(plan, draft, run, should_stop), run.job
+    rooms = {each.group: each.more for each in headroom(plan.after, job)}
+    queues = telling_trial(plan, draft, should_stop).run.rollouts[job.key].queues
+    for name, queue in queues.items():
         if not job.on_every_node:
-            field, room = JobField("count", name), rooms[name].more
-            guess = queue.group.count - queue.unplaced + room
-            if room > MOST_PLANNED and plan.verdict == "fits":
-                yield Limit(field, guess, planned=False)
-            else:
-                yield from furthest(field, 1, guess + MOST_PLANNED, guess)
+            count, guess = JobField("count", name), queue.group.count - queue.unplaced + rooms[name]
+            if rooms[name] > MOST_PLANNED and plan.verdict == "fits":
+                yield Limit(count, guess, planned=False)
+            elif limit := search.limit(count, 1, guess + MOST_PLANNED, guess):
+                yield limit
         estimates = Estimates(queue.placer)
         for field in amounts_in(job, name):
             least, ceiling = AMOUNTS[field.name][1], estimates.ceiling(field)
-            yield from furthest(
-                field, least, ceiling, estimates.guess(field, amount_of(job, field))
-            )
+            size = estimates.guess(field, amount_of(job, field))
+            if limit := search.limit(field, least, ceiling, size):
+                yield limit
+
+
+class _LimitSearch:
+    def __init__(
+        self, plan: Plan, draft: Draft, run: RunJob, should_stop: ShouldStop | None
+    ) -> None:
+        self._draft, self._run, self._fits_now = draft, run, plan.verdict == "fits"
+        self._trials = Trials(plan.state, should_stop)
+        self._trials.learn(plan)
+
+    def limit(self, field: JobField, low: int, high: int, guess: int | None) -> Limit | None:
+        """It looks above the present value if the draft fits, and below it if not."""
+        trials, now = self._trials, amount_of(self._run.job, field)
+        if self._fits_now:
+            low, high = now, max(now, high)
+        else:
+            high = min(high, now - 1)
+        for _ in range(ATTEMPTS):
+            most = trials.largest(low, high, partial(self._works, field), guess)
+            if most is None:
+                break
+            if most == now or trials.proof(self._with(field, most)):
+                return Limit(field, most)
+            if not trials.worth_another_attempt:
+                break
+            high = guess = most - 1
+        return None
+
+    def _works(self, field: JobField, value: int) -> bool:
+        try:
+            return not self._trials.failure(self._with(field, value))
+        except NomadtuiError:  # Nomad would refuse that job
+            return False
+
+    def _with(self, field: JobField, value: int) -> Draft:
+        return self._draft.stage(edited(self._run, Edit(field, value), self._trials.state.rules))

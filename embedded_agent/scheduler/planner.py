@@ -7,6 +7,7 @@ from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler import staging
 from embedded_agent.scheduler.simulation import ShouldStop, Stopped
+from embedded_agent.scheduler.verdict.proofs.evicting_group import evicting_group_has_room
 from embedded_agent.scheduler.verdict.proofs.evictions import evicted_work_has_room
 from embedded_agent.scheduler.verdict.report import verdict_of
 from embedded_agent.scheduler.verdict.runs import Trial, plan_of, trial
@@ -40,6 +41,6 @@ def check(
     if not first.checking:
         return first
     stage = staging.stage(first.state, draft)
-    if evicted_work_has_room(stage, first):
+    if evicted_work_has_room(stage, first) or evicting_group_has_room(stage, first):
         return replace(first, checking=False, verdict=verdict_of(first.failures, first.notices))
     return sampled_plan(stage, most_failures, should_stop)

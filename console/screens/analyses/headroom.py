@@ -111,7 +111,7 @@ def _room(room: Room, most: int, widest: int, width: int) -> Line:
         padded(room.node.name, widest + 1),
         count,
         *bar,
-        muted(f"  {'then ' * bool(room.more)}out of {room.limit}"),
+        muted(f"  then out of {room.limit}" if room.more else f"  out of {room.limit}"),
     ]
 
 

@@ -34,7 +34,7 @@ class ListedAnswer(AnswerScreen):
 
     def lay_out(self, about: str, summary: Sequence[Line], title: str, items: list[Item]) -> None:
         staged = "after the staged changes" if self.workspace.draft.changes else ""
-        set_titles(self._summary, [self.crumb, f" {about}" * bool(about)], staged)
+        set_titles(self._summary, [self.crumb, f" {about}" if about else ""], staged)
         self._summary.show(summary)
         set_titles(self.items, self.titled(title))
         self.items.show(items)

@@ -44,7 +44,7 @@ def capacity(state: ClusterState) -> list[Capacity]:
 
 
 class _Requests(dict[int, ResourceRequest]):
-    """Of the smallest allocation that there can be with so many cores."""
+    """By a number of cores, the request of the smallest allocation that has so many."""
 
     def __init__(self, state: ClusterState) -> None:
         self._rules = state.rules

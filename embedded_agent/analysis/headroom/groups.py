@@ -114,7 +114,7 @@ def _of_group(placer: Placer, doubts: tuple[Notice, ...]) -> Headroom:
 
 
 def _at_most(room: Room, most: int, limit: str) -> Room:
-    """A rule that is reached together with a resource is the one to name: no resize lifts it."""
+    """Caps a node's room by a rule. In a tie the rule is named, as no resizing would lift it."""
     return Room(room.node, int(most), limit) if most <= room.more else room
 
 

@@ -45,11 +45,12 @@ _MOST_TRIED = 4  # of priorities, datacenters, kinds of node, and groups that mi
 
 
 def ways(shortfall: Shortfall) -> Iterator[Way]:
+    """The searches for a remedy: changes to the group that is to blame, and then more nodes."""
     culprits = shortfall.short[:1]
     if culprits[0].key not in shortfall.staged:  # others suffer for what the draft places
         culprits = [q for q in shortfall.run.queues if q.key in shortfall.staged and q.placements]
     for queue in culprits[:_MOST_TRIED]:
-        yield from _OfGroup(shortfall, queue).ways()
+        yield from _GroupRemedies(shortfall, queue).ways()
     searches = [partial(_more_nodes, shortfall, *kind) for kind in _kinds_of_node(shortfall)]
     yield partial(first_of, searches)
 
@@ -58,7 +59,9 @@ def first_of(found: Iterable[Way]) -> Remedy | None:
     return next(filter(None, (way() for way in found)), None)
 
 
-class _OfGroup:
+class _GroupRemedies:
+    """Each method looks for the least change of one kind that lets the group fit."""
+
     def __init__(self, shortfall: Shortfall, queue: Queue) -> None:
         self._shortfall, self._queue, self._run = shortfall, queue, shortfall.staged[queue.key]
         self._job, self._group, self._placer = self._run.job, queue.group, queue.placer
@@ -160,7 +163,7 @@ class _OfGroup:
         now = amount_of(self._job, field)
         if not (now and self._queue.outdated):
             return None
-        return self._shortfall.nearest(
+        return self._shortfall.nearest(  # negated, as it is the least that is wanted
             -self._queue.wanted, -now - 1, lambda negated: self._set("rollout", field, -negated)
         )
 
@@ -222,7 +225,7 @@ class _OfGroup:
         return self._shortfall.works(make)
 
     def _another_datacenter(self) -> Remedy | None:
-        """In the place of any that does not exist, and the most like it first."""
+        """Adds a datacenter, in the place of any that does not exist. A like name goes first."""
         nodes, inside = self._shortfall.trials.state.nodes.values(), self._placer.needs.scope[0]
         others = sorted({node.datacenter for node in nodes if not inside.passes(node)})
         unknown = misspellings.unknown_datacenters(self._job, nodes)
@@ -239,7 +242,7 @@ class _OfGroup:
 
 
 def _kinds_of_node(shortfall: Shortfall) -> list[tuple[Node, int]]:
-    """One of each size that suits, with how many an empty one holds; the roomiest first."""
+    """A suitable node of each size, and how many allocations an empty one holds, the most first."""
     placer, kinds = shortfall.short[0].placer, dict[object, Node]()
     limits = [limit for limit in placer.limits if not limit.tally.by_host]
     for node in sorted(shortfall.trials.state.nodes.values(), key=by_name):

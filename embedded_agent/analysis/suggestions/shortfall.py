@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from embedded_agent.analysis.trials import Trials
+from embedded_agent.analysis.trials import GroupKey, Trials
 from embedded_agent.jobspec import edits
 from embedded_agent.model.draft import AddNode, Draft, Edit, JobField, RunJob
 from embedded_agent.model.errors import NomadtuiError
@@ -28,17 +28,22 @@ Maker = Callable[[], Remedy]
 
 
 class Shortfall:
-    """It is about the first group that is short. Other staged groups may stay so for now."""
+    """Tries remedies for the first group that is short.
+
+    Where other staged groups are short too, a remedy need not mend those: each gets its own.
+    """
 
     def __init__(self, trials: Trials, draft: Draft, failure: Trial) -> None:
         self.trials, self.draft, self.run = trials, draft, failure.run
         self.rules = trials.state.rules
         self.staged = {each.job.key: each for each in draft.jobs}
         self.short = sorted(failure.short, key=lambda each: each.key not in self.staged)
-        rest = self.short[1:] if any(each.key in self.staged for each in self.short[1:]) else []
-        self._tolerated = frozenset((each.key, each.group.name) for each in rest)
+        self._tolerated = frozenset[GroupKey]()
+        if any(each.key in self.staged for each in self.short[1:]):
+            self._tolerated = frozenset((each.key, each.group.name) for each in self.short[1:])
 
     def works(self, make: Maker, wholly: bool = False) -> Remedy | None:
+        """The remedy, if it passes the quick look. With `wholly`, no group may stay short."""
         with suppress(NomadtuiError):  # Nomad would refuse that job
             remedy = make()
             tolerated = frozenset() if wholly else self._tolerated
@@ -52,12 +57,13 @@ class Shortfall:
     def nearest(
         self, low: int, high: int, make: Callable[[int], Remedy], guess: int | None = None
     ) -> Remedy | None:
-        """With the largest number that works."""
+        """The remedy that `make` gives for the largest number that works."""
         found = self.trials.largest(low, high, lambda n: bool(self.works(partial(make, n))), guess)
         return None if found is None else make(found)
 
     def edited(self, kind: Kind, run: RunJob, changes: Sequence[Edit], cost: float) -> Remedy:
-        fields, job = edits.fields_of(run.job), f"{run.job.id}:" * (len(self.staged) > 1)
+        fields = edits.fields_of(run.job)
+        job = f"{run.job.id}:" if len(self.staged) > 1 else ""
         shown = [(each.field, edits.show_value(each.field, each.value)) for each in changes]
 
         def name(field: JobField) -> str:

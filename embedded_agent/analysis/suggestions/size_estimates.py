@@ -28,13 +28,13 @@ def amount_of(job: Job, field: JobField) -> int:
 
 
 def amounts_in(job: Job, group_name: str) -> list[JobField]:
-    """Those that the group asks for, so of cpu and cores only one."""
+    """The fields of the amounts that a group asks for. A task has either cpu or cores."""
     own = [each for each in fields_of(job) if each.group == group_name and each.name in AMOUNTS]
     return [each for each in own if amount_of(job, each)]
 
 
 class Estimates:
-    """As if the whole group started afresh and evicted nothing. A plan has the last word."""
+    """Guesses as if the group started afresh and evicted nothing. Only a plan is believed."""
 
     def __init__(self, placer: Placer) -> None:
         self._placer = placer

@@ -60,8 +60,8 @@ class Explanation(Struct, frozen=True):
 
 def explain(plan: Plan, draft: Draft, should_stop: ShouldStop | None = None) -> list[Explanation]:
     """Every group of the draft's jobs, then the groups of other jobs that it leaves short."""
-    run, outcomes, _ = telling_trial(plan, draft, should_stop)
-    failed = plan.failures if plan.runs == 1 else outcome.failures(run, outcomes)
+    run = telling_trial(plan, draft, should_stop).run
+    failed = plan.failures if plan.runs == 1 else outcome.failures(run, outcome.outcomes(run))
     failures = {(each.job, each.group): each for each in failed}
     jobs = [run.stage.jobs[each.job.key] for each in draft.jobs]
     groups = {(job.key, group.name): (job, group) for job in jobs for group in job.groups}

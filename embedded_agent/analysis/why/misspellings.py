@@ -58,7 +58,10 @@ def nearest(word: str, known: Collection[str], cutoff: float = 0.6) -> list[str]
 def _hint(word: str, known: Collection[str]) -> str:
     if close := nearest(word, known):
         return f"; did you mean {' or '.join(map(quoted, close))}?"
-    return f"; there is {', '.join(map(quoted, sorted(known)[:5]))}{', …' * (len(known) > 5)}."
+    names = [quoted(each) for each in sorted(known)[:5]]
+    if len(known) > len(names):
+        names.append("…")
+    return f"; there is {', '.join(names)}."
 
 
 def _named(noun: str, name: str, known: Collection[str]) -> Iterator[str]:

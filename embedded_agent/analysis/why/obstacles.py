@@ -156,7 +156,9 @@ class Inspector:
 
 
 def quoted(value: str) -> str:
-    return f'"{value[:_LONGEST_VALUE]}{"…" * (len(value) > _LONGEST_VALUE)}"'
+    if len(value) > _LONGEST_VALUE:
+        value = f"{value[:_LONGEST_VALUE]}…"
+    return f'"{value}"'
 
 
 @lru_cache(maxsize=1024)  # a fleet has many like nodes
@@ -174,7 +176,8 @@ def _too_little(shortage: Shortage, needs_more: bool) -> str:
     has = resource.amount(available)
     if has == resource.amount(needed):  # once rounded
         return f"needs {needed:,} MiB of {dimension}, has {available:,} MiB"
-    return f"needs {'over ' * needs_more}{resource.need(needed)}, has {has}"
+    verb = "needs over" if needs_more else "needs"
+    return f"{verb} {resource.need(needed)}, has {has}"
 
 
 def _unmet(constraint: Constraint, node: Node) -> str:

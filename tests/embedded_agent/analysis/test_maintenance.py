@@ -9,6 +9,7 @@ from embedded_agent.analysis.maintenance.drain_search import drains
 from embedded_agent.analysis.maintenance.steering import steering
 from embedded_agent.model.rules import Rules
 from embedded_agent.scheduler.planner import Stopped, preview
+from tests.embedded_agent.scheduler.test_volumes import DB, after, zones
 from tests.support.build import cluster, job, node
 
 GPU = {"Devices": [{"Name": "gpu", "Count": 1}]}
@@ -96,6 +97,21 @@ def test_an_ineligible_node_does_not_come_back_as_room_for_the_others():
     idle = node("idle", eligible=False)
     found = planned(cluster([node("a"), idle], job("db")))
     assert (names(found.batches[0].nodes), found.stuck[0].node.name) == (["idle"], "a")
+
+
+def test_the_two_nodes_of_a_volumes_zone_are_never_in_one_batch():
+    found = planned(after(zones("a1", "a2", "b1"), DB))
+    assert (len(found.batches), found.stuck) == (2, ())
+    assert not any({"a1", "a2"} <= set(names(each.nodes)) for each in found.batches)
+
+
+def test_a_blocked_job_that_takes_an_emptied_node_is_foreseen():
+    halves = [job(name, Cores=4, group=on(name)) for name in "ab"]
+    state = cluster([node("a"), node("b")], *halves)
+    state = after(state, job("a", Cores=4), job("b", Cores=4), job("whole", Cores=8))
+    found = planned(state)
+    assert sizes(found) == [1]
+    assert found.stuck[0].reason.startswith("it can be drained now, but not after the batches: ")
 
 
 def test_no_node_can_be_drained_where_allocations_may_be_hidden():

@@ -146,5 +146,14 @@ def test_where_it_does_not_fit_only_the_values_that_could_mend_it_have_a_reach()
     assert reached(cluster([node("a")]), job("db", 3, Cores=4)) == {"count": 2, "cores": 2}
 
 
+def test_limits_and_suggestions_cover_the_rollout_past_a_manual_promotion():
+    """A canary of 6,000 MiB fits on the spare node, but the two of them never fit together."""
+    canary = {"Update": {"MaxParallel": 1, "Canary": 1}}
+    state = cluster([node("a", memory_mb=4000)], job("web", 2, MemoryMB=1000, group=canary))
+    state = state.derive(nodes=[node("spare", memory_mb=6000)])
+    assert reached(state, job("web", 2, MemoryMB=1001, group=canary))["memory"] == 4000
+    assert "memory = 4000" in suggested(state, job("web", 2, MemoryMB=6000, group=canary))
+
+
 def test_a_very_large_count_is_taken_from_the_headroom():
     assert reached(cluster([node("a")]), job("db", CPU=1, MemoryMB=10))["count"] == "~333"

@@ -53,7 +53,7 @@ def evicted_work_has_room(stage: Stage, first: Plan) -> bool:
         return False
     freed = {each.node_id for each in victims.possible}
     freed.update(each.old.node_id for each in own if each.old)
-    return not _could_wake_others(world, freed) and _have_room(stage, victims, world.usage)
+    return not could_wake_others(world, freed) and _have_room(stage, victims, world.usage)
 
 
 def _lone_system_job(stage: Stage, first: Plan) -> Job | None:
@@ -116,7 +116,7 @@ def _most_needed(allocations: list[Allocation], shortage: Shortage) -> int:
     return 1 + bisect_left(freed, shortage.needed - shortage.available)
 
 
-def _could_wake_others(world: World, node_ids: Collection[str]) -> bool:
+def could_wake_others(world: World, node_ids: Collection[str]) -> bool:
     """Whether a job that waits for room could take some on these nodes."""
     stage, state = world.stage, world.state
     waiting = {}

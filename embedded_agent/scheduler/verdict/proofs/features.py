@@ -84,6 +84,8 @@ def _replaces_unlike_cores(queue: Queue) -> bool:
     """Then it matters whether one is placed before or after a predecessor's cores are freed."""
     if not (queue.outdated or any(each.order.kind == "replace" for each in queue.placements)):
         return False
+    if not (queue.placements or queue.unordered):
+        return False  # every run tries the same one first, and finds no room for it
     placer = queue.placer
     nodes = map(placer.world.node, placer.candidates.ordered)
     return placer.demand.needs_one_numa_node or any(

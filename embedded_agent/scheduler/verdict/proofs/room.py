@@ -3,7 +3,7 @@
 Nothing that the run frees is counted, and every rival is taken to do the most harm that it can.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from embedded_agent.model.allocation import Allocation
@@ -78,9 +78,13 @@ class Load(NamedTuple):
 
 def has_ample_room(run: Run, others: Sequence[Allocation] = ()) -> bool:
     """`others` may land anywhere as well."""
+    return next(lacking_ample_room(run, others), None) is None
+
+
+def lacking_ample_room(run: Run, others: Sequence[Allocation] = ()) -> Iterator[Queue]:
     queues, usages = competitors(run), Usages(run.stage)
     if not queues:
-        return True
+        return
     strangers = [Load.like(each) for each in others]
     crowd = Load.crowd(strangers + [load for each in queues for load in _loads(each, False)])
     for queue in queues:
@@ -88,7 +92,8 @@ def has_ample_room(run: Run, others: Sequence[Allocation] = ()) -> bool:
         if only_waits and not queue.placer.preempts:
             continue  # if it finds no room, it loses nothing and harms nobody
         if queue.blocked or not features(queue) <= COVERED:
-            return False
+            yield queue
+            continue
         everywhere = queue.job.on_every_node
         (own,) = _loads(queue, everywhere)
         if not everywhere and fits_somewhere(queue, own, [crowd], usages):
@@ -97,8 +102,7 @@ def has_ample_room(run: Run, others: Sequence[Allocation] = ()) -> bool:
         loads = strangers + [load for each in rivals for load in _loads(each, everywhere)]
         fits = _fits_everywhere if everywhere else fits_somewhere
         if not fits(queue, own, loads, usages):
-            return False
-    return True
+            yield queue
 
 
 def _loads(queue: Queue, on_one_node: bool) -> list[Load]:
