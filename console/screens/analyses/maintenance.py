@@ -22,6 +22,7 @@ from widgets.lines import Line, Span, fit, muted, padded
 from widgets.rows import Stretched
 
 NAMES = 200
+SPARE = "Could do without"
 SIZES = (0, 1, 2, 3, 5, 10, 25, 100)  # of a batch; 0 is as many as fit
 
 
@@ -79,11 +80,12 @@ class MaintenanceScreen(ListedAnswer):
 
     def _items(self, found: Maintenance) -> Iterator[Item]:
         named = {f"Batch {number}": each for number, each in enumerate(found.batches, 1)}
-        named |= {"Could do without": found.spare} if found.spare.nodes else {}
+        if found.spare.nodes:
+            named[SPARE] = found.spare
         most = max((len(each.nodes) for each in named.values()), default=0)
         for name, batch in named.items():
             if self.passes(*(node.name for node in batch.nodes)):
-                role = "primary" if name.startswith("Batch") else "success"
+                role = "success" if name == SPARE else "primary"
                 row = Stretched(partial(_row, name, batch, most, role))
                 yield Item([row], name, partial(_details, name, batch), partial(self._stage, batch))
         for each in found.stuck:
@@ -129,11 +131,10 @@ def _row(name: str, batch: Batch, most: int, role: str, width: int) -> Line:
 
 def _details(name: str, batch: Batch) -> list[Line]:
     names = ", ".join(capped([node.name for node in batch.nodes], NAMES, str))
-    return [
-        name,
-        marked(UNICODE.good, "success", f"Nothing is left unplaced: {cost(batch)}."),
-        names,
-    ]
+    lines = [name, marked(UNICODE.good, "success", f"Nothing is left unplaced: {cost(batch)}.")]
+    if name not in ("Batch 1", SPARE):
+        lines.append(muted("That is once the earlier batches are back at work."))
+    return [*lines, names]
 
 
 def _why_stuck(stuck: Stuck) -> list[Line]:

@@ -40,6 +40,12 @@ def test_each_answer_is_a_report_with_an_exit_code(here, tmp_path, form, args, c
     assert (result.code, words in result.out) == (code, True), result
 
 
+def test_batches_are_announced_on_standard_error_except_beside_json():
+    arguments = "maintenance", "--demo-nodes", "3"
+    assert nomadtui(*arguments).err == "Batch 1: 1 node, 9 migrated (node-2)\n"
+    assert nomadtui(*arguments, "--format", "json").err == ""
+
+
 def test_what_if_flags_combine_with_a_question(here, tmp_path):
     here("apply", job_file(tmp_path, count=2, resources="cores = 2"), "-y")
     [name] = [each["name"] for each in here("status", "--format", "json").json["nodes"]]

@@ -9,6 +9,7 @@ from console.clusters.protocol import Identity
 from console.clusters.records import Use
 from console.screens.analyses import resilience
 from console.session import usage
+from embedded_agent.analysis.maintenance import batches
 from embedded_agent.model.draft import DrainNode, LoseNode
 from tests.support import build
 from tests.support.cli import job_file
@@ -128,11 +129,26 @@ async def test_a_batch_of_a_maintenance_is_staged_as_drains():
     async with running(app) as pilot:
         await answered(pilot, "M")
         assert "4 nodes can be drained in 4 batches" in screen_text(app)
+        await pilot.press("down")
+        await until(pilot, "once the earlier batches are back")
         await pilot.press("n", "down", "enter")
         await until(pilot, "2 nodes can be drained in 2 batches")
         await pilot.press("enter")
         await settled(pilot)
         assert [type(each) for each in app.workspace.draft.changes] == [DrainNode]
+
+
+async def test_batches_are_shown_before_the_whole_answer_is_known(monkeypatch):
+    seen, real = threading.Event(), batches.spare_nodes
+    monkeypatch.setattr(batches, "spare_nodes", lambda *asked: seen.wait(30) and real(*asked))
+    app = console_on(Small())
+    async with running(app) as pilot:
+        await advised(pilot)
+        await pilot.press("M")
+        await until(pilot, "Batch 4")
+        assert "can be drained in" not in screen_text(app)
+        seen.set()
+        await until(pilot, "4 nodes can be drained in 4 batches")
 
 
 async def test_the_editor_shows_real_use_with_its_period(monkeypatch):
