@@ -7,11 +7,18 @@ from console.clusters.specs import job_on
 from embedded_agent.jobspec.admission import stored_job
 from embedded_agent.jobspec.errors import UnknownSyntax
 from embedded_agent.jobspec.reading import read_job
-from embedded_agent.model.allocation import Deployment
-from embedded_agent.model.diff import diff_jobs
-from embedded_agent.model.draft import FailDeployment, JobSource, RunJob
+from embedded_agent.jobspec.scaling import scaled
+from embedded_agent.model.draft import (
+    Draft,
+    FailDeployment,
+    JobSource,
+    RevertJob,
+    RunJob,
+    ScaleGroup,
+)
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job
+from embedded_agent.model.state import ClusterState
 
 
 def read_run(source: JobSource, cluster: Cluster) -> RunJob:
@@ -43,12 +50,24 @@ def amended(job: Job, **fields: object) -> Job:
     return structs.replace(stored_job(job.stored | fields), spec=job.spec | fields)
 
 
-def failing(deployment: Deployment, cluster: Cluster) -> FailDeployment:
-    """With the version that auto_revert would bring back, which only the servers know."""
-    job = job_on(cluster, deployment.job.id, deployment.job.namespace)
-    updates = [each.update for each in job.groups if each.name in deployment.groups]
-    reverts = any(each and each.auto_revert for each in updates)
-    versions = cluster.operations().versions(job.key) if reverts else ()
-    stable = next((each for each in versions if each.stable), None)
-    back_to = stable if stable and diff_jobs(job, stable, cluster.state.salt) else None
-    return FailDeployment(job.key, deployment.id, back_to)
+def proposed_job(change: RunJob | ScaleGroup | RevertJob, state: ClusterState) -> Job:
+    """The job as the change would leave it."""
+    match change:
+        case ScaleGroup():
+            return scaled(state.jobs[change.job], change)
+        case RevertJob():
+            return change.back_to
+    return change.job
+
+
+def proposed_runs(draft: Draft, state: ClusterState) -> list[RunJob]:
+    """Every job of which the draft makes a version, for comparing with the cluster's."""
+    runs = []
+    for change in draft.changes:
+        if isinstance(change, RunJob):
+            runs.append(change)
+        elif isinstance(change, ScaleGroup | RevertJob) and change.job in state.jobs:
+            runs.append(RunJob(proposed_job(change, state)))
+        elif isinstance(change, FailDeployment) and change.back_to:
+            runs.append(RunJob(change.back_to))
+    return runs

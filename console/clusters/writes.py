@@ -52,6 +52,7 @@ class Evaluated(_Evidence, frozen=True):
 class Promoted(_Evidence, frozen=True):
     job: JobKey
     deployment_id: str
+    groups: tuple[str, ...] = ()  # empty for all
 
 
 class Failed(_Evidence, frozen=True):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from embedded_agent.job_record import well_formed
 from embedded_agent.jobspec.admission import admit
@@ -16,6 +16,7 @@ from embedded_agent.model.draft import (
     FieldValue,
     JobField,
     JobSource,
+    RevertJob,
     RunJob,
 )
 from embedded_agent.model.job import Job, JobKey, Spec
@@ -27,6 +28,8 @@ ChangeRecord = dict[str, Any]  # `kind`, and the fields of that kind
 _KINDS: dict[str, type[Change]] = {
     "run": RunJob,
     "stop": draft.StopJob,
+    "scale": draft.ScaleGroup,
+    "revert": RevertJob,
     "launch": draft.LaunchJob,
     "promote": draft.PromoteJob,
     "fail": FailDeployment,
@@ -65,6 +68,12 @@ class _Fail(Struct, omit_defaults=True):
     back_to: Spec | None = None
 
 
+class _Revert(Struct):
+    job: JobKey
+    version: int
+    back_to: Spec
+
+
 def to_records(changes: Iterable[Change]) -> list[ChangeRecord]:
     return [{"kind": _NAMES[type(each)], **msgspec.to_builtins(_plain(each))} for each in changes]
 
@@ -75,33 +84,38 @@ def from_records(records: Iterable[ChangeRecord], rules: Rules) -> tuple[Change,
 
 
 def _plain(change: Change) -> Struct:
-    if isinstance(change, FailDeployment):
-        back_to = change.back_to.spec if change.back_to else None
-        return _Fail(change.job, change.deployment_id, back_to)
-    if not isinstance(change, RunJob):
-        return change
-    edits = tuple((edit.field, edit.value) for edit in change.edits)
-    return _Run(change.job.spec, change.base.spec if change.base else None, edits, change.source)
+    match change:
+        case RunJob(job, base, edits, source):
+            pairs = tuple((edit.field, edit.value) for edit in edits)
+            return _Run(job.spec, base.spec if base else None, pairs, source)
+        case RevertJob(key, old):
+            return _Revert(key, old.version, old.spec)
+        case FailDeployment(key, deployment_id, back_to):
+            return _Fail(key, deployment_id, back_to.spec if back_to else None)
+    return change
 
 
 def _change(record: ChangeRecord, rules: Rules) -> Change:
     kind = _KINDS.get(str(record.get("kind")))
     if kind is None:
         raise ValueError("a change is of an unknown kind")
+    if kind is RunJob:
+        run = msgspec.convert(record, _Run)
+        edits = tuple(Edit(field, _value(field, value)) for field, value in run.edits)
+        base = _job(run.base, rules) if run.base else None
+        return RunJob(_job(run.job, rules), base, edits, run.source)
+    if kind is RevertJob:
+        revert = msgspec.convert(record, _Revert)
+        old = structs.replace(_job(revert.back_to, rules), version=revert.version)
+        return RevertJob(revert.job, old)
     if kind is FailDeployment:
         fail = msgspec.convert(record, _Fail)
         back_to = _job(fail.back_to, rules) if fail.back_to else None
         return FailDeployment(fail.job, fail.deployment_id, back_to)
-    if kind is not RunJob:
-        change: Change = msgspec.convert(record, kind)
-        if isinstance(change, draft.ReserveCores) and change.cores < 0:
-            raise ValueError("a set of cores is negative")
-        return change
-    run = msgspec.convert(record, _Run)
-    edits = tuple(Edit(field, _value(field, value)) for field, value in run.edits)
-    return RunJob(
-        _job(run.job, rules), _job(run.base, rules) if run.base else None, edits, run.source
-    )
+    change: Change = msgspec.convert(record, kind)
+    if isinstance(change, draft.ReserveCores) and change.cores < 0:
+        raise ValueError("a set of cores is negative")
+    return change
 
 
 def _value(field: JobField, value: Any) -> FieldValue:

@@ -19,7 +19,9 @@ from embedded_agent.model.draft import (
     RescheduleAllocation,
     ReserveCores,
     RestartAllocation,
+    RevertJob,
     RunJob,
+    ScaleGroup,
     SetEligibility,
     SignalAllocation,
     StopJob,
@@ -63,10 +65,15 @@ def _words(change: Change, state: ClusterState) -> str:
             return f"{verb} {job_name(job.key)}" + (f" with {settings}" if edits else "")
         case StopJob(job=key, purge=purge):
             return f"{'purge' if purge else 'stop'} {job_name(key)}"
+        case ScaleGroup():
+            return _scaling(change, state)
+        case RevertJob(job=key, back_to=old):
+            return f"revert {job_name(key)} to version {old.version}"
         case LaunchJob(job=key):
             return f"launch a run of {job_name(key)}"
-        case PromoteJob(job=key):
-            return f"promote the canaries of {job_name(key)}"
+        case PromoteJob(job=key, groups=groups):
+            owners = ", ".join(f"{job_name(key)}.{group}" for group in groups)
+            return f"promote the canaries of {owners or job_name(key)}"
         case FailDeployment(job=key, back_to=stable):
             back = f", which reverts it to version {stable.version}" if stable else ""
             return f"fail the deployment of {job_name(key)}{back}"
@@ -96,6 +103,13 @@ def _words(change: Change, state: ClusterState) -> str:
             return (
                 f"suppose {node} reserves {f'cores {cpuset.show(cores)}' if cores else 'no core'}"
             )
+
+
+def _scaling(change: ScaleGroup, state: ClusterState) -> str:
+    job = state.jobs.get(change.job)
+    group = job.group(change.group) if job else None
+    before = f" from {group.count:,}" if group and group.count != change.count else ""
+    return f"scale {job_name(change.job)}.{change.group}{before} to {change.count:,}"
 
 
 def _allocation(change: RescheduleAllocation | InPlace, state: ClusterState) -> str:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import get_args
 
+from console.clusters.jobs import proposed_runs
 from console.reports.changes import allocation_name, describe, job_name
 from console.reports.document import (
     Alarm,
@@ -54,7 +55,7 @@ def plan_blocks(draft: Draft, plan: Plan, values: Values) -> Iterator[Block]:
     if draft.promote:
         changes.append("suppose canaries are promoted")
     yield from (Heading("Changes"), Bullets(changes))
-    for run in draft.jobs:
+    for run in proposed_runs(draft, plan.state):
         if diffs := job_diff(run, plan.state, values):
             yield Heading(f"Diff of {job_name(run.job.key)}")
             yield Diff(capped(list(_diff_lines(diffs)), DIFF_LINES, lambda more: f"  {more}"))

@@ -1,5 +1,6 @@
 """A plan for scripts to read. Fields may be added, and none may change: see docs/commands.md."""
 
+from console.clusters.jobs import proposed_runs
 from console.reports.changes import describe
 from console.reports.cluster import Json
 from console.reports.job_diff import FieldDiff, Values, job_diff
@@ -19,7 +20,7 @@ def plan_fields(draft: Draft, plan: Plan, values: Values) -> Json:
         "changes": [describe(each, plan.state) for each in draft.changes],
         "diff": [
             _diff(run.job.key, each)
-            for run in draft.jobs
+            for run in proposed_runs(draft, plan.state)
             for each in job_diff(run, plan.state, values)
         ],
         "actions": [_action(each) for each in plan.actions],

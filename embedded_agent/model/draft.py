@@ -60,6 +60,21 @@ class StopJob(Struct, frozen=True):
     purge: bool = False
 
 
+class ScaleGroup(Struct, frozen=True):
+    """Change one group's count and nothing else, so that Nomad keeps the job's source."""
+
+    job: JobKey
+    group: str
+    count: int
+
+
+class RevertJob(Struct, frozen=True):
+    """Have Nomad register one of the job's earlier versions again, with that version's source."""
+
+    job: JobKey
+    back_to: Job
+
+
 class LaunchJob(Struct, frozen=True):
     """Dispatch a parameterized job, or force a run of a periodic one."""
 
@@ -72,6 +87,7 @@ class PromoteJob(Struct, frozen=True):
     """Promote the canaries of the job's deployment."""
 
     job: JobKey
+    groups: tuple[str, ...] = ()  # empty for all
 
 
 class FailDeployment(Struct, frozen=True):
@@ -99,6 +115,7 @@ class RestartAllocation(Struct, frozen=True):
     job: JobKey
     alloc_id: str
     task: str = ""  # empty for all that are running
+    in_turn: bool = False  # the commit goes no further until they run again
 
 
 class SignalAllocation(Struct, frozen=True):
@@ -148,8 +165,9 @@ class ReserveCores(Struct, frozen=True):
 
 # These only suppose something, so a draft that holds one cannot be committed.
 WhatIf = LoseNode | AddNode | ReserveCores
+NewVersion = RunJob | StopJob | ScaleGroup | RevertJob
 JobChange = (
-    RunJob | StopJob | LaunchJob | PromoteJob | FailDeployment | EvaluateJob | RescheduleAllocation
+    NewVersion | LaunchJob | PromoteJob | FailDeployment | EvaluateJob | RescheduleAllocation
 )
 InPlace = RestartAllocation | SignalAllocation
 Change = JobChange | InPlace | DrainNode | CancelDrain | SetEligibility | RepairNode | WhatIf
@@ -163,8 +181,10 @@ def job_changed_by(change: JobChange) -> JobKey:
 def subject(change: Change) -> tuple[str, object]:
     """What a change decides. A draft holds one change for each subject."""
     match change:
-        case RunJob() | StopJob():
+        case RunJob() | StopJob() | RevertJob():
             return "job", job_changed_by(change)
+        case ScaleGroup():
+            return "group", (change.job, change.group)
         case DrainNode() | CancelDrain() | SetEligibility() | LoseNode():
             return "node", change.node_id
         case RepairNode() | ReserveCores():

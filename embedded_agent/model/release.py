@@ -114,4 +114,7 @@ class Release(Struct, frozen=True):
     # The API
     lists_job_versions = Since("1.8.0")
     filters_look_into_lists = Since("1.7.7")  # the oldest on which `any` and `all` were tried
+    has_narrow_job_capabilities = Since("1.11.2")  # plan-job, revert-job, promote-deployment...
+    scale_enforces_index = Since("1.8.2")
+    scales_system_jobs = Since("1.9.4")
     enforces_index_atomically = Since("2.0.1", enterprise="1.11.5 1.10.11")

@@ -53,9 +53,8 @@ class Run:
     def _precedes_drain(self, key: JobKey) -> bool:
         """Canaries that already wait are promoted first. For the rest, chance decides."""
         stage = self.stage
-        return self._jumbled or (
-            key in stage.promoted and stage.jobs[key] is stage.state.jobs.get(key)
-        )
+        is_promoted = key in stage.promoted or key in stage.promoted_groups
+        return self._jumbled or (is_promoted and stage.jobs[key] is stage.state.jobs.get(key))
 
     def _begin(self) -> list[Allocation]:
         """Displace what has to go at once, and return what a drain has to move."""

@@ -8,6 +8,7 @@ from uuid import NAMESPACE_OID, uuid5
 from msgspec import structs
 
 from embedded_agent.jobspec.derived import to_preview
+from embedded_agent.jobspec.scaling import require_scalable, scaled
 from embedded_agent.model import draft as changes
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.cpuset import CoreSet
@@ -39,6 +40,8 @@ class Stage:
     jobs: dict[JobKey, Job] = field(default_factory=dict)  # to evaluate, in the draft's order
     sources: dict[JobKey, JobSource] = field(default_factory=dict)  # of the jobs read from files
     promoted: set[JobKey] = field(default_factory=set)  # as soon as their canaries run
+    # Of a job whose other groups go on waiting:
+    promoted_groups: dict[JobKey, tuple[str, ...]] = field(default_factory=dict)
     abandoned: set[JobKey] = field(default_factory=set)  # their deployments are failed, and stay
     purged: set[JobKey] = field(default_factory=set)
     repaired: list[str] = field(default_factory=list)  # nodes
@@ -103,6 +106,8 @@ def stage(state: ClusterState, draft: Draft) -> Stage:
     for change in draft.changes:
         if isinstance(change, changes.FailDeployment):
             _require_failable(change, draft, state)
+        elif isinstance(change, changes.ScaleGroup):
+            _require_one_version(change.job, draft)
         _apply(staged, change)
     if draft.promote:
         _promote_all(staged)
@@ -141,12 +146,22 @@ def _apply(staged: Stage, change: Change) -> None:
         case changes.StopJob(key, purge):
             staged.jobs[key] = _stopped(staged.job(key))
             staged.purged |= {key} if purge else set()
+        case changes.ScaleGroup(key):
+            require_scalable(staged.job(key), change, staged.state)
+            staged.jobs[key] = _next_version(scaled(staged.job(key), change), staged.state)
+        case changes.RevertJob(key, back_to):
+            if back_to.version == staged.job(key).version:
+                raise NomadtuiError(f'version {back_to.version} of "{key.id}" is the current one')
+            staged.jobs[key] = _registered(back_to, staged.state)
         case changes.LaunchJob(key):
             child = _child(staged.job(key), staged.state.index)
             staged.jobs[child.key] = child
-        case changes.PromoteJob(key):
+        case changes.PromoteJob(key, groups):
             staged.jobs[key] = staged.job(key)
-            staged.promoted.add(key)
+            if groups:
+                staged.promoted_groups[key] = groups
+            else:
+                staged.promoted.add(key)
         case changes.FailDeployment(key, _, back_to):
             staged.jobs[key] = _registered(back_to, staged.state) if back_to else staged.job(key)
             staged.abandoned |= {key} if staged.jobs[key] is staged.state.jobs[key] else set()
@@ -184,8 +199,23 @@ def _registered(job: Job, state: ClusterState) -> Job:
     require_admissible(job, state)
     if current and not diff_jobs(current, job, state.salt):
         return current
+    return _next_version(job, state)
+
+
+def _next_version(job: Job, state: ClusterState) -> Job:
+    current = state.jobs.get(job.key)
     version = current.version + 1 if current else 0
     return structs.replace(job, version=version, stable=False, modify_index=state.index + 1)
+
+
+def _require_one_version(key: JobKey, draft: Draft) -> None:
+    """Each version begins a deployment, during which Nomad refuses to scale the job."""
+    versions = [each for each in draft.changes if isinstance(each, changes.NewVersion)]
+    if list(map(changes.job_changed_by, versions)).count(key) > 1:
+        raise NomadtuiError(
+            f'scaling a group of "{key.id}" goes with no other change to that job, even to'
+            " another group; make them in turn, or edit the job's counts instead"
+        )
 
 
 def _require_failable(change: changes.FailDeployment, draft: Draft, state: ClusterState) -> None:

@@ -2,6 +2,7 @@
 
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.model.draft import Draft, RunJob
+from embedded_agent.model.job import Job
 from embedded_agent.model.node import Address, DeviceAttribute, DeviceInstance, Node, NodeDevice
 from embedded_agent.model.rules import Rules
 from embedded_agent.model.state import ClusterState
@@ -44,7 +45,7 @@ def job(name, count=1, **rest):
 
 def draft(*changes, promote=False):
     """A bare job stands for running it."""
-    staged = [RunJob(each) if hasattr(each, "groups") else each for each in changes]
+    staged = [RunJob(each) if isinstance(each, Job) else each for each in changes]
     return Draft(tuple(staged), promote)
 
 

@@ -136,7 +136,9 @@ def _has_deployment_changed(api: Api, evidence: writes.Promoted | writes.Failed)
         if record.id == evidence.deployment_id:
             if isinstance(evidence, writes.Failed):
                 return record.status == "failed"
-            return any(group.promoted for group in record.model().groups.values())
+            groups = record.model().groups
+            gated = [name for name, group in groups.items() if group.canaries]
+            return all(groups[name].promoted for name in evidence.groups or gated if name in groups)
     return None
 
 

@@ -16,7 +16,9 @@ from embedded_agent.model.draft import (
     FailDeployment,
     JobChange,
     PromoteJob,
+    RevertJob,
     RunJob,
+    ScaleGroup,
     job_changed_by,
 )
 from embedded_agent.model.errors import NomadtuiError
@@ -64,9 +66,7 @@ class _Follower:
         touched = [each.job for each in plan.outcome]  # such as those drained or evicted
         self._jobs = list(dict.fromkeys((*named, *receipt.launched, *touched)))
         self._failed = {each.job: each for each in changes if isinstance(each, FailDeployment)}
-        self._rolling = {key for key, each in self._failed.items() if each.back_to} | {
-            job_changed_by(each) for each in changes if isinstance(each, RunJob | PromoteJob)
-        }
+        self._rolling = {job_changed_by(each) for each in changes if _is_deployed(each)}
         self._blocked_since: float | None = None
 
     def look(self) -> RolloutStatus:
@@ -112,7 +112,7 @@ class _Follower:
                 if is_stopping and each.id not in was_stopping:
                     return True
         rollouts = (now.deployments[key] for key in self._rolling if key in now.deployments)
-        return self._plan.verdict == "fits" and any(
+        return not self._plan.immediate_failures and any(
             group.placed > group.healthy + group.unhealthy
             for each in rollouts
             if each.status == "running"
@@ -181,6 +181,13 @@ class _Follower:
         return tuple(sorted(landed, key=lambda each: each.created_at))
 
 
+def _is_deployed(change: JobChange) -> bool:
+    """Whether a deployment, if the job has them, is what carries the change out."""
+    if isinstance(change, FailDeployment):
+        return change.back_to is not None
+    return isinstance(change, RunJob | ScaleGroup | RevertJob | PromoteJob)
+
+
 def _of_deployment(deployment: Deployment) -> _Finding:
     name, groups = deployment.job.id, deployment.groups.values()
     healthy = f"{sum(g.healthy for g in groups)} of {sum(g.wanted for g in groups)} healthy"
@@ -193,7 +200,8 @@ def _of_deployment(deployment: Deployment) -> _Finding:
             return _Finding("blocked", f"{name}: the deployment is paused, {healthy}")
     gated = [group for group in groups if group.canaries and not group.promoted]
     is_manual = not all(group.auto_promote for group in gated)
-    if is_manual and all(group.healthy >= group.canaries for group in gated):
+    is_rolling = any(group.promoted and group.healthy < group.wanted for group in groups)
+    if is_manual and not is_rolling and all(group.healthy >= group.canaries for group in gated):
         return _Finding(
             "awaiting-promotion", f"{name}: the canaries are healthy and await promotion"
         )

@@ -6,21 +6,24 @@ from typing import Any
 
 from msgspec import field
 
+from console.clusters.jobs import proposed_job
 from console.clusters.nomad.api import Api
 from console.clusters.nomad.diff import Diff, changed_lines
 from console.clusters.nomad.evaluations import Shortage
+from console.clusters.nomad.failures import BadToken, Denied, Refused
 from console.clusters.nomad.reads import job_path
 from console.clusters.nomad.submission import job_to_send, submission
 from console.clusters.nomad.wire import Record
 from console.clusters.protocol import Review
 from embedded_agent.model.admission import JobLimits
-from embedded_agent.model.draft import Draft, RunJob
+from embedded_agent.model.draft import Change, Draft, RevertJob, RunJob, ScaleGroup
 from embedded_agent.model.job import Job
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.text import clean, plural
 from embedded_agent.scheduler.planner import plan as make_plan
 
 ALONE = "Nomad plans each job alone, on the cluster as it is now."
+UNASKED = "Nomad gave no plan of its own to compare with, as when the token may not ask for one."
 
 
 class _Updates(Record, frozen=True):
@@ -60,19 +63,44 @@ def review(api: Api, region: str, draft: Draft, plan: Plan) -> Review:
     warnings: list[str] = []
     disagreements: list[str] = []
     is_alone = len(draft.changes) == 1
-    for run in draft.jobs:
-        job, theirs = run.job, ask_for_plan(api, region, run.job)
+    notes: dict[str, None] = {}
+    for change in draft.changes:
+        if not isinstance(change, RunJob | ScaleGroup | RevertJob):
+            continue
+        job = proposed_job(change, plan.state)
+        theirs = _their_plan(api, region, change, job)
+        if theirs is None:
+            notes[UNASKED] = None
+            continue
+        if not is_alone:
+            notes[ALONE] = None
         diff += changed_lines(theirs.diff) or [clean(f'  job "{job.id}" is unchanged')]
         warnings += (f"{job.id}: {each}" for each in _warnings(theirs.warnings))
-        warnings += _discarded_source(run, plan)
+        if isinstance(change, RunJob):
+            warnings += _discarded_source(change, plan)
         known = plan.state.jobs.get(job.key)
         if theirs.job_modify_index != (known.modify_index if known else 0):
             disagreements.append(f"{job.id} has changed on the cluster since this preview.")
         elif not job.is_template:  # for which Nomad shows what one child would do
-            ours = plan if is_alone else make_plan(plan.state, Draft((run,)))
+            ours = plan if is_alone else make_plan(plan.state, Draft((change,)))
             disagreements += _disagreements(job, ours, theirs)
-    note = ALONE if draft.jobs and not is_alone else ""
-    return Review(tuple(diff), tuple(warnings), tuple(disagreements), note)
+    return Review(tuple(diff), tuple(warnings), tuple(disagreements), " ".join(notes))
+
+
+def _their_plan(api: Api, region: str, change: Change, job: Job) -> NomadPlan | None:
+    """None where Nomad may make the change although it will not plan it.
+
+    A token can scale or revert without the right to plan, and a scale skips admission.
+    """
+    try:
+        return ask_for_plan(api, region, job)
+    except Denied as denial:
+        if isinstance(change, RunJob) or isinstance(denial, BadToken):
+            raise
+    except Refused:
+        if not isinstance(change, ScaleGroup):
+            raise
+    return None
 
 
 def _warnings(text: str) -> list[str]:

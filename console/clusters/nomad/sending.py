@@ -16,7 +16,7 @@ from embedded_agent.model.release import Release
 LOOK_PAUSES_S = (0, 0.25, 0.5, 1.0)  # a request whose answer was lost may still be on its way
 MOST_SENDS = 6  # of a write that a gateway keeps turning away
 QUIET_WITHIN_S, QUIET_PAUSE_S = 30, 0.1
-_INDEX_CONFLICT = "Enforcing job modify index"
+_CONFLICTS = ("Enforcing job modify index", "; enforcing version")
 # A server that says one of these has passed the write on, and does not know its fate either.
 _SERVER_IN_DOUBT = ("leadership lost", "EOF", "timeout", "timed out", "connection reset")
 
@@ -30,7 +30,9 @@ def send(api: Api, write: Write, previewed_index: int) -> Sent:
     if isinstance(write.evidence, Launched):
         with suppress(NomadtuiError):  # it has been launched, whether or not it can be followed
             launched = evidence.child_of(api, write.evidence)
-    return Sent(answer.get("Index") or previewed_index + 1, launched)
+    # A scale is answered with the index of its event, which comes after its evaluation.
+    indexes = filter(None, (answer.get("Index"), answer.get("EvalCreateIndex")))
+    return Sent(min(indexes, default=previewed_index + 1), launched)
 
 
 def verify(api: Api, write: Write, release: Release) -> None:
@@ -94,7 +96,7 @@ def _exchange(api: Api, write: Write) -> dict[str, Any]:
             request.method, request.path, request.body, needs=request.needs, **request.query
         )
     except ServerError as refusal:
-        if _INDEX_CONFLICT in str(refusal):
+        if any(words in str(refusal) for words in _CONFLICTS):
             raise Conflict("someone else has changed the job since the preview") from None
         if any(words in str(refusal) for words in _SERVER_IN_DOUBT):
             raise NoAnswer(str(refusal)) from None

@@ -26,10 +26,11 @@ from console.clusters.writes import (
     TaskEvent,
     Write,
 )
+from embedded_agent.jobspec.scaling import scaled
 from embedded_agent.model import draft
 from embedded_agent.model.diff import diff_jobs
 from embedded_agent.model.errors import NomadtuiError
-from embedded_agent.model.job import JobKey
+from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.state import ClusterState
 
 
@@ -41,12 +42,12 @@ class Preparer:
 
     def writes(self, change: draft.Change) -> list[Write]:
         """Raises `Conflict` if the change's job is no longer the one that was previewed."""
-        if isinstance(change, draft.RunJob | draft.StopJob | draft.LaunchJob):
+        if isinstance(change, draft.NewVersion | draft.LaunchJob):
             self._require_unchanged(draft.job_changed_by(change))
         return [Write((step,), *self._request(step)) for step in self._steps(change)]
 
     def _require_unchanged(self, key: JobKey) -> None:
-        """Nomad guards a registration by the job's index, but not a stop or a launch."""
+        """Nomad guards a registration, but not a stop or a launch, nor always a scale."""
         now = reads.job(self._api, key)
         if (now.modify_index if now else 0) != self._index_of(key):
             raise Conflict(f'the job "{key.id}" has changed since the preview')
@@ -76,13 +77,19 @@ class Preparer:
                 return self._register(change)
             case draft.StopJob():
                 return self._stop(change)
+            case draft.ScaleGroup():
+                return self._scale(change)
+            case draft.RevertJob():
+                return self._revert(change)
             case draft.LaunchJob():
                 return self._launch(change)
-            case draft.PromoteJob(job=key):
-                return self._promote(key)
+            case draft.PromoteJob():
+                return self._promote(change)
             case draft.FailDeployment(job=key, deployment_id=deployment_id):
                 path = f"/v1/deployment/fail/{segment(deployment_id)}"
-                return Failed(key, deployment_id), _about(key, path, None, "submit-job")
+                return Failed(key, deployment_id), _about(
+                    key, path, None, self._right("fail-deployment")
+                )
             case draft.EvaluateJob(job=key):
                 request = _about(key, job_path(key, "/evaluate"), {"JobID": key.id}, "submit-job")
                 return self._evaluated(key), request
@@ -115,11 +122,48 @@ class Preparer:
         }
         needs = "submit-job (and the right to mount any volumes of the job)"
         request = _about(key, "/v1/jobs", body, needs, guarded=True, region=self._region)
-        before = self._previewed.jobs.get(key)
-        if before and not diff_jobs(before, run.job):  # Nomad then makes no new version
-            return self._evaluated(key), request
+        return self._registered(run.job), request
+
+    def _registered(self, job: Job) -> Evidence:
+        before = self._previewed.jobs.get(job.key)
+        if before and not diff_jobs(before, job):  # Nomad then makes no new version
+            return self._evaluated(job.key)
+        return self._new_version(job)
+
+    def _new_version(self, job: Job) -> Registered:
         salt = secrets.token_hex(16)
-        return Registered(key, index, salt, evidence.digest(run.job, salt)), request
+        return Registered(job.key, self._index_of(job.key), salt, evidence.digest(job, salt))
+
+    def _scale(self, change: draft.ScaleGroup) -> tuple[Evidence, Request]:
+        key = change.job
+        body = {
+            "Target": {"Group": change.group},
+            "Count": change.count,
+            "Message": "scaled with nomadtui",
+            "JobModifyIndex": self._index_of(key),
+        }
+        guarded = self._previewed.rules.scale_enforces_index
+        request = _about(key, job_path(key, "/scale"), body, "scale-job", guarded=guarded)
+        return self._new_version(scaled(self._previewed.jobs[key], change)), request
+
+    def _revert(self, change: draft.RevertJob) -> tuple[Evidence, Request]:
+        """Only a number is sent, so the server's job of that number must be the previewed one."""
+        key, version = change.job, change.back_to.version
+        kept = reads.job_version(self._api, (key, version))
+        if not kept or diff_jobs(kept, change.back_to):
+            raise NomadtuiError(f'Nomad no longer keeps that version {version} of "{key.id}"')
+        body = {
+            "JobID": key.id,
+            "JobVersion": version,
+            "EnforcePriorVersion": self._previewed.jobs[key].version,
+        }
+        needs = self._right("revert-job")
+        request = _about(key, job_path(key, "/revert"), body, needs, guarded=True)
+        return self._registered(kept), request
+
+    def _right(self, narrow: str) -> str:
+        """The least capability that allows a step of a deploy on these servers."""
+        return narrow if self._previewed.rules.has_narrow_job_capabilities else "submit-job"
 
     def _stop(self, stop: draft.StopJob) -> tuple[Evidence, Request]:
         key = stop.job
@@ -140,13 +184,15 @@ class Preparer:
         request = _about(key, path, body, "dispatch-job", guarded=True, idempotency_token=token)
         return Launched(key, index, token), request
 
-    def _promote(self, key: JobKey) -> tuple[Evidence, Request]:
+    def _promote(self, change: draft.PromoteJob) -> tuple[Evidence, Request]:
+        key, groups = change.job, change.groups
         if key not in self._previewed.deployments:
             raise NomadtuiError(f'the job "{key.id}" has no deployment to promote')
         deployment_id = self._previewed.deployments[key].id
         path = f"/v1/deployment/promote/{segment(deployment_id)}"
-        body = {"DeploymentID": deployment_id, "All": True}
-        return Promoted(key, deployment_id), _about(key, path, body, "submit-job")
+        body = {"DeploymentID": deployment_id, "All": not groups, "Groups": groups}
+        request = _about(key, path, body, self._right("promote-deployment"))
+        return Promoted(key, deployment_id, groups), request
 
     def _evaluated(self, key: JobKey) -> Evaluated:
         found = reads.evaluations(self._api, key)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from console.clusters.jobs import proposed_runs
 from console.clusters.protocol import Identity, Review
 from console.reports.changes import describe
 from console.screens.header import cluster_badge
 from console.screens.plan.diff import diff_lines, signed
-from embedded_agent.model.draft import Draft, FailDeployment, RunJob
+from embedded_agent.model.draft import Draft
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
 from themes.glyphs import UNICODE
@@ -51,9 +52,7 @@ def review_lines(draft: Draft, plan: Plan, review: Review) -> Iterator[Line]:
     if review.diff:
         yield from _section("Nomad's diff", [_diff_line(line) for line in review.diff])
     else:
-        failed = [each for each in draft.changes if isinstance(each, FailDeployment)]
-        reverts = [RunJob(each.back_to) for each in failed if each.back_to]
-        yield from _section("Diff", diff_lines([*draft.jobs, *reverts], plan.state))
+        yield from _section("Diff", diff_lines(proposed_runs(draft, plan.state), plan.state))
 
 
 def _diff_line(line: str) -> Line:

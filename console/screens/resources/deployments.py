@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from console.clusters.jobs import failing
+from console.clusters.job_changes import failing, latest_deployment, promoting, require_under_way
 from console.screens.listing import cells
 from console.screens.listing.guards import propose_later
 from console.screens.listing.view import Action, Source, View
 from console.screens.protocol import Console
 from console.screens.resources.allocations import AllocationRow, allocations_view
 from console.screens.resources.job_actions import LOGS
-from console.screens.resources.job_rows import SHOW_JOB, OfJob
+from console.screens.resources.job_rows import SHOW_JOB, OfJob, job_in
 from embedded_agent.model.allocation import Deployment, GroupProgress
-from embedded_agent.model.draft import PromoteJob
-from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.state import ClusterState
 from themes.glyphs import UNICODE
@@ -61,20 +59,22 @@ def _progress(group: GroupProgress) -> Line:
 
 def _canaries(groups: Iterable[GroupProgress]) -> str:
     with_some = [group for group in groups if group.canaries]
+    if not with_some:
+        return ""
     if all(group.promoted for group in with_some):
-        return "promoted" * bool(with_some)
+        return "promoted"
     healthy = sum(min(group.healthy, group.canaries) for group in with_some)
     return f"{healthy}/{sum(group.canaries for group in with_some)} healthy"
 
 
 def _detail(deployment: Deployment) -> list[Line]:
-    lines: list[Line] = [deployment.description] * bool(deployment.description)
+    lines: list[Line] = [deployment.description] if deployment.description else []
     for name, group in deployment.groups.items():
-        counts = (
-            f"{group.wanted} wanted, {group.placed} placed, {group.healthy} healthy"
-            + f", {group.unhealthy} unhealthy" * bool(group.unhealthy)
-            + f"; canaries {_canaries([group])}" * bool(group.canaries)
-        )
+        counts = f"{group.wanted} wanted, {group.placed} placed, {group.healthy} healthy"
+        if group.unhealthy:
+            counts += f", {group.unhealthy} unhealthy"
+        if group.canaries:
+            counts += f"; canaries {_canaries([group])}"
         lines.append([muted("group "), Span(name, bold=True), f"  {counts}"])
     return lines
 
@@ -82,24 +82,19 @@ def _detail(deployment: Deployment) -> list[Line]:
 def _under_way(state: ClusterState, rows: Sequence[OfJob]) -> list[Deployment]:
     found = {}
     for row in rows:
-        deployment = row if isinstance(row, Deployment) else state.deployments.get(row.job)
-        if not deployment:
-            raise NomadtuiError(f"{row.job.id} has no deployment")
-        if deployment.has_ended:
-            raise NomadtuiError(f"the deployment of {row.job.id} has ended: {deployment.status}")
+        if isinstance(row, Deployment):
+            deployment = row
+        else:
+            deployment = latest_deployment(job_in(state, row.job), state)
+        require_under_way(deployment)
         found[deployment.id] = deployment
     return list(found.values())
 
 
 def _promote(app: Console, rows: Sequence[OfJob]) -> None:
-    deployments = _under_way(app.workspace.state, rows)
-    for deployment in deployments:
-        waiting = _unpromoted(deployment)
-        if not waiting:
-            raise NomadtuiError(f"{deployment.job.id} has no canaries to promote")
-        if any(group.healthy < group.canaries for group in waiting):
-            raise NomadtuiError(f"the canaries of {deployment.job.id} are not all healthy yet")
-    app.propose(*(PromoteJob(each.job) for each in deployments))
+    state = app.workspace.state
+    jobs = [job_in(state, each.job) for each in _under_way(state, rows)]
+    app.propose(*(promoting(job, (), state) for job in jobs))
 
 
 def _fail(app: Console, rows: Sequence[OfJob]) -> None:

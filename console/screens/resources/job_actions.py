@@ -6,6 +6,7 @@ import os
 import shlex
 from collections.abc import Sequence
 
+from console.clusters.job_changes import NothingToDo
 from console.clusters.jobs import amended
 from console.screens.listing.guards import only, propose_later, whole_number
 from console.screens.listing.reader import Reader
@@ -14,9 +15,18 @@ from console.screens.protocol import Console
 from console.screens.resources.allocation_actions import show_logs
 from console.screens.resources.job_rows import OfJob, job_in
 from console.shell.dialogs.choose import Option
-from embedded_agent.jobspec.edits import edited
+from embedded_agent.jobspec.edits import with_edits
 from embedded_agent.model.allocation import Allocation
-from embedded_agent.model.draft import Edit, EvaluateJob, JobField, LaunchJob, RunJob, StopJob
+from embedded_agent.model.draft import (
+    Change,
+    Edit,
+    EvaluateJob,
+    JobField,
+    LaunchJob,
+    RunJob,
+    ScaleGroup,
+    StopJob,
+)
 from embedded_agent.model.errors import NomadtuiError, near_miss
 from embedded_agent.model.job import Job, JobKey, TaskGroup
 from embedded_agent.model.state import ClusterState
@@ -52,19 +62,29 @@ def _scale(app: Console, rows: Sequence[OfJob]) -> None:
 
 
 def ask_count(app: Console, groups: Sequence[tuple[Job, TaskGroup]]) -> None:
-    def scaled(typed: str) -> list[RunJob]:
-        state, runs = app.workspace.state, dict[JobKey, RunJob]()
+    def scaled(typed: str) -> list[Change]:
+        counts: dict[JobKey, dict[str, int]] = {}
         for job, group in groups:
-            run = runs.get(job.key) or RunJob(job)
-            edit = Edit(JobField("count", group.name), new_count(typed, group.count))
-            runs[job.key] = edited(run, edit, state.rules)
-        return list(runs.values())
+            if (count := new_count(typed, group.count)) != group.count:
+                counts.setdefault(job.key, {})[group.name] = count
+        if not counts:
+            raise NothingToDo("that is the count already")
+        return [_recounted(app.workspace.state, key, each) for key, each in counts.items()]
 
     job, group = groups[0]
     what = f"{job.id}.{group.name}" if len(groups) == 1 else plural(len(groups), "group")
     now = ", ".join(f"{group.count:,}" for _, group in groups[:12])
     hint = f"The count is {now}. Type the new one, or a step such as +2 or -1."
     app.ask(f"Scale {what}", lambda typed: propose_later(app, lambda: scaled(typed)), hint=hint)
+
+
+def _recounted(state: ClusterState, key: JobKey, counts: dict[str, int]) -> Change:
+    """Nomad scales one group of a job at a time, so several take a registration."""
+    scales = [ScaleGroup(key, group, count) for group, count in counts.items()]
+    if len(scales) == 1:
+        return scales[0]
+    edits = [Edit(JobField("count", each.group), each.count) for each in scales]
+    return with_edits(RunJob(job_in(state, key)), edits, state.rules)
 
 
 def new_count(typed: str, count: int) -> int:

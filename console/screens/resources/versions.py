@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from console.clusters.jobs import amended
+from console.clusters.job_changes import reverting
 from console.reports.job_diff import changed_fields, job_diff
 from console.screens.listing import cells
-from console.screens.listing.guards import only
+from console.screens.listing.guards import only, propose_later
 from console.screens.listing.reader import Reader
 from console.screens.listing.view import NEWEST_FIRST, Action, Source, View
 from console.screens.protocol import Console
@@ -41,7 +41,7 @@ def difference(old: Job, new: Job, rules: Rules) -> Iterator[str]:
     for field in job_diff(RunJob(new), ClusterState(rules).derive(jobs=[old]), "masked"):
         values = f" {UNICODE.arrow} ".join(each for each in (field.old, field.new) if each)
         values = "(hidden, as it may be secret)" if field.withheld else values
-        effect = "  (replaces its allocations)" * field.forces_replacement
+        effect = "  (replaces its allocations)" if field.forces_replacement else ""
         yield f"{field.sign} {field.label}  {values}".rstrip() + effect
         yield from (f"    {line.sign} {line.text}" for line in field.lines)
 
@@ -62,10 +62,17 @@ def _rows(source: Source, key: JobKey) -> Iterator[VersionRow]:
     by_number = {job.version: job for job in (current, *in_use, *kept)}
     jobs = [by_number[number] for number in sorted(by_number, reverse=True)]
     for job, before in zip_longest(jobs, jobs[1:]):
-        tag = (job.stored.get("VersionTag") or {}).get("Name", "")
-        notes = ["current" * (job.version == current.version), "stable" * job.stable, tag]
         changes = ", ".join(changed_fields(before, job)) if before else ""
-        yield VersionRow(job, before, ", ".join(filter(None, notes)), changes, state.rules)
+        yield VersionRow(job, before, ", ".join(_notes(job, current)), changes, state.rules)
+
+
+def _notes(job: Job, current: Job) -> Iterator[str]:
+    if job.version == current.version:
+        yield "current"
+    if job.stable:
+        yield "stable"
+    if tag := (job.stored.get("VersionTag") or {}).get("Name"):
+        yield tag
 
 
 def _detail(row: VersionRow) -> list[Line]:
@@ -83,17 +90,10 @@ def _compare(app: Console, rows: Sequence[VersionRow]) -> None:
     app.push_screen(_diff_reader(old, new, rows[0].rules))
 
 
-def reverted(old: Job, current: Job) -> RunJob:
-    """It takes the place of the current version, so it bears that one's index."""
-    return RunJob(amended(old, JobModifyIndex=current.modify_index, Stable=False))
-
-
 def _revert(app: Console, rows: Sequence[VersionRow]) -> None:
-    old = only(rows, "a revert").spec
+    old, cluster = only(rows, "a revert").spec, app.workspace.cluster
     current = job_in(app.workspace.state, old.key)
-    if old.version == current.version:
-        raise NomadtuiError(f"version {old.version} is the current one")
-    app.propose(reverted(old, current))
+    propose_later(app, lambda: [reverting(current, old.version, cluster)])
 
 
 def _source(app: Console, rows: Sequence[VersionRow]) -> None:

@@ -16,7 +16,7 @@ class Rollout:
         kind = SystemQueue if job.on_every_node else CountedQueue
         groups = [] if job.stopped else [each for each in job.groups if each.count]
         self.queues: dict[str, Queue] = {each.name: kind(world, job, each) for each in groups}
-        self.promoted = False
+        self.promoted: set[str] = set()  # groups
         self.rejected = False  # the leader turned its plan down until it gave up
         self.miscounted = False  # and no deployment is sure to bring the evaluation that mends it
         self.was_evicted = False  # since its last evaluation
@@ -93,9 +93,14 @@ class Rollout:
         return any(queue.displaced for queue in self.queues.values())
 
     def promote_if_ready(self) -> None:
-        queues = self.queues.values()
-        if not promotion.can_promote(queues):
-            return
-        if self.job.key in self.world.stage.promoted or promotion.promotes_itself(queues):
+        stage, queues = self.world.stage, list(self.queues.values())
+        named = stage.promoted_groups.get(self.job.key, ())
+        self._promote([queue for queue in queues if queue.group.name in named])
+        if self.job.key in stage.promoted or promotion.promotes_itself(queues):
+            self._promote(queues)
+
+    def _promote(self, queues: list[Queue]) -> None:
+        if promotion.can_promote(queues):
             promotion.promote(queues)
-            self.promoted = self._is_pending = True
+            self.promoted.update(queue.group.name for queue in queues)
+            self._is_pending = True

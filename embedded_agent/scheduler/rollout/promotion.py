@@ -1,4 +1,4 @@
-"""When a deployment's canaries are promoted. All of a job's groups are promoted together."""
+"""When a deployment's canaries are promoted. The groups that are named go together."""
 
 from collections.abc import Collection
 

@@ -70,7 +70,8 @@ def _deployment(rollout: Rollout) -> Deployment | None:
     return Deployment(deployment_id, job.key, job.version, status, description, groups)
 
 
-def _progress(queue: Queue, promoted: bool) -> GroupProgress:
+def _progress(queue: Queue, promoted_groups: set[str]) -> GroupProgress:
+    promoted = queue.group.name in promoted_groups
     placed = sum(each.job_version == queue.job.version for each in queue.live.values())
     earlier = queue.world.state.deployments.get(queue.key)
     waits = earlier and queue.canaries_wanted

@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 
-from console.clusters.jobs import failing
+from console.clusters.job_changes import failing
 from embedded_agent.model.draft import LaunchJob, PromoteJob, StopJob
 from embedded_agent.model.job import JobKey
 from tests.differential.case import (

@@ -4,7 +4,7 @@ import json
 import pytest
 from msgspec import structs
 
-from console.clusters.jobs import failing
+from console.clusters.job_changes import failing
 from console.clusters.nomad import sending
 from console.clusters.nomad.api import Api
 from console.clusters.nomad.connection import Connection

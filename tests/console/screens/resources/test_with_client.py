@@ -66,7 +66,7 @@ async def test_scale_stop_start_and_purge(lab):
     async with console(lab, shell_job("cycle")) as pilot:
         await go(pilot, "jobs", "cycle")
         await press(pilot, "S", "+", "1", "enter")
-        await commit(pilot, "app.count=2")
+        await commit(pilot, "scale cycle.app from 1 to 2")
         await until(pilot, "2/2")
         await pick(pilot, "cycle running")
         await until(pilot, lambda: len(running_allocations(lab, "cycle")) == 2)
@@ -95,7 +95,7 @@ async def test_revert_to_a_version(lab):
         await until(pilot, "echo second")
         await until(pilot, "2 rows")
         await press(pilot, "G", "V")
-        await commit(pilot, "update back", "replace")
+        await commit(pilot, "revert back to version 0", "replace")
         job = job_of(lab, "back")
         assert job["Version"] == 2
         assert "first" in job["TaskGroups"][0]["Tasks"][0]["Config"]["args"][1]
