@@ -1,6 +1,7 @@
 """Nomad 2.0's rules. CI has no such server, so the values are those that a 2.0.5 server gave."""
 
 import pytest
+from msgspec import structs
 
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.model.rules import Rules
@@ -9,6 +10,7 @@ from embedded_agent.scheduler.placement.placer import Placer
 from embedded_agent.scheduler.planner import preview
 from embedded_agent.scheduler.world import World
 from tests.differential.case import constraint, group_of, task_of
+from tests.differential.families.history import NEVER_AGAIN
 from tests.support.build import cluster, draft, job, node
 from tests.support.lab import make_job
 
@@ -59,3 +61,27 @@ def test_which_new_fields_replace_an_allocation(owner, before, after, kind):
         [node("n", attributes={"nomad.version": "2.0.5"})], version(before), rules=RULES
     )
     assert [each.kind for each in preview(state, draft(version(after))).actions] == [kind]
+
+
+def running(state):
+    return sorted(each.index for each in state.allocations() if each.live)
+
+
+@pytest.mark.parametrize(("failed", "left"), [(0, [1]), (2, [0, 1])])
+def test_scaling_down_stops_a_failed_allocation_only_if_its_index_is_the_highest(failed, left):
+    state = cluster([node("n")], job("web", 3, group=NEVER_AGAIN), rules=RULES)
+    (unlucky,) = [each for each in state.allocations() if each.index == failed]
+    state = state.derive(allocations=[structs.replace(unlucky, status="failed")])
+    assert running(preview(state, draft(job("web", 2, group=NEVER_AGAIN))).after) == left
+
+
+@pytest.mark.parametrize(
+    ("rules", "change", "count"),
+    [(Rules(), {}, 2), (RULES, {}, 1), (RULES, {"Meta": {"a": "b"}}, 2)],
+)
+def test_drained_batch_work_keeps_its_place_until_the_next_version(rules, change, count):
+    batch = {"Type": "batch"}
+    state = cluster([node("n")], job("etl", 2, job=batch), rules=rules)
+    stopped = {"desired": "stop", "status": "complete", "drained": True}
+    state = state.derive(allocations=[structs.replace(next(state.allocations()), **stopped)])
+    assert len(running(preview(state, draft(job("etl", 2, job=batch | change))).after)) == count
