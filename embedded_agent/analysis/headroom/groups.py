@@ -28,7 +28,7 @@ from embedded_agent.scheduler.verdict.obstacles import why_no_candidates
 from embedded_agent.scheduler.world import World
 
 NODES, VOLUMES = "nodes", "volumes"  # what can run out, besides a dimension or a distinct_ rule
-JAMMED = "reservation"  # an allocation holds what the node now reserves
+RESERVATION = "reservation"  # an allocation holds what the node now reserves
 _RANKS: dict[str, int] = {name: rank for rank, name in enumerate(RESOURCES)}
 _CROSSING = "with several distinct_property rules, the count depends on Nomad's choices"
 
@@ -94,7 +94,10 @@ def _of_group(placer: Placer, doubts: tuple[Notice, ...]) -> Headroom:
     slots = Slots(placer.demand, world.rules)
     usages = map(world.usage.__getitem__, placer.candidates.ordered)
     rooms = [
-        Room(usage.node, *((0, JAMMED) if placer.is_jammed(usage) else slots.on(usage)))
+        Room(
+            usage.node,
+            *((0, RESERVATION) if placer.has_reservation_conflict(usage) else slots.on(usage)),
+        )
         for usage in usages
     ]
     if job.on_every_node:

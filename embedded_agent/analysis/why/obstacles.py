@@ -56,7 +56,7 @@ class Inspector:
             found.append(Obstacle(OWN_VOLUME, f"lacks {lacking}", _UNSUITED))
         elif claim := placer.volumes.bar(node, self._index):
             found.append(Obstacle(CLAIMS, f"is ruled out by {claim}", _BARRED))
-        if placer.is_jammed(usage):
+        if placer.has_reservation_conflict(usage):
             words = "takes no new work while an allocation holds a core or port that it reserves"
             found.append(Obstacle(READY, words, _IDLE))
         for shortage in reversed(placer.demand.shortages(usage)):

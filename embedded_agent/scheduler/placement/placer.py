@@ -47,7 +47,8 @@ class Placer:
         self.fits = (
             self._fits_unless_in_conflict if world.stage.reservation_conflicts else self.demand.fits
         )
-        self._is_picky = bool(self.limits or self.volumes.may_bar)
+        # Whether a node with room can still be ruled out; see `allows`.
+        self._has_bars = bool(self.limits or self.volumes.may_bar)
         self._walks: dict[str, Walk] = {}
         self._index = 0  # of the allocation that is being placed
         self._previous: Allocation | None = None  # and its predecessor
@@ -79,6 +80,51 @@ class Placer:
             return self._choose_with_volumes(home)
         return self._choose(home)
 
+    def choose_on(self, node_id: str) -> Choice | None:
+        """For system jobs, which have no choice of node."""
+        choice = self._with_room_on(node_id)
+        return choice if choice or not self.preempts else self._by_evicting_on(node_id)
+
+    def choose_on_each(self, node_ids: Iterable[str]) -> list[Choice | None]:
+        """A choice on each node at once; None where it must evict, or the order may matter."""
+        fits, grant, score = self.fits, self.demand.grant, self._scorer.score
+        return [
+            Choice(usage.node, grant(usage), (score(usage),), True)
+            if not self._has_bars and fits(usage)
+            else None
+            for usage in map(self.world.usage.__getitem__, node_ids)
+        ]
+
+    def could_stay(self, allocation: Allocation) -> bool:
+        """Whether the allocation's node would take it as this version of the group."""
+        usage = self.world.usage[allocation.node_id]
+        return (
+            self.needs.suits(usage.node)
+            and not self.volumes.bar(usage.node, allocation.index, allocation)
+            and all(limit.allows(usage.node, besides=1) for limit in self.limits)
+            and self.fits(usage.minus(allocation))
+        )
+
+    def has_reservation_conflict(self, usage: Usage) -> bool:
+        holders = self.world.stage.reservation_conflicts.get(usage.node.id)
+        return holders is not None and any(each.id in holders for each in usage.allocations)
+
+    def _fits_unless_in_conflict(self, usage: Usage) -> bool:
+        return self.demand.fits(usage) and not self.has_reservation_conflict(usage)
+
+    def shares_nodes_with(self, job: Job, group_name: str) -> bool:
+        group = job.group(group_name)
+        theirs = group and self.world.candidates(self.world.stage.asks(job, group)[0])
+        return bool(theirs and not theirs.ids.isdisjoint(self.candidates.ids))
+
+    def allows(self, node_id: str) -> bool:
+        """Whether the distinct limits and the claims on volumes let this allocation be there."""
+        node = self.world.usage[node_id].node
+        for limit in self.limits:
+            if not limit.allows(node):
+                return False
+        return not self.volumes.bar(node, self._index, self._previous)
+
     def _choose(self, home: str) -> Choice | None:
         choice = self._with_room_near(home)
         if choice or not self.preempts:
@@ -102,50 +148,6 @@ class Placer:
     def _with_room_near(self, home: str) -> Choice | None:
         return (home and self._with_room_on(home)) or self._with_room()
 
-    def choose_on(self, node_id: str) -> Choice | None:
-        """For system jobs, which have no choice of node."""
-        choice = self._with_room_on(node_id)
-        return choice if choice or not self.preempts else self._by_evicting_on(node_id)
-
-    def choose_on_each(self, node_ids: Iterable[str]) -> list[Choice | None]:
-        """At one go. None where it would have to evict, or where the order may matter."""
-        fits, grant, score = self.fits, self.demand.grant, self._scorer.score
-        return [
-            Choice(usage.node, grant(usage), (score(usage),), True)
-            if not self._is_picky and fits(usage)
-            else None
-            for usage in map(self.world.usage.__getitem__, node_ids)
-        ]
-
-    def could_stay(self, allocation: Allocation) -> bool:
-        """Whether the allocation's node would take it as this version of the group."""
-        usage = self.world.usage[allocation.node_id]
-        return (
-            self.needs.suits(usage.node)
-            and not self.volumes.bar(usage.node, allocation.index, allocation)
-            and all(limit.allows(usage.node, besides=1) for limit in self.limits)
-            and self.fits(usage.minus(allocation))
-        )
-
-    def is_jammed(self, usage: Usage) -> bool:
-        holders = self.world.stage.reservation_conflicts.get(usage.node.id)
-        return holders is not None and any(each.id in holders for each in usage.allocations)
-
-    def _fits_unless_in_conflict(self, usage: Usage) -> bool:
-        return self.demand.fits(usage) and not self.is_jammed(usage)
-
-    def shares_nodes_with(self, job: Job, group_name: str) -> bool:
-        group = job.group(group_name)
-        theirs = group and self.world.candidates(self.world.stage.asks(job, group)[0])
-        return bool(theirs and not theirs.ids.isdisjoint(self.candidates.ids))
-
-    def allows(self, node_id: str) -> bool:
-        node = self.world.usage[node_id].node
-        for limit in self.limits:
-            if not limit.allows(node):
-                return False
-        return not self.volumes.bar(node, self._index, self._previous)
-
     def _home(self, previous: Allocation | None) -> str:
         """A sticky or migrating disk draws an allocation to its predecessor's node."""
         disk = self.group.disk
@@ -162,7 +164,7 @@ class Placer:
 
     def _with_room_on(self, node_id: str) -> Choice | None:
         usage = self.world.usage[node_id]
-        if not self.fits(usage) or (self._is_picky and not self.allows(node_id)):
+        if not self.fits(usage) or (self._has_bars and not self.allows(node_id)):
             return None
         return Choice(usage.node, self.demand.grant(usage), (self._scorer.score(usage),), True)
 
@@ -201,14 +203,15 @@ class Placer:
 
     def _eviction_on(self, node_id: str) -> Choice | None:
         usage = self.world.usage[node_id]
-        if self.is_jammed(usage) or not (eviction := self._preemptor.clear(usage)):
+        if self.has_reservation_conflict(usage) or not (eviction := self._preemptor.clear(usage)):
             return None
         score = self._scorer.score(usage, eviction.priorities)
         return Choice(usage.node, eviction.grant, (score,), True, eviction)
 
     def _take(self, choice: Choice) -> Choice:
         """Later evictions in this evaluation spare the groups that have already lost some."""
-        for each in choice.eviction.victims if choice.eviction else ():
+        assert choice.eviction
+        for each in choice.eviction.victims:
             self._preemptor.evicted[each.job, each.group] += 1
         return choice
 
@@ -217,7 +220,7 @@ class Placer:
     ) -> tuple[tuple[Score, ...], int]:
         if purpose not in self._walks:
             self._walks[purpose] = Walk(self.candidates.ordered, self.world.rng, self.world.freed)
-        allowed = self.allows if self._is_picky else None
+        allowed = self.allows if self._has_bars else None
         scores, met = self._walks[purpose].sample(self._nodes_compared, judge, allowed)
         scores.sort(key=_total, reverse=True)
         return tuple(scores[:_SCORES_KEPT]), met

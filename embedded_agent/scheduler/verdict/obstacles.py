@@ -56,7 +56,7 @@ def why_no_room(placer: Placer, orders: list[Order]) -> str:
 
 
 def _bar(placer: Placer, usage: Usage, order: Order) -> str:
-    if placer.is_jammed(usage):
+    if placer.has_reservation_conflict(usage):
         return "an allocation on a reserved core or port"
     old = placer.world.node(order.previous.node_id) if order.previous else None
     for limit in placer.limits:

@@ -7,10 +7,10 @@ from msgspec import structs
 from embedded_agent.model.allocation import BlockedEvaluation, Deployment, GroupProgress
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.state import ClusterState
+from embedded_agent.scheduler.placement.volumes.settled import volumes_after
 from embedded_agent.scheduler.rollout.evaluation import Rollout
 from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.simulation import Run
-from embedded_agent.scheduler.verdict.volumes import volumes_after
 
 
 def settle(run: Run) -> ClusterState:

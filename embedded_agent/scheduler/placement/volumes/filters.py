@@ -1,6 +1,6 @@
 """Which nodes can mount a volume, whatever runs there. `claims.py` has the rest.
 
-A volume that is not known passes, and `verdict/volumes.py` warns of it.
+A volume that is not known passes, and `verdict/caveats/volumes.py` warns of it.
 """
 
 from collections.abc import Iterator

@@ -11,7 +11,6 @@ from msgspec import structs
 from embedded_agent.model.notice import Notice
 from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.simulation import Run
-from embedded_agent.scheduler.verdict import surprises, volumes
 from embedded_agent.scheduler.verdict.caveats import (
     jobs,
     node_classes,
@@ -19,6 +18,7 @@ from embedded_agent.scheduler.verdict.caveats import (
     ports,
     resources,
     rollouts,
+    volumes,
 )
 
 _OF_RUN: tuple[Callable[[Run], Iterator[Notice]], ...] = (
@@ -39,9 +39,9 @@ _OF_GROUP: tuple[Callable[[Queue], Iterator[Notice]], ...] = (
     volumes.unknown_volumes,
     volumes.write_claims,
     volumes.sticky_volumes,
-    surprises.lent_mhz,
-    surprises.repeated_devices,
-    surprises.forgotten_task_ports,
+    resources.lent_mhz,
+    resources.repeated_devices,
+    resources.forgotten_task_ports,
     node_classes.mixed_node_classes,
     resources.numa,
     resources.device_models,

@@ -53,7 +53,10 @@ def reservation_conflicts(run: Run) -> Iterator[Notice]:
     queues = competitors(run)
     for node_id in run.stage.reservation_conflicts:
         usage = run.world.usage[node_id]
-        if any(node_id in q.placer.candidates.ids and q.placer.is_jammed(usage) for q in queues):
+        if any(
+            node_id in q.placer.candidates.ids and q.placer.has_reservation_conflict(usage)
+            for q in queues
+        ):
             why = "an allocation holds a core or port that it reserves"
             text = f"{usage.node.name} takes no new work while {why}."
             yield Notice("reservation-conflict", text)

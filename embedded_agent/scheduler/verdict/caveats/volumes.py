@@ -1,19 +1,16 @@
-"""Warnings about volumes, and the claims that a run leaves behind."""
+"""Warnings about volumes: those that are not known, and where Nomad races or errs."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from msgspec import structs
-
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job, JobKey, VolumeRequest
 from embedded_agent.model.node import HostVolume
 from embedded_agent.model.notice import Notice
-from embedded_agent.model.volumes import ONE_WRITER_ON_A_HOST, SINGLE_WRITER_MODES, Volumes
+from embedded_agent.model.volumes import ONE_WRITER_ON_A_HOST, SINGLE_WRITER_MODES
 from embedded_agent.scheduler.placement.volumes.mounts import (
     requests_of,
-    sticky_claims,
     written_csi_volumes,
 )
 from embedded_agent.scheduler.rollout.queue import Queue
@@ -155,30 +152,3 @@ def _shared_source(world: World, allocations: Iterable[Allocation]) -> str:
     users = Counter(each.source for each in requests)
     exclusive = (each.source for each in requests if each.access_mode == ONE_WRITER_ON_A_HOST)
     return next((source for source in exclusive if users[source] > 1), "")
-
-
-def volumes_after(world: World) -> Volumes:
-    """With the claims that the run's allocations have made and released."""
-    known = world.state.volumes
-    if known.dynamic:
-        # The state after a run drops what has stopped. Nomad keeps it, and its claim, for a while.
-        claims = [
-            structs.replace(each, alloc_id="") if each.alloc_id in world.removed else each
-            for each in known.claims
-            if each.job not in world.stage.purged
-        ]
-        for each in world.added.values():
-            if each.id not in world.removed:
-                claims += sticky_claims(each, world.job_of(each), world.node(each.node_id))
-        known = structs.replace(known, claims=tuple(dict.fromkeys(claims)))
-    if known.csi:
-        csi = {namespace: dict(own) for namespace, own in known.csi.items()}
-        ended = [*world.removed.values(), *world.stage.stopping]
-        for allocations, runs in ((ended, False), (world.added.values(), True)):
-            for each in allocations:
-                own = csi.get(each.job.namespace, {})
-                for source, request in written_csi_volumes(each, world.job_of(each)).items():
-                    if source in own and request.access_mode in SINGLE_WRITER_MODES:
-                        own[source] = structs.replace(own[source], write_claimed=runs)
-        known = structs.replace(known, csi=csi)
-    return known
