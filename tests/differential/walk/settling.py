@@ -1,0 +1,64 @@
+"""Knowing that Nomad has finished, with no more waiting than its own timers call for."""
+
+import time
+
+# The deployment watcher and the drainer each gather news for 1 to 1.25 s before they act.
+TIMERS_S = 1.9
+BROKER_S = 0.04
+IDLE = ("WaitingToDequeue", "Paused")  # a leader pauses most of its workers
+
+
+def settle(lab):
+    """A drain that can go no further is brought to its deadline."""
+    deployments = _running_deployments(lab)
+    _settle(lab, deployments)
+    for node_id in _draining(lab):
+        lab.api("POST", f"/v1/node/{node_id}/drain", {"DrainSpec": {"Deadline": -1}})
+        while node_id in _draining(lab):
+            _await_evaluation(lab, _evaluation_index(lab), 0.3)
+        _settle(lab, deployments)
+
+
+def _settle(lab, deployments):
+    last_news, give_up = time.monotonic(), time.monotonic() + 180
+    while time.monotonic() < give_up:
+        index = _await_schedulers(lab)
+        if lab.step():
+            last_news = time.monotonic()
+            continue
+        has_moved = _running_deployments(lab) - deployments
+        patience_s = last_news + TIMERS_S - time.monotonic() if has_moved or _draining(lab) else 0
+        if not _await_evaluation(lab, index, patience_s):
+            return
+    raise TimeoutError("the cluster did not settle")
+
+
+def _await_schedulers(lab):
+    """A blocked evaluation that wakes is not listed as pending, so ask the workers too."""
+    quiet = 0
+    while quiet < 2:
+        time.sleep(BROKER_S)
+        workers = lab.api("GET", "/v1/agent/schedulers")["schedulers"]
+        pending = lab.http.get("/v1/evaluations", params={"status": "pending"})
+        idle = all(each["workload_status"] in IDLE for each in workers)
+        quiet = quiet + 1 if idle and not pending.json() else 0
+    return int(pending.headers["X-Nomad-Index"])
+
+
+def _evaluation_index(lab, **blocking):
+    answer = lab.http.get("/v1/evaluations", params={"per_page": 1, **blocking})
+    return int(answer.headers["X-Nomad-Index"])
+
+
+def _await_evaluation(lab, index, seconds):
+    wait = f"{max(1, round(seconds * 1000))}ms"
+    return _evaluation_index(lab, index=index, wait=wait) > index
+
+
+def _running_deployments(lab):
+    running = lab.api("GET", "/v1/deployments", filter='Status == "running"')
+    return {(each["ID"], each["ModifyIndex"]) for each in running}
+
+
+def _draining(lab):
+    return [each["ID"] for each in lab.api("GET", "/v1/nodes") if each["Drain"]]
