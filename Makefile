@@ -4,7 +4,7 @@ BIN := .venv/bin
 export NOMAD_VERSIONS ?= $(CURDIR)/.tools/nomad
 export NOMAD_BIN ?= $(wildcard $(NOMAD_VERSIONS)/1.11.3/bin/nomad)
 
-.PHONY: run demo test lint nomad bench differential screenshots
+.PHONY: run demo test lint nomad bench differential walk screenshots
 
 run: .venv/run-ready
 	$(BIN)/nomadtui --embedded examples/web.nomad.hcl
@@ -28,6 +28,9 @@ bench: .venv/dev-ready
 
 differential: .venv/dev-ready
 	$(BIN)/python -m tests.differential
+
+walk: .venv/dev-ready
+	$(BIN)/python -m tests.differential.walk
 
 screenshots: .venv/dev-ready
 	$(BIN)/python -m docs.screenshots

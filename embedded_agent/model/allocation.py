@@ -100,3 +100,4 @@ class BlockedEvaluation(Struct, frozen=True, gc=False):
     job: JobKey
     priority: int
     create_index: int
+    rejected: bool = False  # the leader turned its plans down, so a mere retry may succeed

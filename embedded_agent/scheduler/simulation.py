@@ -30,6 +30,9 @@ class Run:
         self.rollouts: dict[JobKey, Rollout] = {}
         # Servers evaluate several jobs at once, so now and then the expected order does not hold.
         self._jumbled = seed % _ONE_IN_SO_MANY_JUMBLED == _ONE_IN_SO_MANY_JUMBLED - 1
+        # Tasks end at different times, and evaluations that they cause may overtake others.
+        self._staggered = seed % 2 == 1 and stage.state.rules.quirks
+        self._evicted: list[Rollout] = []
         self._waiting_jobs = WaitingJobs(self.world)
         self._should_stop, self._actions_seen = should_stop, 0
         for job in stage.jobs.values():
@@ -98,10 +101,13 @@ class Run:
             due = self._prompt()
             if not due:
                 drainer.step()
-                due = [each for each in self.rollouts.values() if each.is_due]
+                due = self._due()
             if not due and not drainer.pass_deadline():
                 return
-            self._play_wave(due)
+            self._play_wave(due or self._due())
+
+    def _due(self) -> list[Rollout]:
+        return [each for each in self.rollouts.values() if each.is_due]
 
     def _prompt(self) -> list[Rollout]:
         """Those that wait for room get it before a next wave is healthy or a drain moves on."""
@@ -113,24 +119,38 @@ class Run:
         world = self.world
         self._evaluate(due)
         # The evicted are evaluated at once, while all that was stopped still holds its room.
-        while world.rules.quirks and not self._jumbled and (evicted := self._evicted()):
+        while world.rules.quirks and not self._jumbled and (evicted := self._take_evicted()):
             world.let_stop_slowly()
             self._evaluate(evicted)
+        if self._staggered and world.finish_stopping_some():
+            self._wake_for_stops()
+            self._evaluate([each for each in self.rollouts.values() if each.is_prompt])
         world.finish_stopping()
+        self._wake_for_stops()
         for rollout in self.rollouts.values():
             rollout.promote_if_ready()
-        ended = [each for each in world.actions[self._actions_seen :] if each.kind != "update"]
-        self._wake(list({each.old.node_id: None for each in ended if each.old}))
-        self._actions_seen = len(world.actions)
 
-    def _evicted(self) -> list[Rollout]:
-        return [each for each in self.rollouts.values() if each.was_evicted]
+    def _wake_for_stops(self) -> None:
+        actions = self.world.actions
+        ended = [each for each in actions[self._actions_seen :] if each.kind != "update"]
+        self._wake(list({each.old.node_id: None for each in ended if each.old}))
+        self._actions_seen = len(actions)
+
+    def _take_evicted(self) -> list[Rollout]:
+        evicted, self._evicted = self._evicted, []
+        return [each for each in dict.fromkeys(evicted) if each.was_evicted]
 
     def _evaluate(self, due: list[Rollout]) -> None:
-        for position, rollout in enumerate(self._in_order(due)):
-            if position:
-                self.world.let_stop_slowly()
-            rollout.evaluate(self._displace)
+        pending = self._in_order(due)
+        while pending:
+            pending.pop(0).evaluate(self._displace)
+            if not pending:
+                break
+            self.world.let_stop_slowly()
+            if self._staggered:
+                for each in self._take_evicted():
+                    if each not in pending:
+                        pending.insert(self.world.rng.randint(0, len(pending)), each)
         self.world.end_wave()
 
     def _in_order(self, due: list[Rollout]) -> list[Rollout]:
@@ -166,7 +186,10 @@ class Run:
 
     def _displace(self, allocation: Allocation, cause: Cause, reason: str) -> None:
         if job := self.world.job(allocation.job):
-            self._rollout(job).displace(allocation, cause, reason)
+            rollout = self._rollout(job)
+            rollout.displace(allocation, cause, reason)
+            if cause == "eviction":
+                self._evicted.append(rollout)
         elif cause != "eviction":
             self.world.record("stop", allocation, None, reason, certain=True)
 

@@ -178,10 +178,22 @@ class World:
                 self._stopping.append(stopping)
         self._just_stopped.clear()
 
+    def finish_stopping_some(self) -> bool:
+        """Tasks end at different times. False if too few are stopping for that to matter."""
+        self.let_stop_slowly()
+        if len(self._stopping) < 2:
+            return False
+        self.rng.shuffle(self._stopping)
+        for _ in range(self.rng.choice((1, self.rng.randrange(1, len(self._stopping))))):
+            self._free(self._stopping.pop())
+            self.stops += 1
+        return True
+
     def finish_stopping(self) -> None:
+        """Clients report the ends, which wakes blocked evaluations: those of the same job too."""
         for each in self._stopping:
             self._free(each)
-        self.stops += len(self._stopping)
+        self.stops += len(self._stopping) + len(self._just_stopped)
         self._stopping.clear()
         self._just_stopped.clear()
 

@@ -48,7 +48,8 @@ def trial(nomad, seed, count, only=""):
             if plan.verdict == "fits" and stuck and _is_short(lab, draft):
                 found.append("said to fit, and Nomad is blocked")
             result.faults += [f"{case.name}: {fault}" for fault in found]
-            result.tally.update(["cases", plan.verdict, *["right"] * (not found)])
+            result.tally.update(["cases", plan.verdict])
+            result.tally["right"] += not found
             result.tally["certain actions"] += sum(action.certain for action in plan.actions)
         cluster.close()
     return result
@@ -75,7 +76,10 @@ def _set_up(lab, cases):
             lab.add_node(node)
     for stage in range(max(len(case.before) for case in cases)):
         for step in (case.before[stage] for case in cases if case.before[stage:]):
-            step(lab) if callable(step) else lab.run(step)
+            if callable(step):
+                step(lab)
+            else:
+                lab.run(step)
         lab.settle(QUIET_S)
 
 

@@ -48,5 +48,6 @@ def blocked_by_job(records: Iterable[EvaluationRecord]) -> dict[JobKey, BlockedE
     found = {}
     for each in sorted(records, key=lambda each: each.create_index):
         key = JobKey(each.namespace, each.job_id)
-        found[key] = BlockedEvaluation(key, each.priority, each.create_index)
+        rejected = each.triggered_by == "max-plan-attempts"
+        found[key] = BlockedEvaluation(key, each.priority, each.create_index, rejected)
     return found

@@ -9,6 +9,7 @@ from embedded_agent.model.job import Job
 from embedded_agent.model.plan import Action
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement.placer import Choice, Placer
+from embedded_agent.scheduler.rollout.property_counts import PlanSoFar, has_distinct_property
 from embedded_agent.scheduler.rollout.queue import Cause, Order, Placement, Queue
 from embedded_agent.scheduler.world import World
 
@@ -21,6 +22,8 @@ class PlanApplier:
 
     def __init__(self, world: World, job: Job, queues: Mapping[str, Queue]) -> None:
         self._world, self._job, self._queues = world, job, queues
+        self._miscounts = world.rules.quirks and has_distinct_property(job)
+        self._actions_read = 0
         self._thrown_away: list[Action] = []  # stops and updates in place, on rejected nodes
 
     def apply(self, queues: list[Queue], first_action: int, on_eviction: Displace) -> bool:
@@ -37,6 +40,7 @@ class PlanApplier:
             self._record(accepted, on_eviction)
             for queue in queues:
                 queue.finish()
+            self._actions_read = len(self._world.actions)
             if not rejected:
                 return True
             rejections.append(nodes)
@@ -63,27 +67,46 @@ class PlanApplier:
             queue.prepare()
             for placer in queue.placers.values():
                 placer.begin_evaluation()
-        placements = []
+        plan, placements = self._plan_so_far(queues), []
         for queue in queues:
-            placements += self._one_by_one(queue, queue.replacements())
+            placements += self._one_by_one(queue, queue.replacements(), plan)
         for queue in queues:
             if together := queue.unopposed():
                 placements += self._place(queue, queue.placer, together)
-            placements += self._one_by_one(queue, queue.new_orders())
+            placements += self._one_by_one(queue, queue.new_orders(), plan)
         return placements
 
-    def _one_by_one(self, queue: Queue, orders: Iterator[Order]) -> list[Placement]:
+    def _plan_so_far(self, queues: list[Queue]) -> PlanSoFar | None:
+        """None where no count can stray."""
+        if not self._miscounts:
+            return None
+        actions = self._world.actions[self._actions_read :]
+        own = [each for each in actions if each.allocation.job == self._job.key]
+        stopped = [each.allocation for each in own if each.kind == "stop"]
+        stopped += [each for queue in queues for each in queue.predecessors()]
+        return PlanSoFar(stopped, [each.allocation for each in own if each.kind == "update"])
+
+    def _one_by_one(
+        self, queue: Queue, orders: Iterator[Order], plan: PlanSoFar | None
+    ) -> list[Placement]:
         placements = []
         for order in orders:
-            if order.kind == "replace" and order.previous:
-                self._world.release(order.previous)
-            placer, choice = queue.choose(order)
+            replaced = order.previous if order.kind == "replace" else None
+            if replaced:
+                self._world.release(replaced)
+            if plan is None:
+                placer, choice = queue.choose(order)
+            else:
+                with plan.miscounting(queue.placer, replaced):
+                    placer, choice = queue.choose(order)
             if choice is None:
                 queue.fail(order)
                 continue
             for victim in _victims(choice):
                 self._world.release(victim)
             placements += self._place(queue, placer, [(order, choice)])
+            if plan:
+                plan.add(replaced, placements[-1].allocation)
         return placements
 
     def _place(

@@ -84,6 +84,9 @@ class CountedQueue(Queue):
     def still_counts(self, allocation: Allocation) -> bool:
         return self._headcount.holds_place(allocation)
 
+    def predecessors(self) -> list[Allocation]:
+        return [each for each in self._headcount.predecessors() if each.status != "unknown"]
+
     def displace(self, allocation: Allocation, cause: Cause, reason: str) -> None:
         headcount, is_first = self._headcount, not self.displaced
         self.unordered |= not is_first or bool(headcount.reschedules)

@@ -18,7 +18,7 @@ class Rollout:
         self.queues: dict[str, Queue] = {each.name: kind(world, job, each) for each in groups}
         self.promoted: set[str] = set()  # groups
         self.rejected = False  # the leader turned its plan down until it gave up
-        self.miscounted = False  # and no deployment is sure to bring the evaluation that mends it
+        self.miscounted = False  # it counted updates in place twice, and no deployment mends that
         self.was_evicted = False  # since its last evaluation
         self.blocked_evaluation = (world.state.blocked or {}).get(job.key)
         self._applier = PlanApplier(world, job, self.queues)
@@ -65,8 +65,9 @@ class Rollout:
         self._note_blocking()
         counted_twice = self.world.census(self.job.key).count_once_again()
         misled = [q for q in queues if counted_twice and q.blocked and q.placer.limits_by_property]
-        self.miscounted |= any(not queue.update.max_parallel for queue in misled)
-        self._is_pending = bool(misled) or any(queue.has_more for queue in queues)
+        is_mended = any(queue.in_deployment for queue in misled)
+        self.miscounted = bool(misled) and not is_mended
+        self._is_pending = is_mended or any(queue.has_more for queue in queues)
         self._stops_seen, self.was_evicted = self.world.stops, False
 
     def _open(self, queues: list[Queue]) -> None:
@@ -85,8 +86,9 @@ class Rollout:
         only_woken = job.key not in world.stage.jobs and not self.is_displaced
         if not self.is_blocked:
             self.blocked_evaluation = None
-        elif not (self.blocked_evaluation and only_woken):
-            self.blocked_evaluation = BlockedEvaluation(job.key, job.priority, world.next_index())
+        elif self.rejected or not (self.blocked_evaluation and only_woken):
+            index = world.next_index()
+            self.blocked_evaluation = BlockedEvaluation(job.key, job.priority, index, self.rejected)
 
     @property
     def is_displaced(self) -> bool:

@@ -32,9 +32,11 @@ class Headcount:
         return self._count - held
 
     def holders(self) -> Iterator[Allocation]:
+        return chain(self._live.values(), self.absent.values(), self.cut_short, self.predecessors())
+
+    def predecessors(self) -> Iterator[Allocation]:
         orders = chain(self.reschedules, self.lost, self.migrating)
-        predecessors = filter(None, (order.previous for order in orders))
-        return chain(self._live.values(), self.absent.values(), self.cut_short, predecessors)
+        return filter(None, (order.previous for order in orders))
 
     def holds_place(self, allocation: Allocation) -> bool:
         return allocation.id in self._live or allocation.id in self.absent

@@ -128,6 +128,10 @@ class Queue(ABC):
     def still_counts(self, allocation: Allocation) -> bool:
         return allocation.id in self.live
 
+    def predecessors(self) -> list[Allocation]:
+        """Those that this attempt stops before it places their successors."""
+        return []
+
     def next_outdated(self) -> Outdated | None:
         """Evictions and drains may have taken some since the queue was made."""
         while self.outdated and not self.still_counts(self.outdated[0].allocation):

@@ -27,6 +27,7 @@ class SystemQueue(Queue):
         self._left_down: set[str] = set()  # those that the last evaluation has stopped
         self._gave_up = False
         self._updated_in_place = False
+        self._evaluations = 0
         self.may_halt = ""  # why Nomad may leave nodes that suit the job on the old version
         self.narrowed = False  # Nomad may leave it running on nodes that no longer suit it
 
@@ -134,9 +135,9 @@ class SystemQueue(Queue):
 
     def begin_evaluation(self) -> None:
         super().begin_evaluation()
-        self._vacancies += [
-            Order(0, "one on every node", node_id=n) for n in sorted(self._left_down)
-        ]
+        self._evaluations += 1
+        for node_id in sorted(self._left_down):
+            self._vacancies.append(Order(0, "one on every node", node_id=node_id))
         self._left_down, self._stopped_by_hand = self._stopped_by_hand, set()
         if self._gave_up:
             self._waiting = {n: order for n, order in self._waiting.items() if not order.previous}
@@ -215,7 +216,7 @@ class SystemQueue(Queue):
         self.note_failure()
 
     def note_successor(self, previous: Allocation, successor: Allocation) -> None:
-        """Nothing depends on it."""
+        """A system job's successors are always of its newest version, and need no note."""
 
     def finish(self) -> None:
         self._freed_read = len(self.world.freed)
@@ -227,8 +228,7 @@ class SystemQueue(Queue):
         if not self.narrowed:
             return True
         # Only an allocation that turns healthy brings the next wave.
-        turns_healthy, self._updated_in_place = self._updated_in_place or self.starting, False
-        return bool(turns_healthy)
+        return bool(self.starting) or (self._updated_in_place and self._evaluations == 1)
 
     @property
     def blocked(self) -> Collection[Order]:
@@ -253,9 +253,10 @@ class SystemQueue(Queue):
 
     @property
     def _fits_nowhere(self) -> bool:
-        return not (
-            self.placer.candidates.ids or self._running or self._ran_before or self.displaced
-        )
+        """Whether the draft asks for a group that no node can run."""
+        if self.key not in self.world.stage.jobs or self._ran_before or self.displaced:
+            return False
+        return not (self.placer.candidates.ids or self._running)
 
     @property
     def unplaced(self) -> int:

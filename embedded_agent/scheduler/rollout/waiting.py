@@ -9,6 +9,7 @@ from embedded_agent.model.node import Node
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.backlog import is_active
 from embedded_agent.scheduler.placement.preemption import may_evict
+from embedded_agent.scheduler.rollout.property_counts import has_distinct_property
 from embedded_agent.scheduler.world import World
 
 
@@ -72,12 +73,21 @@ class WaitingJobs:
 class WaitingGroup:
     def __init__(self, world: World, job: Job, group: TaskGroup) -> None:
         self._world, self.job, self._group = world, job, group
+        self._blocked = (world.state.blocked or {}).get(job.key)
         self._feasibility, self._request = world.stage.asks(job, group)
 
     def may_gain_from(self, node_ids: Collection[str]) -> bool:
         if any(map(self._could_use, node_ids)):
             return True
-        return any(map(self._is_woken_by, node_ids)) and self._has_new_victims
+        if self._blocked is None or not any(map(self._is_woken_by, node_ids)):
+            return False
+        return self._blocked.rejected or self._may_have_miscounted or self._has_new_victims
+
+    @property
+    def _may_have_miscounted(self) -> bool:
+        """See `Census.count_twice`. With a deployment, the next evaluation has mended that."""
+        update = self._group.update
+        return has_distinct_property(self.job) and not (update and update.max_parallel)
 
     def _is_woken_by(self, node_id: str) -> bool:
         """A blocked evaluation sleeps through news of the node classes that it has ruled out."""
@@ -88,8 +98,7 @@ class WaitingGroup:
     @cached_property
     def _has_new_victims(self) -> bool:
         """Lowering a job's priority wakes nothing, so whoever could now evict it has yet to try."""
-        world = self._world
-        blocked = (world.state.blocked or {}).get(self.job.key)
+        world, blocked = self._world, self._blocked
         if blocked is None or self.job.type not in world.rules.preempting:
             return False
         for job in (*world.state.jobs.values(), *world.stage.jobs.values()):
@@ -108,7 +117,7 @@ class WaitingGroup:
             return False
         if not (usage.node.accepts_work and self._feasibility.suits(usage.node)):
             return False
-        is_inferred = world.state.blocked is None and world.rules.quirks
+        is_inferred = self._blocked is None and world.rules.quirks
         if self.job.type == "sysbatch" and is_inferred and not self._lacked_room_on(node_id):
             return False  # unlike a system job, it is not told of nodes that join
         staying = [each for each in usage.allocations if not self._might_yield(each)]
@@ -125,6 +134,8 @@ class WaitingGroup:
     def _might_yield(self, allocation: Allocation) -> bool:
         world = self._world
         if allocation.id in world.added or allocation.job == self.job.key:
+            return True
+        if allocation.desired != "run":
             return True
         other = world.job_of(allocation)
         return other is not None and may_evict(self.job, other.priority, world.rules)

@@ -64,7 +64,10 @@ def disconnected(case):
     """The job changes while one of its nodes is out of touch."""
     case.fleet(3, 3)
     hour = 3600 * 10**9
-    successor = case.pick("running", "awaited", *["never"] * (case.version >= (1, 9)))
+    successors = ["running", "awaited"]
+    if case.version >= (1, 9):
+        successors.append("never")
+    successor = case.pick(*successors)
     delay = {"ReschedulePolicy": {"Delay": 5 * 10**9 if successor == "running" else hour // 2}}
     group = delay | {"Disconnect": {"LostAfter": hour}}
     if successor == "never":
@@ -83,7 +86,9 @@ def disconnected(case):
     def await_successor(lab):
         wait_for(lambda: lab.api("GET", f"/v1/job/{old['ID']}/allocations")[3:], "successor")
 
-    case.before = [old, cut_off, *[await_successor] * (successor == "running")]
+    case.before = [old, cut_off]
+    if successor == "running":
+        case.before.append(await_successor)
     count, memory = case.pick((3, 500), (5, 500), (2, 500), (3, 600))
     case.changes = [case.job("web", count, job={"Priority": 51}, group=group, MemoryMB=memory)]
 

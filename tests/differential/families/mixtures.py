@@ -148,8 +148,10 @@ def system_canaries(case):
         case.job("agent", job=SYSTEM | {"Update": update}, MemoryMB=size) for size in (50, 60, 70)
     )
     case.before = [first, second]
-    promotion = [PromoteJob(key_of(first))] * ("Canary" in update)
-    case.changes = [case.pick(first, third, second | {"Priority": 55}, *promotion)]
+    options = [first, third, second | {"Priority": 55}]
+    if "Canary" in update:
+        options.append(PromoteJob(key_of(first)))
+    case.changes = [case.pick(*options)]
 
 
 def taken_back(case):

@@ -107,7 +107,7 @@ def _false_certainties(plan, real):
             became = now[each.id]
             happened = (became.job_version, became.cores) == (each.job_version, each.cores)
         elif action.kind in ("stop", "evict"):
-            happened = each.id not in before or not now[each.id].live
+            happened = each.id not in now or not now[each.id].live
         else:
             happened = (each.name, each.node_id, each.cores) in new
         if not happened:

@@ -4,8 +4,25 @@ import time
 
 # The deployment watcher and the drainer each gather news for 1 to 1.25 s before they act.
 TIMERS_S = 1.9
-BROKER_S = 0.04
+BROKER_S, ENDLESS_S = 0.04, 45
+RETRY_PERIOD_S, LONGEST_STEP_S, LOADING_S = 60, 15, 2
 IDLE = ("WaitingToDequeue", "Paused")  # a leader pauses most of its workers
+
+
+class Endless(Exception):
+    """Nomad evaluates the job that this names again and again."""
+
+
+def await_retry(led_since):
+    """Each minute the leader retries the plans that it rejected. True if that had to be awaited.
+
+    It is no step's doing, so no step may overlap it.
+    """
+    until_over_s = (led_since + 1 - time.monotonic()) % RETRY_PERIOD_S
+    if LONGEST_STEP_S < until_over_s < RETRY_PERIOD_S - LOADING_S:
+        return False
+    time.sleep(until_over_s if until_over_s <= LONGEST_STEP_S else 0)
+    return True
 
 
 def settle(lab):
@@ -20,7 +37,7 @@ def settle(lab):
 
 
 def _settle(lab, deployments):
-    last_news, give_up = time.monotonic(), time.monotonic() + 180
+    last_news, give_up = time.monotonic(), time.monotonic() + ENDLESS_S
     while time.monotonic() < give_up:
         index = _await_schedulers(lab)
         if lab.step():
@@ -30,7 +47,8 @@ def _settle(lab, deployments):
         patience_s = last_news + TIMERS_S - time.monotonic() if has_moved or _draining(lab) else 0
         if not _await_evaluation(lab, index, patience_s):
             return
-    raise TimeoutError("the cluster did not settle")
+    (latest,) = lab.api("GET", "/v1/evaluations", per_page=1, reverse="true")
+    raise Endless(latest["JobID"])
 
 
 def _await_schedulers(lab):

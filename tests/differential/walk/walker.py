@@ -1,5 +1,6 @@
 """One walk: a server, a cluster filled on it, and steps that are previewed and then carried out."""
 
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 from random import Random
@@ -9,7 +10,7 @@ from console.clusters.nomad.connection import Connection
 from embedded_agent.scheduler.planner import preview
 from tests.differential.walk import judging, records, workload
 from tests.differential.walk.moves import Operator
-from tests.differential.walk.settling import settle
+from tests.differential.walk.settling import Endless, await_retry, settle
 from tests.support.lab import Lab
 
 NODES, JOBS = 7, 10
@@ -42,7 +43,7 @@ class Walker:
         self.rng, self.result = Random(seed), Result()
         self.operator = Operator(lab, self.rng)
         self.cluster = NomadCluster(Connection(lab.address))
-        self.state = None
+        self.state, self._led_since = None, time.monotonic()
 
     def fill(self):
         for number in range(NODES):
@@ -55,6 +56,7 @@ class Walker:
     def advance(self):
         if self.operator.let_something_happen(self.state):
             self._settle()
+        self._avoid_retry()
         step = self.operator.next_step(self.state)
         plan = self._take(step)
         self.operator.state = self.state
@@ -66,14 +68,35 @@ class Walker:
     def _take(self, step):
         plan = preview(self.state, step.draft)
         step.carry_out(plan)
-        self._settle()
         self._count(plan)
-        self._report(step, plan, judging.faults(step.draft, plan, self.state))
+        try:
+            settle(self.lab)
+        except Endless as endless:
+            self.state = self.cluster.load()
+            kind = "verdict" if plan.verdict == "fits" else "endless"
+            self._report(step, plan, [(kind, f"{plan.verdict}; Nomad never finishes {endless}")])
+            self._stop(endless)
+        else:
+            self.state = self.cluster.load()
+            self._report(step, plan, judging.faults(step.draft, plan, self.state))
         return plan
 
     def _settle(self):
-        settle(self.lab)
+        try:
+            settle(self.lab)
+        except Endless as endless:
+            self._stop(endless)
         self.state = self.cluster.load()
+
+    def _stop(self, endless):
+        self.say(f"seed{self.seed} stops {endless}, which Nomad evaluates without end")
+        self.lab.api("DELETE", f"/v1/job/{endless}")
+        self._settle()
+
+    def _avoid_retry(self):
+        is_rejected = any(each.rejected for each in self.state.blocked.values())
+        if is_rejected and await_retry(self._led_since):
+            self._settle()
 
     def _count(self, plan):
         tally, state = self.result.tally, plan.state

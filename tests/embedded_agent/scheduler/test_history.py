@@ -152,3 +152,24 @@ def test_stopped_sysbatch_work_runs_again_only_if_its_tasks_differ(memory, place
     stopped = replace(preview(state, draft(changes.StopJob(WEB))).after, older_jobs={})
     found = preview(stopped, draft(job("web", job={"Type": "sysbatch"}, MemoryMB=memory)))
     assert (found.verdict, len(found.actions)) == ("fits", placed)
+
+
+@pytest.mark.parametrize(("version", "running"), [((1, 11, 3), 1), ((2, 0, 4), 2)])
+def test_from_2_0_4_scaling_down_stops_a_failed_one_with_the_highest_index(version, running):
+    state = cluster(fleet(), job("web", 3, group=NEVER_AGAIN), rules=Rules(version))
+    found = preview(ended(state, 2, "failed"), draft(job("web", 2, group=NEVER_AGAIN)))
+    assert standing(found) == {"web": (2, running, 0)}
+
+
+@pytest.mark.parametrize(("reschedule", "placed"), [("", 0), ("delayed", 1), ("blocked", 1)])
+def test_the_server_says_whether_a_limited_policy_has_attempts_left(reschedule, placed):
+    state = cluster(fleet(), job("web", job={"Type": "batch"}))
+    state = ended(state, 0, "failed", reschedule=reschedule)
+    assert len(preview(state, draft(changes.EvaluateJob(WEB))).actions) == placed
+
+
+@pytest.mark.parametrize(("healthy", "placed"), [(True, 0), (False, 1)])
+def test_a_deployment_reschedules_only_what_fails_before_it_is_healthy(healthy, placed):
+    state = cluster(fleet(1), job("web", 2, group=CANARY, MemoryMB=5000))
+    found = preview(ended(state, 0, "failed", healthy=healthy), draft(changes.EvaluateJob(WEB)))
+    assert [each.new.index for each in found.actions] == [0 if placed else 1]

@@ -11,7 +11,7 @@ from embedded_agent.model.job import JobKey
 from embedded_agent.model.node import Drain
 from embedded_agent.model.rules import EMBEDDED_RULES, Rules
 from embedded_agent.scheduler.planner import plan, preview
-from tests.differential.case import SYSTEM, task, task_of
+from tests.differential.case import ONE_PER_NODE, SYSTEM, constraint, task, task_of
 from tests.support.build import cluster, draft, job, node
 from tests.support.lab import make_job
 
@@ -265,3 +265,39 @@ def test_batch_work_on_several_draining_nodes_is_lost_with_a_warning():
     state = cluster(fleet(2), job("crunch", 2, job={"Type": "batch"}, MemoryMB=5000))
     found = preview(state, draft(changes.DrainNode("n0"), changes.DrainNode("n1")))
     assert found.lost == 2 and "may bring back" in found.warnings[0]
+
+
+def test_an_update_in_place_is_thrown_away_with_the_placement_that_overfills_its_node():
+    low = job("low", job={"Priority": 20}, MemoryMB=1024)
+    jobs = job("web", MemoryMB=4096), job("peer", MemoryMB=2048), low
+    state = cluster(fleet(1), *jobs, rules=Rules(preempting=("service",)))
+    found = preview(state, draft(job("web", 2, MemoryMB=4096)))
+    assert (found.actions, standing(found)) == ((), {"web": (2, 1, 1)})
+    assert "evicts too little" in found.failures[0].reason
+
+
+def test_a_system_job_ignores_distinct_hosts():
+    spec = make_job("agent", job=SYSTEM | ONE_PER_NODE)
+    spec["TaskGroups"] += make_job("", group={"Name": "logs"})["TaskGroups"]
+    found = preview(cluster(fleet(1)), draft(admit(spec)))
+    assert (found.verdict, len(found.actions)) == ("fits", 2)
+
+
+def narrowed_to(node_class, rules):
+    nodes = [node(f"n{number}", node_class="ab"[number % 2]) for number in range(6)]
+    state = cluster(nodes, job("agent", job=SYSTEM), rules=rules)
+    only = {"Constraints": [constraint("${node.class}", "=", node_class)]}
+    return preview(state, draft(job("agent", job=SYSTEM, group=only)))
+
+
+@pytest.mark.parametrize(("version", "left"), [((1, 11, 3), 1), ((1, 9, 7), 0)])
+def test_a_system_job_that_narrows_fits_though_it_may_linger(version, left):
+    found = narrowed_to("a", Rules(version))
+    assert (found.verdict, standing(found)) == ("fits", {"agent": (3, 3 + left, left)})
+    assert [each.code for each in found.notices] == ["system-job-lingers"] * left
+
+
+@pytest.mark.parametrize(("version", "lost"), [((1, 11, 3), 1), ((1, 9, 7), 6)])
+def test_a_system_job_that_suits_no_node_any_more_loses_all_that_is_stopped(version, lost):
+    found = narrowed_to("typo", Rules(version))
+    assert (found.verdict, found.lost) == ("does-not-fit", lost)

@@ -61,6 +61,8 @@ def caveats(run: Run) -> list[Notice]:
     for queue in run.queues:
         if queue.key in run.stage.jobs or queue.displaced:
             found += [_about(queue, each) for check in _OF_GROUP for each in check(queue)]
+        elif queue.placements:
+            found += [_about(queue, each) for each in rollouts.canaries(queue)]
     return list(dict.fromkeys(found))
 
 

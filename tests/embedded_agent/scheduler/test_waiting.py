@@ -1,0 +1,108 @@
+"""Which other jobs a draft wakes, and who gets the room. Each value is what a real server does."""
+
+from dataclasses import replace
+
+import pytest
+from msgspec import structs
+
+from embedded_agent.model import draft as changes
+from embedded_agent.model.job import JobKey
+from embedded_agent.model.rules import Rules
+from embedded_agent.model.state import ClusterState
+from embedded_agent.scheduler.planner import preview
+from tests.differential.case import SYSTEM, constraint
+from tests.embedded_agent.scheduler.test_rollouts import standing
+from tests.support.build import draft, job, node
+
+PREEMPTING = Rules(preempting=("service", "batch", "system"))
+
+
+def lived_in(nodes, *jobs, rules=None):
+    """A cluster that says which jobs are blocked, as a real one does."""
+    state = ClusterState(rules or Rules(), blocked={}).derive(nodes=nodes)
+    for each in jobs:
+        state = preview(state, draft(each)).after
+    return state
+
+
+def stop(name):
+    return draft(changes.StopJob(JobKey("default", name)))
+
+
+def crashed(state, name, node_id):
+    (running,) = (a for a in state.allocations_on(node_id) if a.job.id == name)
+    return state.derive(allocations=[structs.replace(running, status="failed")])
+
+
+def placed(found):
+    return [(each.new.job.id, each.node.name) for each in found.actions if each.kind == "place"]
+
+
+@pytest.mark.parametrize(("priority", "winner"), [(50, "b"), (51, "c")])
+def test_the_highest_priority_wins_and_then_the_longest_wait(priority, winner):
+    jobs = [job(name, MemoryMB=8000) for name in ("hog", "b", "a")]
+    state = lived_in([node("n")], *jobs, job("c", job={"Priority": priority}, MemoryMB=8000))
+    found = preview(state, stop("hog"))
+    assert placed(found) == [(winner, "n")]
+    assert {key.id for key in found.after.blocked} == {"a", "b", "c"} - {winner}
+
+
+def test_a_job_that_wakes_in_vain_keeps_its_place_in_line():
+    jobs = [job(name, MemoryMB=8000) for name in ("hog", "c", "b", "a")]
+    state = preview(lived_in([node("n")], *jobs), stop("hog")).after
+    assert placed(preview(state, stop("c"))) == [("b", "n")]
+
+
+def test_a_blocked_job_may_evict_once_another_has_moved():
+    pinned = {"Constraints": [constraint("${node.unique.name}", "=", "store")]}
+    jobs = (
+        job("web", MemoryMB=4096),
+        job("low", job={"Priority": 20}, group=pinned, MemoryMB=4096),
+        job("db", group=pinned, MemoryMB=8192),
+    )
+    state = lived_in([node("store")], *jobs, rules=PREEMPTING).derive(nodes=[node("spare")])
+    found = preview(state, draft(job("web", MemoryMB=4097)))
+    assert (found.verdict, standing(found)["low"]) == ("does-not-fit", (1, 0, 0))
+
+
+def test_a_priority_that_was_lowered_costs_its_room_at_the_next_wake():
+    nodes = [node("big"), node("small", memory_mb=500)]
+    jobs = job("old", MemoryMB=8000), job("new", MemoryMB=8000), job("tiny", MemoryMB=400)
+    lowered = job("old", job={"Priority": 20}, MemoryMB=8000)
+    state = lived_in(nodes, *jobs, lowered, rules=PREEMPTING)
+    assert JobKey("default", "new") in state.blocked
+    assert standing(preview(state, stop("tiny")))["old"] == (1, 0, 0)
+
+
+def with_a_crashed_system_allocation():
+    state = lived_in([node("n1"), node("n2")], job("logs", job=SYSTEM), job("web"))
+    return crashed(state, "logs", "n1")
+
+
+def test_freed_room_wakes_no_job_that_is_not_blocked():
+    state = with_a_crashed_system_allocation()
+    state = state.derive(
+        allocations=[
+            structs.replace(a, node_id="n1") for a in state.allocations_of(("default", "web"))
+        ],
+        without_allocations=state.allocations_of(("default", "web")),
+    )
+    assert not placed(preview(state, stop("web")))
+    assert placed(preview(replace(state, blocked=None), stop("web"))) == [("logs", "n1")]
+
+
+@pytest.mark.parametrize("change", [changes.AddNode("n2"), changes.LoseNode("n2")])
+def test_news_of_any_node_has_a_system_job_mend_all_its_nodes(change):
+    assert ("logs", "n1") in placed(preview(with_a_crashed_system_allocation(), draft(change)))
+
+
+@pytest.mark.parametrize(("version", "running"), [((1, 11, 3), 2), ((2, 0, 4), 1)])
+def test_drained_batch_work_returns_with_a_later_evaluation_until_2_0_4(version, running):
+    etl = job("etl", 2, job={"Type": "batch"}, MemoryMB=8000)
+    state = lived_in([node("n1"), node("n2")], etl, rules=Rules(version))
+    (leaving,) = state.allocations_on("n1")
+    drained = structs.replace(leaving, desired="stop", status="complete", drained=True)
+    state = preview(state, draft(changes.DrainNode("n1"))).after.derive(allocations=[drained])
+    state = preview(state, draft(etl)).after
+    after = preview(state, draft(changes.CancelDrain("n1"))).after
+    assert sum(each.live for each in after.allocations()) == running
