@@ -1,5 +1,6 @@
 """A draft as the servers would take it in: changed nodes, new job versions, and refusals."""
 
+import itertools
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -154,7 +155,7 @@ def _apply(staged: Stage, change: Change) -> None:
                 raise NomadtuiError(f'version {back_to.version} of "{key.id}" is the current one')
             staged.jobs[key] = _registered(back_to, staged.state)
         case changes.LaunchJob(key):
-            child = _child(staged.job(key), staged.state.index)
+            child = _child(staged.job(key), staged.state)
             staged.jobs[child.key] = child
         case changes.PromoteJob(key, groups):
             staged.jobs[key] = staged.job(key)
@@ -242,12 +243,15 @@ def _stopped(job: Job) -> Job:
     )
 
 
-def _child(parent: Job, index: int) -> Job:
+def _child(parent: Job, state: ClusterState) -> Job:
+    """Its ID is made up, and stays the same as the cluster moves on, so that plans compare."""
     if not parent.is_template or parent.stopped:
         why = "is stopped" if parent.stopped else "is neither periodic nor parameterized"
         raise NomadtuiError(f'job "{parent.id}" {why}, so it cannot be launched')
     dispatched = parent.stored.get("ParameterizedJob") is not None
-    child_id = f"{parent.id}/{'dispatch' if dispatched else 'periodic'}-{index + 1}"
+    prefix = f"{parent.id}/{'dispatch' if dispatched else 'periodic'}"
+    ids = (f"{prefix}-{number}" for number in itertools.count(1))
+    child_id = next(each for each in ids if JobKey(parent.namespace, each) not in state.jobs)
     own: Spec = {"ID": child_id, "Name": child_id, "ParentID": parent.id}
     own |= {"Periodic": None, "Dispatched": dispatched}
     return structs.replace(

@@ -424,6 +424,16 @@ def test_a_launch_is_followed_into_its_child(site, kind):
     assert (child.stored["Meta"] or {}) == launch.meta
 
 
+def test_a_launch_goes_ahead_on_a_cluster_that_has_moved_on(site):
+    site.add_node()
+    site.lab.run(site.job(job=PERIODIC))
+    cluster = site.cluster()
+    draft, plan = planned(cluster, LaunchJob(site.key))
+    site.lab.run(site.job(0, suffix="-other"))
+    cluster.load()
+    assert commit(cluster, draft, plan).done == draft.changes
+
+
 @pytest.fixture
 def one_of_each(site, monkeypatch):
     """A change of every kind that has a request of its own."""
