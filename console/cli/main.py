@@ -25,6 +25,7 @@ GC_THRESHOLD = 50_000
 COMMANDS = {
     "plan": "Preview what a change would do",
     "apply": "Preview a change, ask, and commit it",
+    "drift": "Compare a folder of job files with the cluster",
     "history": "List the commits made from here",
     "status": "List nodes, jobs and allocations",
     "why": "Explain why a job does not fit, node by node",

@@ -131,13 +131,14 @@ cluster = _gathered(
     debug,
 )
 
-# variables: Variables, whose `load(path)` gives a job file's JobSource
+# variables: Variables, for `repository.gathering.gather`
 variables = _gathered(
     "variables",
     "console.proposing.variables.Variables",
     _many("--var", "assignments", "NAME=VALUE", "Set a variable of the job file."),
     _many("--var-file", "var_files", "FILE", "Set variables from a file.", type=_FILE),
     _many("--allow-read", "readable", "DIR", "Let file() read below DIR too.", type=_FILE),
+    click.option("--env", "environment", metavar="NAME", help="An environment of nomadtui.toml."),
 )
 
 # job_ids: tuple[str, ...], settings: tuple[str, ...]
@@ -155,6 +156,11 @@ jobs = _together(
 _NODES = {"shell_complete": completion.nodes}
 _REAL_CHANGES = (
     jobs,
+    _value("--changed-since", "REF", "Only jobs whose files changed since this git commit."),
+    _flag("--preserve-counts", "Keep the counts that the running jobs have."),
+    _flag("--preserve-resources", "Keep the resources that the running tasks have."),
+    _flag("--start-stopped", "Also run a folder's jobs that are stopped in the cluster."),
+    _flag("--stop-deleted", "Stop the jobs whose files --changed-since finds deleted."),
     _many("--stop", "stops", "JOB", "Stop a job.", shell_complete=completion.jobs),
     _many("--drain", "drains", "NODE", "Drain a node.", **_NODES),
     _value("--deadline", "DURATION", "Of the drains; 0 is none. [default: 1h]", type=seconds),

@@ -8,17 +8,18 @@ from collections import Counter
 from collections.abc import Sequence
 
 from console.cli import output
+from console.proposing.proposal import Proposal
+from console.proposing.repository.sharing import also_moved
 from console.reports.document import Block, Diff, Heading, Paragraph
 from embedded_agent.jobspec import writeback
 from embedded_agent.jobspec.writeback import Choice, Rewrite
-from embedded_agent.model.draft import Draft
 from embedded_agent.model.errors import NomadtuiError
 
 
-def rewrites(draft: Draft, choice: Choice | None) -> list[Rewrite]:
+def rewrites(proposal: Proposal, choice: Choice | None) -> list[Rewrite]:
     found = []
-    for run in (each for each in draft.jobs if each.edits):
-        if run.source is None or run.source.path == "-":
+    for run in (each for each in proposal.runs if each.edits):
+        if run.source is None or run.source.path == "-" or run.source.within:
             raise NomadtuiError(f'--write has no file for the job "{run.job.id}"')
         origins = writeback.origins(run)
         for origin in origins:
@@ -27,7 +28,9 @@ def rewrites(draft: Draft, choice: Choice | None) -> list[Rewrite]:
                 cure = f"To change it, pass {ways}" if ways else "Change it in an editor"
                 raise NomadtuiError(f"{origin.description.rstrip('.')}. {cure}")
         choices = {origin.field: choice for origin in origins if choice}
-        found.append(writeback.rewrite(run, choices))
+        rewrite = writeback.rewrite(run, choices)
+        others = also_moved(proposal.repository, run.source.path, rewrite.files)
+        found.append(rewrite._replace(notes=(*rewrite.notes, *others)))
     paths = Counter(os.path.realpath(file.path) for each in found for file in each.files)
     if shared := next((path for path, count in paths.items() if count > 1), ""):
         raise NomadtuiError(f"several jobs would each change {shared}; write one job at a time")

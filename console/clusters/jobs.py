@@ -6,6 +6,7 @@ from console.clusters.protocol import Cluster, Unsupported
 from console.clusters.specs import job_on
 from embedded_agent.jobspec.admission import stored_job
 from embedded_agent.jobspec.errors import UnknownSyntax
+from embedded_agent.jobspec.preserving import preserving
 from embedded_agent.jobspec.reading import read_job
 from embedded_agent.jobspec.scaling import scaled
 from embedded_agent.model.draft import (
@@ -22,8 +23,23 @@ from embedded_agent.model.state import ClusterState
 
 
 def read_run(source: JobSource, cluster: Cluster) -> RunJob:
-    """With our reader, or with the cluster's where the file is too new for ours. This may block."""
-    namespace = cluster.identity.namespace.replace("*", "default")
+    """A job file as this cluster would be sent it. This may block."""
+    return with_preserved(read_as_written(source, cluster), cluster)
+
+
+def with_preserved(run: RunJob, cluster: Cluster) -> RunJob:
+    """With the parts that its source leaves to the cluster's copy, such as the counts."""
+    if not (run.source and run.source.preserved and run.job.key in cluster.state.jobs):
+        return run
+    state = cluster.read_specs([run.job.key])
+    held = state.jobs.get(run.job.key)
+    job = preserving(run.job, held, run.source.preserved, state.rules) if held else run.job
+    return RunJob(job, source=run.source)
+
+
+def read_as_written(source: JobSource, cluster: Cluster) -> RunJob:
+    """With our reader, or with the cluster's where the file is too new for ours."""
+    namespace = source.namespace or cluster.identity.namespace.replace("*", "default")
     try:
         job = read_job(source, namespace=namespace, rules=cluster.state.rules)
     except UnknownSyntax as ours:

@@ -79,6 +79,9 @@ class Operations(Protocol):
 
     def submission(self, job: JobKey, version: int) -> Submission: ...
 
+    def scaled_counts(self, job: JobKey) -> dict[str, int]:
+        """The count that each group was last scaled to, by an operator or an autoscaler."""
+
     def deployments(self, job: JobKey) -> list[Deployment]: ...
 
     def evaluations(self, namespace: str, job_id: str = "", status: str = "") -> list[Evaluation]:

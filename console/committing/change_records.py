@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from embedded_agent.job_record import well_formed
 from embedded_agent.jobspec.admission import admit
+from embedded_agent.jobspec.sources import with_own_variables_only
 from embedded_agent.model import draft
 from embedded_agent.model.draft import (
     Change,
@@ -87,7 +88,8 @@ def _plain(change: Change) -> Struct:
     match change:
         case RunJob(job, base, edits, source):
             pairs = tuple((edit.field, edit.value) for edit in edits)
-            return _Run(job.spec, base.spec if base else None, pairs, source)
+            own = with_own_variables_only(source) if source else None
+            return _Run(job.spec, base.spec if base else None, pairs, own)
         case RevertJob(key, old):
             return _Revert(key, old.version, old.spec)
         case FailDeployment(key, deployment_id, back_to):

@@ -1,13 +1,19 @@
-"""What `plan` and `apply` are asked about: job files and flags, or a saved plan."""
+"""What `plan` and `apply` are asked about: job files, folders and flags, or a saved plan."""
 
 from collections.abc import Sequence
 
-from console.clusters.protocol import Cluster
+from msgspec import structs
+
+from console.clusters.conflicts import repairs
+from console.clusters.protocol import Cluster, Progress
 from console.clusters.specs import preview_on
 from console.committing.saved_plan import SavedPlan, plan_file_among
+from console.proposing.counts import cut_counts
+from console.proposing.repository.drafting import as_requested, draft_of
+from console.proposing.repository.gathering import Repository, gather
 from console.proposing.request import DraftRequest
 from console.proposing.variables import Variables
-from embedded_agent.model.draft import Draft
+from embedded_agent.model.draft import Draft, RunJob
 from embedded_agent.model.errors import InputError, NomadtuiError
 from embedded_agent.model.plan import Plan
 
@@ -27,16 +33,29 @@ class Proposal:
         path = saved_plan_among(files, request, variables)
         self._request = request
         self._saved = SavedPlan(path) if path else None
-        self._sources = () if path else variables.load_all(files)
+        self.repository = Repository() if path else as_requested(gather(files, variables), request)
+        self.runs: Sequence[RunJob] = ()  # of the last preview, with those that it left out
 
-    def preview(self, cluster: Cluster) -> tuple[Draft, Plan]:
+    def preview(self, cluster: Cluster, progress: Progress | None = None) -> tuple[Draft, Plan]:
         """On the cluster as it is now. A saved plan that has gone stale is refused."""
         saved = self._saved
         if saved is None:
-            draft = self._request.draft_to_plan(cluster, self._sources)
+            draft = self._draft(cluster, progress)
             return draft, preview_on(cluster, draft)
         draft = saved.draft_on(cluster)
+        draft = structs.replace(draft, notices=tuple(cut_counts(draft.jobs, cluster)))
         plan = preview_on(cluster, draft)
         if staleness := saved.staleness(draft, plan):
             raise InputError(f"{staleness}. Nothing was committed; plan again", saved.path)
         return draft, plan
+
+    def _draft(self, cluster: Cluster, progress: Progress | None) -> Draft:
+        """With the repair of any conflict. Only a repository's may be empty."""
+        draft, self.runs = draft_of(self.repository, self._request, cluster, progress=progress)
+        for repair in repairs(cluster.state):
+            draft = draft.stage(repair)
+        if not (draft.changes or draft.promote or self.repository.paths):
+            raise NomadtuiError(
+                "there is no change: name a job file, or pass --job, --stop or --drain"
+            )
+        return draft

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from console.clusters.conflicts import repairs
 from console.clusters.jobs import read_run, run_of
 from console.clusters.protocol import Cluster
 from console.reports.changes import describe
@@ -23,6 +22,7 @@ from embedded_agent.model.draft import (
     subject,
 )
 from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.job import JobKey
 from embedded_agent.model.node import Drain
 from embedded_agent.model.state import ClusterState
 
@@ -38,25 +38,36 @@ class DraftRequest(Struct, frozen=True):
     losses: tuple[str, ...] = ()
     additions: tuple[str, ...] = ()
     promote: bool = False
+    changed_since: str | None = None
+    preserve_counts: bool = False
+    preserve_resources: bool = False
+    start_stopped: bool = False
+    stop_deleted: bool = False
 
     def draft(self, cluster: Cluster, sources: Sequence[JobSource] = ()) -> Draft:
+        """With every source run. `repository.drafting` leaves out those that need not be."""
+        from_files = [read_run(source, cluster) for source in sources]
+        return self.draft_of(cluster, self.runs(cluster, from_files))
+
+    def runs(self, cluster: Cluster, from_files: Sequence[RunJob]) -> list[RunJob]:
+        """Those of files and of --job, with the edits of --set."""
+        runs = [*from_files, *(run_of(name, cluster) for name in dict.fromkeys(self.job_ids))]
+        if not self.settings:
+            return runs
+        if not runs:
+            raise NomadtuiError("--set needs a job to edit: name a job file, or pass --job")
+        return apply_settings(runs, self.settings, cluster.state.rules)
+
+    def draft_of(self, cluster: Cluster, runs: Sequence[RunJob]) -> Draft:
         """Changes that make room come first, and jobs last, in the order that they were named."""
-        state, namespace = cluster.state, cluster.identity.namespace
-        stops = [StopJob(state.find_job(each, namespace).key) for each in dict.fromkeys(self.stops)]
-        changes = (*stops, *self._node_changes(state), *self._runs(cluster, sources))
-        _refuse_contradictions(changes, state)
+        stops = map(StopJob, self.keys_to_stop(cluster))
+        changes = (*stops, *self._node_changes(cluster.state), *runs)
+        _refuse_contradictions(changes, cluster.state)
         return Draft(changes, self.promote)
 
-    def draft_to_plan(self, cluster: Cluster, sources: Sequence[JobSource]) -> Draft:
-        """With the repair of any conflict, and never empty."""
-        draft = self.draft(cluster, sources)
-        for repair in repairs(cluster.state):
-            draft = draft.stage(repair)
-        if not (draft.changes or draft.promote):
-            raise NomadtuiError(
-                "there is no change: name a job file, or pass --job, --stop or --drain"
-            )
-        return draft
+    def keys_to_stop(self, cluster: Cluster) -> list[JobKey]:
+        state, namespace = cluster.state, cluster.identity.namespace
+        return [state.find_job(each, namespace).key for each in dict.fromkeys(self.stops)]
 
     def _node_changes(self, state: ClusterState) -> Iterator[Change]:
         def counted(names: Sequence[str]) -> Counter[str]:
@@ -69,16 +80,6 @@ class DraftRequest(Struct, frozen=True):
         yield from (CancelDrain(node_id) for node_id in counted(self.undrains))
         yield from (LoseNode(node_id) for node_id in counted(self.losses))
         yield from (DrainNode(node_id, drain) for node_id in counted(self.drains))
-
-    def _runs(self, cluster: Cluster, sources: Sequence[JobSource]) -> list[RunJob]:
-        runs = [read_run(source, cluster) for source in sources]
-        runs += [run_of(name, cluster) for name in dict.fromkeys(self.job_ids)]
-        if not self.settings:
-            return runs
-        if not runs:
-            raise NomadtuiError("--set needs a job to edit: name a job file, or pass --job")
-
-        return apply_settings(runs, self.settings, cluster.state.rules)
 
 
 def _refuse_contradictions(changes: Sequence[Change], state: ClusterState) -> None:

@@ -58,7 +58,15 @@ class Diff(Struct, frozen=True):
     lines: Sequence[str]
 
 
-Block = Paragraph | Alarm | Heading | Bullets | Table | Diff
+class Fold(Struct, frozen=True):
+    """Details, which Markdown folds away, and leaves out where a comment has no room for them."""
+
+    subject: str
+    summary: str
+    blocks: Sequence["Block"]
+
+
+Block = Paragraph | Alarm | Heading | Bullets | Table | Diff | Fold
 
 
 def toned(cell: Cell) -> Toned:

@@ -1,14 +1,18 @@
 """A plan for scripts to read. Fields may be added, and none may change: see docs/commands.md."""
 
+from msgspec import structs
+
 from console.clusters.jobs import proposed_runs
 from console.reports.changes import describe
 from console.reports.cluster import Json
 from console.reports.job_diff import FieldDiff, Values, job_diff
 from console.reports.notices import notice_fields
+from console.reports.plan_by_job import job_files
 from embedded_agent.model import cpuset
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.plan import Action, Plan
+from embedded_agent.model.text import clean
 
 
 def plan_fields(draft: Draft, plan: Plan, values: Values) -> Json:
@@ -19,9 +23,13 @@ def plan_fields(draft: Draft, plan: Plan, values: Values) -> Json:
         "restarts": plan.restarts,
         "changes": [describe(each, plan.state) for each in draft.changes],
         "diff": [
-            _diff(run.job.key, each)
+            diff_fields(run.job.key, each)
             for run in proposed_runs(draft, plan.state)
             for each in job_diff(run, plan.state, values)
+        ],
+        "jobs": [
+            {"namespace": job.namespace, "job": job.id, "file": clean(path) or None, "state": state}
+            for job, path, state in map(structs.astuple, job_files(draft, plan.state))
         ],
         "actions": [_action(each) for each in plan.actions],
         "failures": [
@@ -71,7 +79,7 @@ def _action(action: Action) -> Json:
     }
 
 
-def _diff(job: JobKey, diff: FieldDiff) -> Json:
+def diff_fields(job: JobKey, diff: FieldDiff) -> Json:
     return _group(job, diff.group or None) | {
         "task": diff.task or None,
         "field": diff.field or None,

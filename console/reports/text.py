@@ -11,6 +11,7 @@ from console.reports.document import (
     Block,
     Bullets,
     Diff,
+    Fold,
     Heading,
     Paragraph,
     Table,
@@ -57,6 +58,9 @@ class _Page:
             case Diff():
                 for line in block.lines:
                     yield _INDENT + self._painted(clean(line), _DIFF_TONES.get(line[:1], "plain"))
+            case Fold():
+                title = Heading(f"{block.subject}: {block.summary}")
+                yield as_text([title, *block.blocks], colour=self._colour, width=self._width)
             case Table(rows=[_, *_]):
                 yield from self._table(block)
 

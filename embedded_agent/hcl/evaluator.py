@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from embedded_agent.hcl import syntax, types, values
 from embedded_agent.hcl.budget import EXPRESSION_STEPS, FAILURE_STEPS, ITERATION_STEPS, Budget
 from embedded_agent.hcl.functions.calls import call
+from embedded_agent.hcl.functions.files import Folders
 from embedded_agent.hcl.numbers import Number, rounded
 from embedded_agent.hcl.source import Misspelling, Mistake, Refusal, checked
 from embedded_agent.hcl.syntax import Node
@@ -28,7 +29,7 @@ class Scope:
         self,
         budget: Budget,
         names: Mapping[str, Value] | None = None,
-        folders: Sequence[str] | None = None,
+        folders: Folders | None = None,
         unknown: Callable[[syntax.Reference], str] | None = None,
     ) -> None:
         self.budget, self.names, self.folders, self._unknown = budget, names or {}, folders, unknown

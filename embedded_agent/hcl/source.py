@@ -96,25 +96,25 @@ def is_pipe(path: str) -> bool:
     return path == STANDARD_INPUT or (os.path.exists(path) and not os.path.isfile(path))
 
 
-def read_bytes(path: str) -> bytes:
+def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
     if path == STANDARD_INPUT and sys.stdin is None:
         raise InputError("cannot read it: standard input is closed", shown_path(path))
     try:
         if path == STANDARD_INPUT:
-            data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+            data = sys.stdin.buffer.read(limit + 1)
         else:
             with open(path, "rb") as file:
-                data = file.read(MAX_FILE_BYTES + 1)
+                data = file.read(limit + 1)
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}", shown_path(path)) from None
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(TOO_LARGE, shown_path(path))
+    if len(data) > limit:
+        raise InputError(f"it is larger than the limit of {limit >> 20} MiB", shown_path(path))
     return data
 
 
-def read_text(path: str) -> str:
+def read_text(path: str, limit: int = MAX_FILE_BYTES) -> str:
     """The text exactly as saved, with its line ends and byte-order mark."""
-    data = read_bytes(path)
+    data = read_bytes(path, limit)
     try:
         return data.decode()
     except UnicodeDecodeError as error:

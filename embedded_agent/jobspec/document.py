@@ -1,6 +1,6 @@
 """A job file, decoded, with the way back from each part of the job to its text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from embedded_agent.hcl import bodies
@@ -40,6 +40,7 @@ class Document(NamedTuple):
     text_of: Callable[[Spec], Instance | Object | None]  # an Object in the API's JSON
     definitions: Definitions
     ignored: list[Mistake]  # keys of a JSON job that Nomad passes over
+    inputs: Collection[str] = ()  # the files and folders that file() and its kin asked for
 
     def attribute(self, block: Spec, field: Field) -> Attribute | None:
         """Where the file sets that field of that part of `spec`."""
@@ -128,4 +129,5 @@ def _hcl_document(top: Body, file: Source, source: JobSource, lenient: bool) -> 
     scope, definitions = job_scope(top, file, source)
     decoder = Decoder(lenient)
     spec = decoder.block(Instance(jobs[0], scope), "Job")
-    return Document(file, spec, decoder.instance_of, definitions, [])
+    assert scope.folders
+    return Document(file, spec, decoder.instance_of, definitions, [], scope.folders.consulted)

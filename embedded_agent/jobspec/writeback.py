@@ -23,6 +23,7 @@ __all__ = [
     "FileChange",
     "Origin",
     "Rewrite",
+    "changed_fields",
     "origins",
     "rewrite",
     "save",
@@ -119,10 +120,10 @@ class _Writer:
             if next_difference(spec, self._target, field):
                 message = f"{field} shares {variables} with another edit, which wants another value"
                 raise NomadtuiError(f"{message}; replace the expression of one of them")
-        others = list(_differences(self._target, spec))
+        others = list(changed_fields(self._target, spec))
         if others:  # such as uuidv4(), which differs on every reading
             again = read_document(self._original, lenient=True).spec
-            unsteady = set(_differences(self._first_reading, again))
+            unsteady = set(changed_fields(self._first_reading, again))
             others = [each for each in others if each not in unsteady]
         if others and not variables:
             raise NomadtuiError(f"writing the edits would also change {others[0]}; edit the file")
@@ -135,7 +136,7 @@ class _Writer:
         return Rewrite(new, tuple(each for each in files if each.new != each.old), notes)
 
 
-def _differences(old: Spec, new: Spec) -> Iterator[str]:
+def changed_fields(old: Spec, new: Spec) -> Iterator[str]:
     """Names the fields that differ, without their values, which may be secrets."""
     for change in diff_jobs(Job("", stored=old), Job("", stored=new)):
         owner = "/".join(filter(None, (change.group, change.task))) or "the job"

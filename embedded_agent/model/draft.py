@@ -7,6 +7,7 @@ from msgspec import Struct, field, structs
 from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.node import Drain
+from embedded_agent.model.notice import Notice
 from embedded_agent.model.resources import Network, RequestedDevice
 
 FieldName = Literal[
@@ -15,6 +16,8 @@ FieldName = Literal[
     "cpu", "cores", "memory", "memory_max", "numa", "devices",  # of a task
 ]  # fmt: skip
 FieldValue = int | str | tuple[Network, ...] | tuple[RequestedDevice, ...]
+
+Preserved = Literal["counts", "resources", "pack-meta"]
 
 
 class JobField(Struct, frozen=True):
@@ -43,6 +46,10 @@ class JobSource(Struct, frozen=True):
     variable_files: dict[str, str] = {}  # each --var-file's text by its path, in order
     environment: dict[str, str] = {}  # NOMAD_VAR_name by name
     readable: tuple[str, ...] = ()  # folders that file() may read, besides the default ones
+    shared_files: tuple[str, ...] = ()  # the variable files that may set other jobs' variables too
+    within: str = ""  # the output of Terraform or Nomad Pack that holds it; `path` is then a label
+    namespace: str = ""  # for a job that names none, in place of the operator's
+    preserved: tuple[Preserved, ...] = ()  # what the cluster's copy of the job decides
 
     def __repr__(self) -> str:
         return f"JobSource({self.path!r})"  # variables hold secrets
@@ -199,9 +206,22 @@ def subject(change: Change) -> tuple[str, object]:
             return type(change).__name__, change.job
 
 
+FileState = Literal["new", "changed", "unchanged", "stopped", "untouched", "deleted"]
+
+
+class JobFile(Struct, frozen=True):
+    """How a job of a repository stood to the cluster when a draft was made of it."""
+
+    job: JobKey
+    path: str
+    state: FileState  # "stopped" is in the cluster only, and "untouched" was not compared
+
+
 class Draft(Struct, frozen=True):
     changes: tuple[Change, ...] = ()
     promote: bool = False  # preview past canaries that wait for the operator
+    notices: tuple[Notice, ...] = ()  # found in making it; `preview` adds them to the plan's
+    job_files: tuple[JobFile, ...] | None = None  # if it is a repository's: staged or not, all
 
     def stage(self, change: Change) -> "Draft":
         """Add a change, in the place of an earlier one on the same subject if there is one.

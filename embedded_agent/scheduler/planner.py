@@ -1,6 +1,7 @@
 """The way in: what a draft would do to a state. No I/O, no clock, and a seed for all chance."""
 
 from dataclasses import replace
+from functools import reduce
 
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.plan import Plan
@@ -18,7 +19,8 @@ __all__ = ["Stopped", "Trial", "check", "plan", "preview", "trial"]
 
 def preview(state: ClusterState, draft: Draft, should_stop: ShouldStop | None = None) -> Plan:
     """The final answer, with simulated runs where the verdict needs them."""
-    return check(plan(state, draft, should_stop=should_stop), draft, should_stop)
+    final = check(plan(state, draft, should_stop=should_stop), draft, should_stop)
+    return reduce(Plan.with_notice, draft.notices, final)
 
 
 def plan(

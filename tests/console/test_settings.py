@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from console.clusters.nomad.connection import Connection
-from console.settings import LARGEST_FILE, load_settings
+from console.settings import load_settings
+from console.toml_file import LARGEST_FILE
 from embedded_agent.model.errors import InputError, NomadtuiError
 
 SAMPLE = (Path(__file__).parents[1] / "samples" / "settings-v1.toml").read_text()

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("files", metavar="[JOBFILE... | PLANFILE]", nargs=-1, type=click.Path())
+@click.argument("files", metavar="[JOBFILE|DIR... | PLANFILE]", nargs=-1, type=click.Path())
 @options.committable_draft
 @click.option("--yes", "-y", is_flag=True, help="Commit without asking.")
 @click.option("--force", is_flag=True, help="Commit even what does not fit, or Nomad disputes.")

@@ -39,12 +39,13 @@ def command(
     Try `nomadtui --demo`.
     """
     from console.proposing.proposal import saved_plan_among
+    from console.proposing.repository.gathering import gather
     from console.proposing.request import DraftRequest
 
     if files and not os.path.exists(files[0]):
         _refuse_misplaced_command(files[0])
     plan_file = saved_plan_among(files, DraftRequest(job_ids, settings), variables)
-    sources = () if plan_file else variables.load_all(files)
+    sources = () if plan_file else gather(files, variables).sources
 
     from console.app.launch import run_console
     from console.app.options import Launch

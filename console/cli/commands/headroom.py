@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("names", metavar="[JOB|JOBFILE]", nargs=-1, shell_complete=completion.jobs_or_files)
+@click.argument(
+    "names", metavar="[JOB|JOBFILE|DIR]", nargs=-1, shell_complete=completion.jobs_or_files
+)
 @options.draft
 @options.output_format
 @options.cluster

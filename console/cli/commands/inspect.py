@@ -22,9 +22,13 @@ def command(file: str, variables: Variables) -> int:
     """
     import json
 
+    from console.proposing.repository.gathering import gather
     from embedded_agent.jobspec.document import read_document
 
-    document = read_document(variables.load(file))
+    repository = gather([file], variables)
+    if not repository.is_one_by_one:
+        raise click.UsageError(f"inspect takes the file of one job, which {file} is not")
+    document = read_document(repository.sources[0])
     for ignored in document.ignored[:10]:
         click.echo(f"nomadtui: {document.file.error(str(ignored), ignored.at)}", err=True)
     click.echo(json.dumps({"Job": document.spec}, indent=4))  # all ASCII, so safe on a terminal

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("names", metavar="[NODE]...", nargs=-1, shell_complete=completion.nodes)
+@click.argument(
+    "names", metavar="[NODE]... [JOBFILE|DIR]...", nargs=-1, shell_complete=completion.nodes
+)
 @click.option(
     "--where",
     "conditions",
@@ -56,6 +58,7 @@ def command(
     from console.cli import output
     from console.cli.loading import for_analysis, loaded
     from console.cli.working import working
+    from console.proposing.subjects import Subjects, paths_among
     from console.reports.maintenance import maintenance_blocks, maintenance_fields, newest_line
     from embedded_agent.analysis.maintenance.batches import maintenance
     from embedded_agent.analysis.node_sets import chosen
@@ -66,9 +69,10 @@ def command(
         output.remark(newest_line(batches))
 
     with loaded(choice) as cluster:
-        draft = request.draft(cluster)
+        paths = paths_among(names, cluster)
+        draft = Subjects(paths, request, variables).draft(cluster)
         supposed = supposing(for_analysis(cluster), draft)
-        nodes = chosen(supposed.state, names, conditions)
+        nodes = chosen(supposed.state, [each for each in names if each not in paths], conditions)
         with working() as progress:
             on_batch = None if output_format == "json" else announce
             found = maintenance(supposed.state, nodes, at_most or 0, progress, on_batch=on_batch)

@@ -19,7 +19,7 @@ DOES_NOT_FIT = 2
 
 
 @click.command()
-@click.argument("files", metavar="[JOBFILE]...", nargs=-1, type=click.Path())
+@click.argument("files", metavar="[JOBFILE|DIR]...", nargs=-1, type=click.Path())
 @options.draft
 @click.option("--out", metavar="FILE", type=click.Path(), help="Save the plan, for `apply FILE`.")
 @click.option("--write", is_flag=True, help="Write the edits of --set into the job files.")
@@ -48,14 +48,15 @@ def command(
 
     \b
     Exit codes:
-        0  no allocation is created or destroyed
-        1  some are, and all fits
+        0  no allocation is created or destroyed; for a folder, nothing changes at all
+        1  otherwise, if all fits
         2  it does not fit, or may not
       255  an error
     """
     from console.cli import output, write_back
     from console.cli.loading import loaded
     from console.cli.overwriting import refuse_to_replace_a_job
+    from console.cli.working import working
     from console.committing.saved_plan import save_plan
     from console.proposing.proposal import Proposal
     from console.reports.plan import closing_blocks, plan_blocks
@@ -63,6 +64,8 @@ def command(
 
     if write and not (request.settings and files):
         raise click.UsageError("--write needs a job file, and an edit to it with --set")
+    if write and (request.preserve_counts or request.preserve_resources):
+        raise click.UsageError("--write edits the files as they are, so it goes with no --preserve")
     if write_to and not write:
         raise click.UsageError("--write-to needs --write")
     if out is not None:
@@ -70,8 +73,9 @@ def command(
     proposal = Proposal(files, request, variables)
     values = output.values_for(output_format, show_values)
     with loaded(choice, warn_of_fallback=True) as cluster:
-        draft, plan = proposal.preview(cluster)
-        rewrites = write_back.rewrites(draft, write_to) if write else []
+        with working() as progress:
+            draft, plan = proposal.preview(cluster, progress)
+        rewrites = write_back.rewrites(proposal, write_to) if write else []
         if out is not None:
             save_plan(out, cluster.identity, draft, plan)
         write_back.save(rewrites)
@@ -86,4 +90,5 @@ def command(
         output.remark(f"Saved the plan to {out}. It holds the whole of each job: keep it private.")
     if plan.verdict != "fits":
         return DOES_NOT_FIT
-    return CHANGES_ALLOCATIONS if plan.creates_or_destroys and not allow_changes else 0
+    is_a_change = plan.creates_or_destroys or (draft.job_files is not None and draft.changes)
+    return CHANGES_ALLOCATIONS if is_a_change and not allow_changes else 0

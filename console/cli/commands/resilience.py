@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("names", metavar="[JOBFILE]...", nargs=-1, shell_complete=completion.jobs_or_files)
+@click.argument(
+    "names", metavar="[JOBFILE|DIR]...", nargs=-1, shell_complete=completion.jobs_or_files
+)
 @click.option(
     "--by",
     metavar="WHAT",

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("names", metavar="JOB|JOBFILE", nargs=-1, shell_complete=completion.jobs_or_files)
+@click.argument(
+    "names", metavar="JOB|JOBFILE|DIR", nargs=-1, shell_complete=completion.jobs_or_files
+)
 @click.option(
     "--node", metavar="NODE", help="Ask about this node alone.", shell_complete=completion.nodes
 )

@@ -112,7 +112,7 @@ class NomadCluster:
     def parse_job(self, source: JobSource) -> Job:
         if source.format != "hcl2":
             raise Unsupported("Nomad parses only HCL")
-        namespace = self.identity.namespace.replace("*", "default")
+        namespace = source.namespace or self.identity.namespace.replace("*", "default")
         body = parse_request(source)
         spec = self._api.ask("/v1/jobs/parse", body, Spec, needs="parse-job", namespace=namespace)
         return admit(spec, namespace=namespace, rules=self.state.rules)

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec import structs
+
 from console.clusters.jobs import read_run
 from console.committing.change_records import from_records, to_records
 from console.paths import state_dir
@@ -145,10 +147,7 @@ class Recovery:
         from_files = [job for job in jobs if job.path]
 
         def load() -> list[JobSource]:
-            return [
-                opened.get(job.path) or load_source(job.path, {}, job.variable_files)
-                for job in from_files
-            ]
+            return [opened.get(job.path) or _loaded(job) for job in from_files]
 
         def rebuild(given: Sequence[JobSource]) -> tuple[list[RunJob], list[str]]:
             files, runs, problems = dict(zip(from_files, given, strict=True)), [], []
@@ -179,9 +178,15 @@ class Recovery:
         )
 
 
+def _loaded(job: EditedJob) -> JobSource:
+    """The draft does not say which variable files are shared, and they were checked back then."""
+    source = load_source(job.path, {}, job.variable_files)
+    return structs.replace(source, shared_files=tuple(source.variable_files))
+
+
 def _piped(run: RunJob) -> bool:
     """Its text cannot be read again."""
-    return run.source is not None and run.source.path == "-"
+    return run.source is not None and (run.source.path == "-" or bool(run.source.within))
 
 
 def _in_words(job: EditedJob) -> str:

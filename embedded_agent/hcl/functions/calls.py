@@ -1,6 +1,6 @@
 """Calling a function: its arguments, its cost, and its failures."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Protocol, TypeVar
 
@@ -33,7 +33,7 @@ class Scope(Protocol):
     """What a call needs of the evaluator."""
 
     budget: Budget
-    folders: Sequence[str] | None
+    folders: files.Folders | None
 
     def evaluate(self, node: Node) -> Value: ...
 

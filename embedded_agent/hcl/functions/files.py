@@ -37,48 +37,57 @@ def _pathexpand(path: str) -> str:
     return os.path.normpath(os.path.expanduser(path)) if path.startswith("~") else path
 
 
-def _allowed(folders: Sequence[str], path: str) -> Path:
-    """The real path, if it lies below one of the folders once its links are followed."""
-    real = Path(os.path.realpath(os.path.normpath(_pathexpand(path))))
-    if not any(real.is_relative_to(os.path.realpath(folder)) for folder in folders):
-        outside = f"{path} is outside the job's folder and the working folder"
-        raise Excess(f"{outside}; --allow-read {real.parent} would allow it")
-    return real
+class Folders:
+    """The folders below which one job may read, and the paths that it has asked for."""
+
+    def __init__(self, roots: Sequence[str] = ()) -> None:
+        self._roots = roots
+        self.consulted: set[str] = set()
+
+    def allowed(self, path: str) -> Path:
+        """The real path, if it lies below one of the folders once its links are followed."""
+        written = os.path.normpath(_pathexpand(path))
+        real = Path(os.path.realpath(written))
+        if not any(real.is_relative_to(os.path.realpath(root)) for root in self._roots):
+            outside = f"{path} is outside the job's folder and the working folder"
+            raise Excess(f"{outside}; --allow-read {real.parent} would allow it")
+        self.consulted.add(written)
+        return real
 
 
 @function("fileexists", to_string, cost=100, given="folders")
-def _fileexists(folders: Sequence[str], path: str) -> bool:
-    real = _allowed(folders, path)
+def _fileexists(folders: Folders, path: str) -> bool:
+    real = folders.allowed(path)
     if os.path.exists(real) and not os.path.isfile(real):
         raise ValueError(f"{path} is not a regular file")
     return os.path.isfile(real)
 
 
-def _read(folders: Sequence[str], path: str) -> bytes:
+def _read(folders: Folders, path: str) -> bytes:
     if not _fileexists(folders, path):
         raise ValueError(f"there is no file {path}; a path starts from the working folder")
     try:
-        return read_bytes(str(_allowed(folders, path)))
+        return read_bytes(str(folders.allowed(path)))
     except InputError as error:
         raise Excess(f"{path}: {error.message}") from None
 
 
 @function("file", to_string, cost=200, given="folders")
-def _file(folders: Sequence[str], path: str) -> str:
+def _file(folders: Folders, path: str) -> str:
     return from_utf8(_read(folders, path))
 
 
 @function("filebase64", to_string, cost=200, given="folders")
-def _filebase64(folders: Sequence[str], path: str) -> str:
+def _filebase64(folders: Folders, path: str) -> str:
     return base64.b64encode(_read(folders, path)).decode()
 
 
 @function("fileset", to_string, to_string, cost=10_000, given="folders")
-def _fileset(folders: Sequence[str], path: str, glob: str) -> Set:
+def _fileset(folders: Folders, path: str, glob: str) -> Set:
     glob = posixpath.normpath(glob).lstrip("/")
-    pattern = compile_pattern(_as_pattern(glob))
+    pattern = compile_pattern(glob_pattern(glob))
     fixed = posixpath.dirname(re.split(r"[*?[{\\]", glob)[0])
-    top = _allowed(folders, posixpath.join(path, fixed))
+    top = folders.allowed(posixpath.join(path, fixed))
     found, seen = [], 0
     for folder, inner, names in os.walk(top):
         if (seen := seen + len(inner) + len(names)) > MAX_LISTED:
@@ -94,7 +103,8 @@ def _fileset(folders: Sequence[str], path: str, glob: str) -> Set:
     return set_of(found)
 
 
-def _as_pattern(glob: str) -> str:
+def glob_pattern(glob: str) -> str:
+    """The regular expression for a glob with `*`, `**`, `?`, `[a-z]` and `{a,b}`."""
     parts, depth = [], 0
     for token in _GLOB.findall(glob):
         depth += {"{": 1, "}": -1}.get(token, 0)

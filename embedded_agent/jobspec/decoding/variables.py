@@ -4,12 +4,13 @@ import graphlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from embedded_agent.hcl import bodies, types, values
 from embedded_agent.hcl.budget import Budget
 from embedded_agent.hcl.evaluator import Scope
+from embedded_agent.hcl.functions.files import Folders
 from embedded_agent.hcl.json_syntax import is_json, members, parse_json
 from embedded_agent.hcl.parser import parse_expression, parse_file
 from embedded_agent.hcl.scanner import is_name
@@ -53,12 +54,32 @@ def job_scope(top: Body, file: Source, source: JobSource) -> tuple[Scope, Defini
         folders.append(os.path.dirname(source.path) or os.curdir)
     local: dict[str, values.Value] = {}
     names = {"var": {name: each.value for name, each in given.items()}, "local": local}
-    scope = Scope(budget, names, folders, _as_written)
+    scope = Scope(budget, names, Folders(folders), _as_written)
     definitions = {("var", name): each for name, each in given.items()}
     for attribute in _locals_in_order(top):
         local[attribute.name] = value = scope.evaluate(attribute.value)
         definitions["local", attribute.name] = Definition(file, attribute.value, value)
     return scope, definitions
+
+
+def declared_names(top: Body) -> set[str]:
+    labels = {label for block in top.blocks if block.name == "variable" for label in block.labels}
+    return labels | {each.name for each in _settings(top, "variables")}
+
+
+@lru_cache(maxsize=32)  # one file may serve hundreds of jobs
+def assignments(file: Source) -> dict[str, Attribute]:
+    """What a variable file sets, by name."""
+    with file.blamed():
+        tree = parse_json(file.text) if is_json(file.text) else parse_file(file.text)
+        if isinstance(tree, Body):
+            return {each.name: each for each in _only_arguments(tree)}
+    assert isinstance(tree, Object)
+    return {
+        name: Attribute(key.start, value.end, name, value)
+        for name, key, value in members(tree)
+        if name != "//"  # JSON's comment
+    }
 
 
 def _as_written(node: Reference) -> str:
@@ -127,7 +148,7 @@ class _Variables:
         for name in sorted(source.environment.keys() & self._declared.keys()):
             self._assign_text(name, source.environment[name], f"NOMAD_VAR_{name}")
         for path, text in source.variable_files.items():
-            self._assign_file(Source(path, text, secret=True))
+            self._assign_file(Source(path, text, secret=True), path in source.shared_files)
         for name, text in source.variables.items():
             if name not in self._declared:
                 hint = near_miss(name, self._declared)
@@ -177,21 +198,14 @@ class _Variables:
             value = self._converted(name, value, 0)
         self._given[name] = Definition(Source(option, ""), None, value)
 
-    def _assign_file(self, file: Source) -> None:
+    def _assign_file(self, file: Source, shared: bool) -> None:
         with file.blamed():
-            tree = parse_json(file.text) if is_json(file.text) else parse_file(file.text)
-            if isinstance(tree, Object):
-                pairs = [
-                    (name, key.start, node) for name, key, node in members(tree) if name != "//"
-                ]
-            else:
-                assert isinstance(tree, Body)
-                pairs = [(each.name, each.start, each.value) for each in _only_arguments(tree)]
-            for name, at, node in pairs:
-                if name not in self._declared:
+            for name, each in assignments(file).items():
+                if name in self._declared:
+                    self._assign(name, file, each.value)
+                elif not shared:
                     message = f'the job declares no variable "{name}"'
-                    raise Misspelling(message, at, name, self._declared)
-                self._assign(name, file, node)
+                    raise Misspelling(message, each.start, name, self._declared)
 
     def _text_of(self, block: Block, name: str) -> str:
         return self._constants.evaluate_as(values.to_string, bodies.required(block, name), name)
@@ -207,7 +221,7 @@ class _Variables:
             error.type = str(self._declared[name].type or types.STRING)
             raise error
         source, node, value = self._given[name]
-        scope = Scope(self._constants.budget, {"var": {name: value}}, folders=())
+        scope = Scope(self._constants.budget, {"var": {name: value}}, Folders())
         for rule in block.body.blocks:
             bodies.check_labels(rule, 0)
             bodies.check_names(rule, ("condition", "error_message"), ())

@@ -35,6 +35,14 @@ def test_the_json_of_a_placement(host, tmp_path):
         "restarts": 0,
         "changes": ["run app"],
         "diff": [],
+        "jobs": [
+            {
+                "namespace": "default",
+                "job": "app",
+                "file": str(tmp_path / "app.nomad.hcl"),
+                "state": "new",
+            }
+        ],
         "actions": [
             group
             | {"kind": "place", "wave": 1, "name": "app.g[0]", "alloc_id": None, "certain": True}

@@ -98,6 +98,17 @@ class NomadOperations:
             ) from None
         return Submission(found["Source"], tuple(found.get("VariableFlags", ())))
 
+    def scaled_counts(self, job: JobKey) -> dict[str, int]:
+        found = self._get(
+            f"/v1/job/{segment(job.id)}/scale", dict[str, Any], namespace=job.namespace
+        )
+        counts: dict[str, int] = {}
+        for name, group in found.get("TaskGroups", {}).items():
+            for event in group.get("Events", ()):  # the latest first; some only carry a message
+                if "Count" in event:
+                    counts.setdefault(name, event["Count"])
+        return counts
+
     def deployments(self, job: JobKey) -> list[Deployment]:
         path = f"/v1/job/{segment(job.id)}/deployments"
         found = self._get(path, list[DeploymentRecord], namespace=job.namespace)

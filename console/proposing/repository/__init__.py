@@ -1,0 +1,1 @@
+"""A folder of job files as one plan. docs/repositories.md is its manual."""

@@ -1,0 +1,118 @@
+"""From a repository to the draft that brings a cluster in line with it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from msgspec import structs
+
+from console.clusters.protocol import Cluster, Progress
+from console.proposing.counts import cut_counts
+from console.proposing.repository.changed import changed_since
+from console.proposing.repository.deleted import deleted_jobs, still_running
+from console.proposing.repository.gathering import Repository
+from console.proposing.repository.reading import Unread, noting, path_of, raise_any, read_all
+from console.proposing.request import DraftRequest
+from embedded_agent.analysis.drift import real_changes
+from embedded_agent.model.draft import Draft, FileState, JobFile, Preserved, RunJob, StopJob
+from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.job import JobKey
+from embedded_agent.model.notice import Notice
+from embedded_agent.model.state import ClusterState
+from embedded_agent.scheduler.refusals import require_admissible
+
+
+class Drafted(NamedTuple):
+    draft: Draft
+    runs: Sequence[RunJob]  # every job that was read, with its edits, in the draft or not
+
+
+def as_requested(repository: Repository, request: DraftRequest) -> Repository:
+    """With --changed-since and the --preserve flags taken in. It needs no cluster."""
+    if request.changed_since is not None:
+        repository = changed_since(repository, request.changed_since)
+    elif request.stop_deleted and (repository.folders or repository.is_one_by_one):
+        raise NomadtuiError("--stop-deleted needs --changed-since, or a plan of Terraform's")
+    flags: dict[Preserved, bool] = {
+        "counts": request.preserve_counts,
+        "resources": request.preserve_resources,
+    }
+    parts = tuple(part for part, is_set in flags.items() if is_set)
+    if parts and not repository.paths:
+        raise NomadtuiError(f"--preserve-{parts[0]} needs a job file")
+    sources = (
+        structs.replace(each, preserved=each.preserved + parts) for each in repository.sources
+    )
+    return replace(repository, sources=tuple(sources))
+
+
+def draft_of(
+    repository: Repository,
+    request: DraftRequest,
+    cluster: Cluster,
+    *,
+    with_unchanged: bool = False,
+    progress: Progress | None = None,
+) -> Drafted:
+    """This blocks. A file that was named is always run, as `nomad job run` would run it."""
+    reading = read, unread = read_all(repository, cluster, progress)
+    notices = [*repository.notices, *_passed_over(unread, repository)]
+    unread = [each for each in unread if each.source.path not in repository.untouched]
+    state = cluster.state
+    touched = [run for run in read.values() if path_of(run) not in repository.untouched]
+    for run in touched:
+        assert run.source
+        if run.source.path not in repository.named and _state_of(run, state) in ("new", "changed"):
+            with noting(unread, run.source):
+                require_admissible(run.job, state)
+    raise_any([*repository.problems, *(each.error for each in unread)])
+
+    runs = request.runs(cluster, touched)
+    state, stops = cluster.state, request.keys_to_stop(cluster)
+    left_out: set[FileState] = set() if request.start_stopped else {"stopped"}
+    if not with_unchanged:
+        left_out.add("unchanged")
+    files = {key: JobFile(key, path_of(run), "untouched") for key, run in read.items()}
+    staged = []
+    for run in runs:
+        key, path = run.job.key, path_of(run)
+        if path:
+            files[key] = JobFile(key, path, _state_of(run, state))
+        is_asked_for = not path or path in repository.named
+        if is_asked_for or not (files[key].state in left_out or key in stops):
+            staged.append(run)
+
+    deleted, unknown = deleted_jobs(repository, cluster, reading)
+    draft = request.draft_of(cluster, staged)
+    if request.stop_deleted:
+        draft = _stopping(draft, [each.job for each in deleted], state)
+    stopped = {each.job for each in draft.changes if isinstance(each, StopJob)}
+    notices += (*cut_counts(staged, cluster), *still_running(deleted, stopped, cluster), *unknown)
+    if repository.is_one_by_one and request.changed_since is None:
+        return Drafted(structs.replace(draft, notices=tuple(notices)), runs)
+    listed = (*files.values(), *deleted)
+    return Drafted(structs.replace(draft, notices=tuple(notices), job_files=listed), runs)
+
+
+def _state_of(run: RunJob, state: ClusterState) -> FileState:
+    held = state.jobs.get(run.job.key)
+    if held is None:
+        return "new"
+    if held.stopped and not run.job.stopped:
+        return "stopped"
+    return "changed" if real_changes(run, state) else "unchanged"
+
+
+def _passed_over(unread: Sequence[Unread], repository: Repository) -> Iterator[Notice]:
+    """A job that the change has not touched must not hold up those that it has."""
+    for source, error in unread:
+        if source.path in repository.untouched:
+            text = f"{source.path} is untouched, and cannot be read: {error.message}"
+            yield Notice("untouched-job-unread", text)
+
+
+def _stopping(draft: Draft, keys: Collection[JobKey], state: ClusterState) -> Draft:
+    for key in keys:
+        if key in state.jobs and not state.jobs[key].stopped:
+            draft = draft.stage(StopJob(key))
+    return draft
