@@ -96,6 +96,7 @@ class Plan:
     settle: Callable[[], ClusterState] | None = field(default=None, compare=False)
     notices: tuple[Notice, ...] = ()  # the warnings again, with their codes and subjects
     failing_seed: int | None = None  # of the first simulated run that failed
+    seed: int = 0  # of the simulated run that it shows
 
     def with_notice(self, notice: Notice) -> "Plan":
         return replace(

@@ -45,4 +45,4 @@ def check(
     stage = staging.stage(first.state, draft)
     if evicted_work_has_room(stage, first) or evicting_group_has_room(stage, first):
         return replace(first, checking=False, verdict=verdict_of(first.failures, first.notices))
-    return sampled_plan(stage, most_failures, should_stop)
+    return sampled_plan(stage, first, most_failures, should_stop)

@@ -21,6 +21,8 @@ from embedded_agent.scheduler.planner import Trial
 _DRAINS_FOR_TOPPING_UP = 200
 # A set that fails by chance is full to the brim. It gives up this share, and then twice as much.
 _FIRST_SHARE_GIVEN_UP = 1 / 32
+_LARGE_SET = 200
+_SMALL_SHARE = 1 / 8  # of a set: keeping up to so many nodes needlessly beats several more runs
 
 
 class Batch(NamedTuple):
@@ -55,17 +57,31 @@ class _Search:
         self._drains_left = _DRAINS_FOR_TOPPING_UP
 
     def run(self, more_than: int) -> tuple[Batch, Plan] | None:
-        chosen, share = self._reduced(self._nodes[: self._most]), _FIRST_SHARE_GIVEN_UP
+        chosen, share = self._first_set(), _FIRST_SHARE_GIVEN_UP
         while len(chosen := self._topped_up(chosen)) > more_than:
             if plan := self._trials.proof(drains(chosen)):
                 return Batch.of(chosen, plan), plan
             if hopeless := self._hopeless(chosen):
                 self._nodes = _without(self._nodes, hopeless)
-                chosen = self._reduced(self._nodes[: self._most])
+                chosen = self._first_set()
             else:
                 most = len(chosen) - math.ceil(len(chosen) * share)
                 chosen, share = self._reduced(self._reduced(chosen)[:most]), min(0.5, 2 * share)
         return None
+
+    def _first_set(self) -> list[Node]:
+        """On a large fleet, a run that drains far too many nodes is slow.
+
+        So the first try is of as many nodes as the free room adds up to.
+        """
+        state, everyone = self._trials.state, self._nodes[: self._most]
+        open_nodes = (node for node in state.nodes.values() if node.accepts_work)
+        free = math.ceil(sum(1 - state.usage(node.id).fullness for node in open_nodes))
+        if _LARGE_SET < free < len(everyone):
+            chosen = self._reduced(everyone[:free])
+            if len(chosen) < free:
+                return chosen
+        return self._reduced(everyone)
 
     def _reduced(self, chosen: list[Node]) -> list[Node]:
         """As many of the nodes as pass the quick look."""
@@ -74,13 +90,16 @@ class _Search:
         return chosen
 
     def _to_keep(self, chosen: list[Node], failure: Trial) -> list[Node]:
-        """The last of the nodes that run what is short: enough to hold half of what is missing.
+        """The last of the nodes that run what is short: enough to hold what is missing.
 
-        Half, because a node that stays also lends its free room to the rest.
+        Where much is missing, half is enough for a step: a node that stays also lends its room.
         """
+        is_little = sum(failure.short.values()) <= len(chosen) * _SMALL_SHARE
         missing = Counter[GroupKey]()
         for queue, unplaced in failure.short.items():
-            missing[queue.key, queue.group.name] = math.ceil(unplaced / 2)
+            missing[queue.key, queue.group.name] = (
+                unplaced if is_little else math.ceil(unplaced / 2)
+            )
         kept = []
         for node in reversed(chosen):
             here = self._groups_on(node)

@@ -9,6 +9,8 @@ from embedded_agent.model.node import Node
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.simulation import ShouldStop
 
+_GAIN_WORTH_A_PROOF = 1 / 16  # over a set that is proved already; a large one takes seconds
+
 
 def spare_nodes(
     state: ClusterState,
@@ -18,5 +20,6 @@ def spare_nodes(
 ) -> Batch:
     """A set of the nodes that could all go for good. It is no smaller than one `known` to."""
     emptiest_first = sorted(nodes, key=lambda n: (state.usage(n.id).fullness, by_name(n)))
-    found = drainable(Trials(state, should_stop), emptiest_first, more_than=len(known.nodes))
+    more_than = int(len(known.nodes) * (1 + _GAIN_WORTH_A_PROOF))
+    found = drainable(Trials(state, should_stop), emptiest_first, more_than=more_than)
     return found[0] if found else known

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from embedded_agent.analysis.maintenance.drain_search import Batch, drains
-from embedded_agent.analysis.trials import telling_trial
+from embedded_agent.analysis.trials import Trials
 from embedded_agent.model.draft import Draft, SetEligibility
 from embedded_agent.model.node import Node
 from embedded_agent.model.plan import Plan
@@ -34,13 +34,14 @@ def steering(
         if not (closed and batch.moves):
             break
         draft = _closing(closed, batch)
-        plan = planner.plan(state, draft, should_stop=should_stop)
-        if not plan.failed_runs:
+        failure = Trials(state, should_stop).failure(draft)
+        if failure is None:
+            plan = planner.plan(state, draft, should_stop=should_stop)
             evicts_more = Batch.of(batch.nodes, plan).evictions > batch.evictions
             return None if evicts_more else Steering(tuple(closed), draft, plan)
         # A group that needs such a node, as for its GPUs, need not undo the steering of the rest.
-        short = telling_trial(plan, draft, should_stop).short
-        closed = [n for n in closed if not any(each.placer.needs.suits(n) for each in short)]
+        needs = [queue.placer.needs for queue in failure.short]
+        closed = [node for node in closed if not any(each.suits(node) for each in needs)]
     return None
 
 

@@ -75,10 +75,10 @@ class ResourceRequest:
             self.measures["ports"] = self._measure_ports
         if self.devices:
             self.measures["devices"] = self._measure_devices
-        plain = {"memory", "disk", "allocations", *([] if self.cores else ["cpu"])}
+        plain = {"memory", "disk", "allocations", "cpu", "cores"}
         self._particulars = [each for name, each in self.measures.items() if name not in plain]
         self._at_most_ports = self.measures.keys() - plain <= {"ports"}
-        self._plain_grant = None if self._particulars else Grant(mhz)
+        self._plain_grant = None if self._particulars or self.cores else Grant(mhz)
 
     def fits(self, usage: Usage) -> bool:
         """It runs for every node that is looked at, so the plain measures are spelt out."""
@@ -89,6 +89,10 @@ class ResourceRequest:
             or 0 < usage.node.max_allocs <= len(usage.allocations)
         ):
             return False
+        if self.cores:
+            chosen, mhz = self.pin(usage)
+            if mhz > usage.free_mhz or chosen.bit_count() < self.cores:
+                return False
         if self._at_most_ports and usage.spare_ports >= self._enough_ports:
             return True
         for measure in self._particulars:

@@ -82,11 +82,12 @@ class Rollout:
 
     def _note_blocking(self) -> None:
         """A blocked evaluation that wakes in vain keeps its age. Any other makes a new one."""
-        job, world = self.job, self.world
-        only_woken = job.key not in world.stage.jobs and not self.is_displaced
         if not self.is_blocked:
             self.blocked_evaluation = None
-        elif self.rejected or not (self.blocked_evaluation and only_woken):
+            return
+        job, world = self.job, self.world
+        only_woken = job.key not in world.stage.jobs and not self.is_displaced
+        if self.rejected or not (self.blocked_evaluation and only_woken):
             index = world.next_index()
             self.blocked_evaluation = BlockedEvaluation(job.key, job.priority, index, self.rejected)
 
@@ -95,6 +96,8 @@ class Rollout:
         return any(queue.displaced for queue in self.queues.values())
 
     def promote_if_ready(self) -> None:
+        if not any(queue.canaries_wanted for queue in self.queues.values()):
+            return
         stage, queues = self.world.stage, list(self.queues.values())
         named = stage.promoted_groups.get(self.job.key, ())
         self._promote([queue for queue in queues if queue.group.name in named])

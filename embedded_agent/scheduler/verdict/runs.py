@@ -1,5 +1,6 @@
 """One run of a stage to the end of its rollouts: as a bare trial, or as a plan."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from embedded_agent.model.job import JobKey
@@ -21,7 +22,7 @@ class Trial(NamedTuple):
 
 
 def plan_of(stage: Stage, seed: int, should_stop: ShouldStop | None) -> Plan:
-    found = report(Run(stage, seed, should_stop))
+    found = replace(report(Run(stage, seed, should_stop)), seed=seed)
     if promoted := promoted_stage(stage, found.outcome):
         return past_promotion(found, report(Run(promoted, seed, should_stop)))
     return found

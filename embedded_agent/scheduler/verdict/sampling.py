@@ -8,6 +8,7 @@ from embedded_agent.model.plan import GroupOutcome, Plan
 from embedded_agent.scheduler.simulation import Run, ShouldStop
 from embedded_agent.scheduler.staging import Stage
 from embedded_agent.scheduler.verdict.caveats import caveats
+from embedded_agent.scheduler.verdict.report import verdict_of
 from embedded_agent.scheduler.verdict.runs import plan_of, trial
 
 FEWEST_RUNS, MOST_RUNS = 16, 200
@@ -26,12 +27,17 @@ class _Sample:
     doubts: list[Notice] = field(default_factory=list)  # the warnings that decide
 
 
-def sampled_plan(stage: Stage, most_failures: int, should_stop: ShouldStop | None) -> Plan:
+def sampled_plan(
+    stage: Stage, first: Plan, most_failures: int, should_stop: ShouldStop | None
+) -> Plan:
     """The plan with the most common outcome, under the verdict of all the runs."""
     sample = _sample(stage, most_failures, should_stop)
     runs, failing = sample.outcomes.total(), sample.failing_seeds
     ((commonest, _),) = sample.outcomes.most_common(1)
-    shown = plan_of(stage, sample.seeds[commonest], should_stop)
+    if sample.seeds[commonest] == first.seed and not sample.doubts:
+        shown = replace(first, verdict=verdict_of(first.failures, first.notices))
+    else:
+        shown = plan_of(stage, sample.seeds[commonest], should_stop)
     shown = replace(shown, checking=False, runs=runs, failed_runs=len(failing))
     if failing:
         shown = replace(shown, failing_seed=failing[0])
