@@ -67,9 +67,32 @@ class PlanApplier:
             queue.prepare()
             for placer in queue.placers.values():
                 placer.begin_evaluation()
-        plan, placements = self._plan_so_far(queues), []
-        for queue in queues:
-            placements += self._one_by_one(queue, queue.replacements(), plan)
+        plan = self._plan_so_far(queues)
+        waves = {queue: queue.replacements() for queue in queues}
+        if not self._job.on_every_node:
+            return self._replace(waves, plan) + self._place_new(queues, plan)
+        # A system job stops its whole wave first, and fills its vacancies ahead of that wave.
+        waves = {queue: self._stop_first(orders, plan) for queue, orders in waves.items()}
+        return self._place_new(queues, plan) + self._replace(waves, plan)
+
+    def _stop_first(self, orders: Iterator[Order], plan: PlanSoFar | None) -> Iterator[Order]:
+        wave = list(orders)
+        for old in filter(None, (order.previous for order in wave)):
+            self._world.release(old)
+            if plan:
+                plan.stopped.append(old)
+        return iter(wave)
+
+    def _replace(
+        self, waves: Mapping[Queue, Iterator[Order]], plan: PlanSoFar | None
+    ) -> list[Placement]:
+        placements = []
+        for queue, orders in waves.items():
+            placements += self._one_by_one(queue, orders, plan)
+        return placements
+
+    def _place_new(self, queues: list[Queue], plan: PlanSoFar | None) -> list[Placement]:
+        placements = []
         for queue in queues:
             if together := queue.unopposed():
                 placements += self._place(queue, queue.placer, together)
@@ -91,7 +114,8 @@ class PlanApplier:
     ) -> list[Placement]:
         placements = []
         for order in orders:
-            replaced = order.previous if order.kind == "replace" else None
+            is_running = order.previous and order.previous.id in queue.live
+            replaced = order.previous if is_running else None
             if replaced:
                 self._world.release(replaced)
             if plan is None:

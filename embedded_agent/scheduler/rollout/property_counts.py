@@ -20,17 +20,17 @@ class PlanSoFar:
     """What one attempt of an evaluation has stopped, and has placed or updated in place."""
 
     def __init__(self, stopped: list[Allocation], proposed: list[Allocation]) -> None:
-        self._stopped, self._proposed = stopped, proposed
+        self.stopped, self.proposed = stopped, proposed
 
     def add(self, replaced: Allocation | None, placed: Allocation) -> None:
         if replaced:
-            self._stopped.append(replaced)
-        self._proposed.append(placed)
+            self.stopped.append(replaced)
+        self.proposed.append(placed)
 
     @contextmanager
     def miscounting(self, placer: Placer, replaced: Allocation | None) -> Iterator[None]:
         """For the choice of one node. `replaced` is stopped for it."""
-        stopped = [*self._stopped, replaced] if replaced else self._stopped
+        stopped = [*self.stopped, replaced] if replaced else self.stopped
         tallies = {limit.tally for limit in placer.limits if not limit.tally.by_host}
         errors = [
             (tally, *each) for tally in tallies for each in self._errors(placer, tally, stopped)
@@ -60,7 +60,7 @@ class PlanSoFar:
             return
         stops = Counter(tally.value_of(node) for _, node in stopped)
         failures = Counter(tally.value_of(node) for each, node in stopped if not each.live)
-        proposed = {tally.value_of(node) for _, node in counted(self._proposed)}
+        proposed = {tally.value_of(node) for _, node in counted(self.proposed)}
         for value, node in {tally.value_of(node): node for _, node in stopped}.items():
             error = int(stops[value] > 1 and value in proposed) - failures[value]
             yield node, max(error, -tally.counts.get(value, 0))

@@ -41,7 +41,7 @@ class Placement(Struct, gc=False):
 class Queue(ABC):
     """Each attempt of an evaluation calls `prepare`, takes the orders, and calls `finish`.
 
-    It takes every group's `replacements` first, and then their `unopposed` and `new_orders`.
+    The orders are its `replacements`, and then its `unopposed` and `new_orders`.
     """
 
     def __init__(self, world: World, job: Job, group: TaskGroup) -> None:
