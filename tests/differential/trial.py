@@ -7,6 +7,7 @@ from random import Random
 
 from console.clusters.nomad.cluster import NomadCluster
 from console.clusters.nomad.connection import Connection
+from console.committing.expectation import PlanChanged
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.model.draft import Draft, LoseNode, RunJob
 from embedded_agent.scheduler.planner import preview
@@ -94,7 +95,10 @@ def _draft(case, cluster):
 
 def _carry_out(lab, cluster, draft, plan):
     if not draft.hypothetical:
-        receipt = commit(cluster, draft, plan)
+        try:
+            receipt = commit(cluster, draft, plan)
+        except PlanChanged:  # a reschedule delay has passed; the first preview is still judged
+            receipt = commit(cluster, draft, preview(cluster.state, draft))
         assert not receipt.error, receipt.error
     for change in draft.changes:
         if isinstance(change, LoseNode):

@@ -72,8 +72,8 @@ def ended_allocations(queue: Queue) -> Iterator[Notice]:
     if queue.failed_for_good:
         yield Notice(
             "failed-allocations",
-            f"the count includes {plural(queue.failed_for_good, 'failed allocation')}, taken to"
-            " have no reschedule attempts left.",
+            f"the count includes {plural(queue.failed_for_good, 'failed allocation')}, which"
+            " Nomad has not set out to reschedule.",
         )
     if queue.job.type == "batch" and any(
         each.job_version == queue.job.version and each.desired == "stop" and not each.replaced
