@@ -58,8 +58,12 @@ class Broker:
         return [each for each in self.rollouts.values() if each.is_prompt]
 
     def play_wave(self, due: list[Rollout]) -> None:
+        """What follows promptly on a wave is numbered with the next one."""
         world = self._world
+        is_timed = not (self._actions_seen and due and all(each.is_prompt for each in due))
         self._evaluate(due)
+        if is_timed:
+            world.end_wave()
         # The evicted are evaluated at once, while all that was stopped still holds its room.
         while world.rules.quirks and not self.is_jumbled and (evicted := self._take_evicted()):
             world.let_stop_slowly()
@@ -84,6 +88,8 @@ class Broker:
 
     def _evaluate(self, due: list[Rollout]) -> None:
         world, pending = self._world, self._in_order(due)
+        if any(each.acted_in == world.wave for each in due):
+            world.end_wave()
         while pending:
             pending.pop(0).evaluate(self.displace)
             if not pending:
@@ -93,7 +99,6 @@ class Broker:
                 for each in self._take_evicted():
                     if each not in pending:
                         pending.insert(world.rng.randint(0, len(pending)), each)
-        world.end_wave()
 
     def _in_order(self, due: list[Rollout]) -> list[Rollout]:
         """Priority and then age decide, except that the draft's jobs begin in the draft's order."""

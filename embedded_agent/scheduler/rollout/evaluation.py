@@ -19,6 +19,7 @@ class Rollout:
         self.promoted: set[str] = set()  # groups
         self.rejected = False  # the leader turned its plan down until it gave up
         self.miscounted = False  # it counted updates in place twice, and no deployment mends that
+        self.acted_in = 0  # the latest wave in which it did anything
         self.was_evicted = False  # since its last evaluation
         self.blocked_evaluation = (world.state.blocked or {}).get(job.key)
         self._applier = PlanApplier(world, job, self.queues)
@@ -63,6 +64,8 @@ class Rollout:
             queue.begin_evaluation()
         self.rejected = not self._applier.apply(queues, first_action, on_eviction)
         self._note_blocking()
+        if len(self.world.actions) > first_action:
+            self.acted_in = self.world.wave
         counted_twice = self.world.census(self.job.key).count_once_again()
         misled = [q for q in queues if counted_twice and q.blocked and q.placer.limits_by_property]
         is_mended = any(queue.in_deployment for queue in misled)

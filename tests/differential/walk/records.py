@@ -2,21 +2,25 @@
 
 import json
 import pickle
-from types import SimpleNamespace
 
+from console.clusters.local import LocalCluster
+from console.clusters.protocol import Identity
 from console.clusters.snapshot import SnapshotCluster, write_snapshot
 
 
-def save(folder, lab, cluster, draft, before, real):
+def save(folder, draft, before, real):
     folder.mkdir(parents=True, exist_ok=True)
     for name, state in (("before", before), ("after", real)):
-        view = SimpleNamespace(state=state, identity=cluster.identity, freshness=cluster.freshness)
-        write_snapshot(str(folder / f"{name}.snap"), view)
+        cluster = LocalCluster(Identity("nomad", folder.name))
+        cluster.state = state
+        write_snapshot(str(folder / f"{name}.snap"), cluster)
     (folder / "draft.pickle").write_bytes(pickle.dumps(draft))
+
+
+def save_activity(folder, lab, index):
+    """The evaluations and allocations that have changed since, which show what Nomad did."""
     since = {
-        table: [
-            each for each in lab.api("GET", f"/v1/{table}") if each["ModifyIndex"] > before.index
-        ]
+        table: [each for each in lab.api("GET", f"/v1/{table}") if each["ModifyIndex"] > index]
         for table in ("evaluations", "allocations")
     }
     (folder / "nomad.json").write_text(json.dumps(since, indent=1))

@@ -113,7 +113,8 @@ class Walker:
         if not (faults := list(faults)):
             return
         name = f"seed{self.seed}-step{self.result.tally['steps']}"
-        records.save(self.folder / name, self.lab, self.cluster, step.draft, plan.state, self.state)
+        records.save(self.folder / name, step.draft, plan.state, self.state)
+        records.save_activity(self.folder / name, self.lab, plan.state.index)
         self.result.tally.update({f"wrong {kind}" for kind, _ in faults})
         for kind, text in faults:
             self.result.faults.append((kind, f"{name}, {step.title}: {text}"))
