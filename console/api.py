@@ -10,11 +10,21 @@ Every method blocks, and every failure is a `NomadtuiError`.
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Self
 
 from console.clusters.choice import ClusterChoice
+from console.clusters.job_changes import (
+    NothingToDo,
+    failing,
+    job_at_version,
+    latest_deployment,
+    promoting,
+    restarting,
+    reverting,
+    scaling,
+)
 from console.clusters.jobs import read_run, run_of
 from console.clusters.protocol import Cluster, Receipt, RolloutStatus
 from console.clusters.specs import preview_on, whole_state
@@ -23,10 +33,12 @@ from console.committing.expectation import PlanChanged
 from console.committing.journal import Entry
 from console.committing.review import Reviewed, review
 from console.committing.service import Commit, Risky
+from console.committing.waiting import follow_job
 from embedded_agent.jobspec.edits import apply_settings
 from embedded_agent.jobspec.sources import load_source
 from embedded_agent.model.draft import Change, Draft, RunJob
 from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.job import Job
 from embedded_agent.model.state import ClusterState
 
 __all__ = [
@@ -119,6 +131,47 @@ class Client:
         self._cluster.load_lists()
         return review(self._cluster, draft, preview_on(self._cluster, draft))
 
+    def scale(
+        self, job: str, count: int, group: str | None = None, *, if_version: int | None = None
+    ) -> Reviewed:
+        """A preview, like the four below. It has no changes if there is nothing to do."""
+        return self._preview_job(job, if_version, lambda found: [scaling(found, group, count)])
+
+    def revert(
+        self, job: str, version: int | None = None, *, if_version: int | None = None
+    ) -> Reviewed:
+        """With no `version`, to the last stable one before the current."""
+        return self._preview_job(
+            job, if_version, lambda found: [reverting(found, version, self._cluster)]
+        )
+
+    def promote(self, job: str, *groups: str, if_version: int | None = None) -> Reviewed:
+        return self._preview_job(
+            job, if_version, lambda found: [promoting(found, groups, self._cluster.state)]
+        )
+
+    def fail(self, job: str, *, if_version: int | None = None) -> Reviewed:
+        def changes(found: Job) -> list[Change]:
+            return [failing(latest_deployment(found, self._cluster.state), self._cluster)]
+
+        return self._preview_job(job, if_version, changes)
+
+    def restart(self, job: str, *, if_version: int | None = None) -> Reviewed:
+        """`commit` waits for each allocation to run again before it restarts the next."""
+        return self._preview_job(
+            job, if_version, lambda found: restarting(found, self._cluster.state)
+        )
+
+    def _preview_job(
+        self, name: str, if_version: int | None, changes: Callable[[Job], Sequence[Change]]
+    ) -> Reviewed:
+        self._cluster.load_lists()
+        try:
+            draft = Draft(tuple(changes(job_at_version(self._cluster, name, if_version))))
+        except NothingToDo:
+            draft = Draft()
+        return review(self._cluster, draft, preview_on(self._cluster, draft))
+
     def commit(self, confirmed: Reviewed, *, force: bool = False) -> Commit:
         """Raises `Risky` unless `force` accepts its risk, `PlanChanged`, or `CommitFailed`."""
         commit = Commit(self._cluster, confirmed, force=force)
@@ -126,9 +179,17 @@ class Client:
             raise CommitFailed(commit.receipt)
         return commit
 
-    def wait(self, commit: Commit, timeout_s: float = 0) -> RolloutStatus:
-        """Follow its rollout. The status is still `running` if time ran out. 0 is no limit."""
-        *_, last = commit.follow(timeout_s)
+    def wait(self, commit: Commit | str, timeout_s: float = 0) -> RolloutStatus:
+        """Follow a commit's rollout, or that of the job of this name.
+
+        The status is still `running` if time ran out. 0 is no limit.
+        """
+        if isinstance(commit, Commit):
+            reports = commit.follow(timeout_s)
+        else:
+            self._cluster.load_lists()
+            reports = follow_job(self._cluster, job_at_version(self._cluster, commit), timeout_s)
+        *_, last = reports
         return last
 
     def history(self) -> list[Entry]:

@@ -1,14 +1,17 @@
 """The course of a command that writes: show, ask, commit, follow."""
 
 import sys
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from msgspec import Struct
 
 from console.cli import output
 from console.cli.commands.plan import DOES_NOT_FIT
-from console.clusters.protocol import Cluster, Receipt, RolloutStatus, Unsupported
+from console.clusters.job_changes import NothingToDo
+from console.clusters.protocol import Cluster, Receipt, Review, RolloutStatus, Unsupported
+from console.clusters.specs import preview_on
 from console.committing.expectation import PlanChanged
 from console.committing.review import Reviewed, review
 from console.committing.service import ATTEMPTS, Commit, with_note
@@ -20,7 +23,7 @@ from console.reports.commit import (
     review_blocks,
     rollout_blocks,
 )
-from console.reports.document import Block
+from console.reports.document import Block, Paragraph
 from console.reports.plan import closing_blocks, plan_blocks
 from console.reports.plan_json import plan_fields
 from embedded_agent.model.draft import Draft
@@ -32,12 +35,12 @@ Previewer = Callable[[Cluster], tuple[Draft, Plan]]  # on the cluster as it is n
 
 
 class Terms(Struct, frozen=True):
-    yes: bool
-    force: bool
-    detach: bool
-    timeout_s: float  # 0 is none
-    output_format: str
-    show_values: bool
+    yes: bool = False
+    force: bool = False
+    detach: bool = False
+    timeout_s: float = 0  # 0 is none
+    output_format: str = "text"
+    show_values: bool = False
 
 
 class Applying:
@@ -47,9 +50,14 @@ class Applying:
         self._cluster, self._terms = cluster, terms
         self._values = output.values_for(terms.output_format, terms.show_values)
         self._output_is_lost = False
+        self._began = time.monotonic()  # once it was confirmed
 
     def run(self, preview: Previewer) -> int:
-        commit = self._commit(preview)
+        try:
+            commit = self._commit(preview)
+        except NothingToDo as reason:
+            self._report_nothing_to_do(str(reason))
+            return 0
         if commit is None:
             reviewed = self._reviewed
             self._report(reviewed.plan, Receipt((), reviewed.draft.changes), None)
@@ -58,7 +66,7 @@ class Applying:
         receipt, rollout = commit.receipt, None
         self._show_after_commit(receipt_blocks(receipt, commit.plan.state))
         if not (receipt.error or self._terms.detach):
-            rollout = self._follow(commit)
+            rollout = last_report(commit.follow(self._time_left_s()), self._terms.timeout_s)
         try:
             self._report(commit.plan, receipt, rollout)
         except OSError:
@@ -72,12 +80,17 @@ class Applying:
             if reviewed.refusal:
                 raise Unsupported(f"nothing was committed: {reviewed.refusal}")
             self._show_plan()
+            if not reviewed.draft.changes:
+                return Commit(self._cluster, reviewed, force=True)  # which has nothing to write
             if not self._is_accepted():
                 return None
-            commit = Commit(self._cluster, reviewed, force=True, warn=output.warn)
+            commit = Commit(
+                self._cluster, reviewed, force=True, warn=output.warn, progress=_Remarks()
+            )
+            self._began = time.monotonic()
             try:
                 with suppress(KeyboardInterrupt):  # the receipt says so
-                    commit.run()
+                    commit.run(self._terms.timeout_s)
             except PlanChanged as changed:
                 if changed.overtaken and self._terms.yes:  # nobody has seen what it would undo
                     raise NomadtuiError(f"nothing was committed, since {changed}") from None
@@ -116,21 +129,24 @@ class Applying:
             confirm(f"Commit this to {self._cluster.identity.name}{despite}?")
         return True
 
-    def _follow(self, commit: Commit) -> RolloutStatus:
-        """Still `running` if time ran out, or if the rollout went out of sight."""
-        last = RolloutStatus("running", "")
-        try:
-            for rollout in commit.follow(self._terms.timeout_s):
-                if rollout.status != "running":
-                    return rollout
-                if rollout.summary != last.summary:
-                    output.remark(f"  {rollout.summary}")
-                last = rollout
-        except NomadtuiError as error:
-            return with_note(last, str(error))
-        except KeyboardInterrupt:
-            return with_note(last, "interrupted")
-        return with_note(last, f"--timeout passed after {self._terms.timeout_s:g} s")
+    def _time_left_s(self) -> float:
+        """0 is no limit, so time that has run out is a moment."""
+        if not self._terms.timeout_s:
+            return 0
+        return max(self._began + self._terms.timeout_s - time.monotonic(), 0.001)
+
+    def _report_nothing_to_do(self, reason: str) -> None:
+        draft, cluster = Draft(), self._cluster
+        plan, rollout = preview_on(cluster, draft), RolloutStatus("successful", reason)
+        output.report(
+            cluster,
+            self._terms.output_format,
+            lambda: [Paragraph(f"Nothing to do: {reason}.")],
+            lambda: (
+                plan_fields(draft, plan, self._values)
+                | commit_fields(Review(), Receipt(()), rollout, plan, cluster.state)
+            ),
+        )
 
     def _report(self, plan: Plan, receipt: Receipt, rollout: RolloutStatus | None) -> None:
         reviewed, state = self._reviewed, self._cluster.state
@@ -164,6 +180,32 @@ class Applying:
             outcome = f" Its rollout is {status}." if rollout else ""
             output.warn(f"the report could not be written. {account}{outcome}")
         return DOES_NOT_FIT if status == "blocked" else 0
+
+
+class _Remarks:
+    """Says each summary of a rollout that differs from the one before."""
+
+    _last = ""
+
+    def __call__(self, summary: str) -> None:
+        if summary != self._last:
+            output.remark(f"  {summary}")
+        self._last = summary
+
+
+def last_report(reports: Iterator[RolloutStatus], timeout_s: float) -> RolloutStatus:
+    """Still `running` if time ran out, or if the rollout went out of sight."""
+    last, remark = RolloutStatus("running", ""), _Remarks()
+    try:
+        for last in reports:
+            if last.status != "running":
+                return last
+            remark(last.summary)
+    except NomadtuiError as error:
+        return with_note(last, str(error))
+    except KeyboardInterrupt:
+        return with_note(last, "interrupted")
+    return with_note(last, f"--timeout passed after {timeout_s:g} s")
 
 
 def confirm(question: str) -> None:

@@ -177,3 +177,32 @@ _REQUEST = "console.proposing.request.DraftRequest"
 # request: DraftRequest, whose `draft(cluster, sources)` gives the Draft; and `variables`
 draft = _together(_gathered("request", _REQUEST, *_REAL_CHANGES, *_SUPPOSED_CHANGES), variables)
 committable_draft = _together(_gathered("request", _REQUEST, *_REAL_CHANGES), variables)
+
+# timeout_s: float | None
+timeout = click.option(
+    "--timeout",
+    "timeout_s",
+    metavar="DURATION",
+    type=seconds,
+    help="Fail if the rollout is still running after this long.",
+)
+
+# terms: Terms, on which a command commits
+terms = _gathered(
+    "terms",
+    "console.cli.applying.Terms",
+    click.option("--yes", "-y", is_flag=True, help="Commit without asking."),
+    _flag("--force", "Commit even what does not fit, or Nomad disputes."),
+    _flag("--detach", "Return once committed, without following."),
+    timeout,
+    output_format,
+    show_values,
+)
+
+# job: str, if_version: int | None
+one_job = _together(
+    click.argument("job", shell_complete=completion.jobs),
+    _value(
+        "--if-version", "N", "Refuse unless the job is at this version.", type=click.IntRange(0)
+    ),
+)

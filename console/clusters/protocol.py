@@ -11,7 +11,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from console.clusters.operations import Operations
-from console.clusters.writes import Evidence, Sent, Write
+from console.clusters.writes import Evidence, Sent, TaskEvent, Write
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.draft import Change, Draft, JobSource
 from embedded_agent.model.errors import NomadtuiError
@@ -71,6 +71,7 @@ class Receipt(Struct, frozen=True):
     unknown: tuple[Change, ...] = ()  # sent, with no answer
     first_index: int = 0  # evaluations and deployments from here on are the commit's
     launched: tuple[JobKey, ...] = ()
+    last_restart: TaskEvent | None = None  # of those that go in turn
 
 
 class RolloutStatus(Struct, frozen=True):

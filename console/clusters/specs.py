@@ -65,6 +65,8 @@ def _touched_by(draft: Draft, state: ClusterState) -> Iterator[JobKey]:
     for change in draft.changes:
         if isinstance(change, changes.JobChange):
             yield changes.job_changed_by(change)
+        elif isinstance(change, changes.RestartAllocation):
+            yield change.job
         elif isinstance(change, changes.DrainNode | changes.LoseNode):
             yield from _jobs_on(state, [change.node_id])
         changes_a_node |= not isinstance(change, changes.JobChange | changes.InPlace)

@@ -3,20 +3,24 @@
 Evidence is kept in the journal, so it holds no secret, and a released kind never changes.
 """
 
-from typing import Any, ClassVar
+import math
+from typing import Any
 
 from msgspec import Struct
 
-from embedded_agent.model.draft import Change
+from embedded_agent.model.draft import Change, RestartAllocation
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobKey
 
 Query = str | int | bool | list[str] | None
+COLLECTED_AFTER_S = 3600  # the soonest that Nomad, by default, collects what has finished
 
 
 class _Evidence(Struct, frozen=True, tag_field="kind", tag=True):
-    # Nomad collects evaluations and finished children, and then their absence proves nothing.
-    lasts_s: ClassVar[float] = float("inf")
+    @property
+    def lasts_s(self) -> float:
+        """For how long finding no trace of the write proves that it was not made."""
+        return math.inf
 
 
 class Registered(_Evidence, frozen=True):
@@ -24,6 +28,10 @@ class Registered(_Evidence, frozen=True):
     index_before: int  # the job's modify index; 0 if there was no such job
     salt: str
     digest: str  # of the job as the server will store it
+
+    @property
+    def lasts_s(self) -> float:
+        return math.inf if self.index_before else COLLECTED_AFTER_S  # a new job can end and go
 
 
 class Stopped(_Evidence, frozen=True):
@@ -37,16 +45,22 @@ class Purged(_Evidence, frozen=True):
 
 
 class Launched(_Evidence, frozen=True):
-    lasts_s = 3600
     job: JobKey
     index_before: int  # of the list of its children
     idempotency_token: str = ""  # a forced run of a periodic job has none
 
+    @property
+    def lasts_s(self) -> float:
+        return COLLECTED_AFTER_S
+
 
 class Evaluated(_Evidence, frozen=True):
-    lasts_s = 3600
     job: JobKey
     index_before: int  # of its last evaluation
+
+    @property
+    def lasts_s(self) -> float:
+        return COLLECTED_AFTER_S
 
 
 class Promoted(_Evidence, frozen=True):
@@ -78,6 +92,14 @@ class NodeSet(_Evidence, frozen=True):
     eligible: bool
 
 
+class Drained(_Evidence, frozen=True):
+    """A drain can end before anyone looks, and the node may have been ineligible already."""
+
+    node_id: str
+    index_before: int
+    mark: str  # random, and sent in the drain's meta
+
+
 class Adopted(_Evidence, frozen=True):
     """A cluster with no server takes a plan's whole outcome in one step."""
 
@@ -87,7 +109,7 @@ class Adopted(_Evidence, frozen=True):
 
 Evidence = (
     Registered | Stopped | Purged | Launched | Evaluated | Promoted | Failed | Rescheduled
-    | TaskEvent | NodeSet | Adopted
+    | TaskEvent | NodeSet | Drained | Adopted
 )  # fmt: skip
 
 
@@ -109,6 +131,12 @@ class Write(Struct, frozen=True):
     changes: tuple[Change, ...]
     evidence: Evidence
     request: Request | None = None  # for a server
+
+    @property
+    def restart_in_turn(self) -> TaskEvent | None:
+        """Its evidence, if it is a restart that has to run again before the next write."""
+        in_turn = any(isinstance(each, RestartAllocation) and each.in_turn for each in self.changes)
+        return self.evidence if in_turn and isinstance(self.evidence, TaskEvent) else None
 
 
 class Sent(Struct, frozen=True):

@@ -9,8 +9,10 @@ from pathlib import Path
 from msgspec import structs
 
 from console.clusters.protocol import Cluster, Identity
+from console.clusters.writes import Evidence
 from console.committing import journal
 from console.committing.journal import Entry, WriteRecord
+from embedded_agent.model.draft import Change, Draft, RunJob
 from embedded_agent.model.errors import NomadtuiError
 
 # A request can outlive its sender, in a gateway or a server's queue. One that is not found is
@@ -32,16 +34,17 @@ def commits_to(cluster: Identity) -> tuple[list[Entry], list[NomadtuiError]]:
     return [each for each in entries if each.cluster.is_same_cluster(cluster)], problems
 
 
-def settle(cluster: Cluster, *, for_good: bool = False) -> list[str]:
+def settle(cluster: Cluster, next_draft: Draft | None = None) -> list[str]:
     """Look for the writes in doubt on a loaded cluster. Returns a sentence for each finding.
 
-    A new commit settles them `for_good`, since it may make the same change again.
+    Those about a job or node of `next_draft` are settled for good, as it may do the same again.
     """
+    subjects = set(map(_subject, next_draft.changes)) if next_draft else set()
     findings = []
     for entry in _readable(journal.unsettled()):
         if entry.status == "committing" or not entry.cluster.is_same_cluster(cluster.identity):
             continue
-        writes = tuple(_settled(each, cluster, for_good) for each in entry.writes)
+        writes = tuple(_settled(each, cluster, subjects) for each in entry.writes)
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.time))
         for before, now in zip(entry.writes, writes, strict=True):
             if now.fate != before.fate or (now.fate == "unknown" and before.evidence):
@@ -58,7 +61,7 @@ def _readable(paths: Iterable[Path]) -> Iterator[Entry]:
             yield journal.read(path)
 
 
-def _settled(write: WriteRecord, cluster: Cluster, for_good: bool) -> WriteRecord:
+def _settled(write: WriteRecord, cluster: Cluster, subjects: set[object]) -> WriteRecord:
     if not write.evidence:
         return write
     try:
@@ -67,10 +70,18 @@ def _settled(write: WriteRecord, cluster: Cluster, for_good: bool) -> WriteRecor
         return write
     log.debug("looked for %s: %s", type(write.evidence).__name__, landed)
     age_s = time.time() - write.sent_at
+    is_superseded = bool(subjects) and _subject(write.evidence) in (*subjects, None)
     if landed:
         return structs.replace(write, fate="done", evidence=None)
     if landed is False and age_s < write.evidence.lasts_s:
         write = structs.replace(write, fate="not_done")
-    if for_good or age_s > IN_FLIGHT_S:
+    if is_superseded or age_s > IN_FLIGHT_S:
         return structs.replace(write, evidence=None)
     return write
+
+
+def _subject(about: Change | Evidence) -> object:
+    """A job's key or a node's ID. None where it is about the whole cluster."""
+    if isinstance(about, RunJob):
+        return about.job.key
+    return getattr(about, "job", None) or getattr(about, "node_id", None)

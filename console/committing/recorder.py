@@ -8,7 +8,7 @@ from collections.abc import Callable
 from msgspec import structs
 
 from console.clusters.protocol import Identity, Receipt, RolloutStatus
-from console.clusters.writes import Sent, Write
+from console.clusters.writes import Sent, TaskEvent, Write
 from console.committing import journal
 from console.committing.journal import Entry, Fate, Status, WriteRecord
 from console.committing.kept_preview import KeptPreview
@@ -44,7 +44,12 @@ class Recorder:
                 unknown=self._changes("unknown"),
                 first_index=min((each.index for each in self._sent), default=0),
                 launched=tuple(each.launched for each in self._sent if each.launched),
+                last_restart=self._last_restart(),
             )
+
+    @property
+    def is_closed(self) -> bool:
+        return self._closed
 
     def open(self, writes: list[Write], plan: Plan) -> None:
         """Nothing is saved until the first write is about to be sent."""
@@ -92,6 +97,10 @@ class Recorder:
             if entry and not self._error and entry.status != rollout.status:
                 self._save(status=rollout.status, summary=rollout.summary)
 
+    def _last_restart(self) -> TaskEvent | None:
+        made = reversed(self._writes[: len(self._sent)])
+        return next(filter(None, (write.restart_in_turn for write in made)), None)
+
     def _changes(self, fate: Fate) -> tuple[Change, ...]:
         assert self._entry
         pairs = zip(self._writes, self._entry.writes, strict=True)
@@ -114,6 +123,7 @@ class Recorder:
         try:
             journal.save(self._entry)
         except NomadtuiError as error:
+            journal.remove(self._entry.id)  # what was saved before would call this write not done
             if not self._has_warned:
                 self._has_warned = True
                 self._warn(f"this commit is not in the history: {error}")

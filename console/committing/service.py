@@ -1,9 +1,11 @@
 """The one way to a changed cluster: prepare, journal, send, verify, follow."""
 
 import logging
+import math
 import random
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from msgspec import structs
 
@@ -24,6 +26,7 @@ from console.committing.review import Reviewed
 from embedded_agent.model.errors import NomadtuiError
 
 ATTEMPTS = 20
+NOTHING_TO_DO = "nothing to do"
 
 log = logging.getLogger(__name__)
 
@@ -42,28 +45,36 @@ class Commit:
         *,
         force: bool = False,
         warn: Callable[[str], object] = log.warning,
+        progress: Callable[[str], object] = log.debug,
     ) -> None:
-        """`force` accepts the plan's risk. `warn` hears of trouble with the journal."""
+        """`force` accepts the plan's risk.
+
+        `warn` hears of trouble with the journal, and `progress` of the waits between restarts.
+        """
         if confirmed.refusal:
             raise Unsupported(f"nothing was committed: {confirmed.refusal}")
         if confirmed.risk and not force:
             raise Risky(f"nothing was committed, since {confirmed.risk}")
-        self._cluster, self._confirmed = cluster, confirmed
+        self._cluster, self._confirmed, self._progress = cluster, confirmed, progress
         self._recorder = Recorder(cluster.identity, confirmed.draft, warn)
         self.plan = confirmed.plan  # the one that is committed: the same, on a state as new
+        self._deadline = math.inf  # for the waits between restarts
 
     @property
     def receipt(self) -> Receipt:
         return self._recorder.receipt
 
-    def run(self) -> Receipt:
+    def run(self, timeout_s: float = 0) -> Receipt:
         """Make the writes in order, up to the first that fails. This blocks.
 
+        `timeout_s` limits the waits between restarts that go in turn; 0 is no limit.
         Raises `PlanChanged`, with nothing written, if the plan is no longer the confirmed one.
         """
+        self._deadline = time.monotonic() + (timeout_s or math.inf)
         try:
-            history.settle(self._cluster, for_good=True)
-            self._write_unless_changed()
+            history.settle(self._cluster, self._confirmed.draft)
+            if self._confirmed.draft.changes:
+                self._write_unless_changed()
         except BaseException:
             self.interrupt()
             raise
@@ -76,12 +87,12 @@ class Commit:
 
     def follow(self, timeout_s: float = 0) -> Iterator[RolloutStatus]:
         """The last report is still `running` if time ran out. 0 is no limit."""
-        deadline = time.monotonic() + (timeout_s or float("inf"))
-        for rollout in self._cluster.follow(self.receipt, self.plan):
+        if not self._confirmed.draft.changes:
+            yield RolloutStatus("successful", NOTHING_TO_DO)
+            return
+        for rollout in until(timeout_s, self._cluster.follow(self.receipt, self.plan)):
             self._recorder.followed(rollout)
             yield rollout
-            if time.monotonic() >= deadline:
-                return
 
     def _write_unless_changed(self) -> None:
         draft = self._confirmed.draft
@@ -109,6 +120,8 @@ class Commit:
                     return
                 self._send(number, write)
                 self._cluster.verify(write)
+                if write.restart_in_turn and write is not writes[-1]:
+                    self._wait_for_restart(write)
         except NomadtuiError as error:
             if isinstance(error, Conflict) and not self.receipt.done:
                 raise
@@ -126,6 +139,28 @@ class Commit:
             self._recorder.refused(number)
             raise
         self._recorder.made(number, sent)
+
+    def _wait_for_restart(self, write: Write) -> None:
+        receipt = Receipt(write.changes, last_restart=write.restart_in_turn)
+        # With no outcome, as the rest of the plan is not waited for.
+        for rollout in self._cluster.follow(receipt, replace(self.plan, outcome=())):
+            self._progress(rollout.summary)
+            if rollout.status == "successful" or self._recorder.is_closed:
+                return
+            if rollout.status != "running":
+                raise NomadtuiError(f"{rollout.summary}, so the rest was not restarted")
+            if time.monotonic() >= self._deadline:
+                raise NomadtuiError(f"the timeout has passed, and {rollout.summary}")
+        self.interrupt()  # the cluster has been closed
+
+
+def until(timeout_s: float, reports: Iterator[RolloutStatus]) -> Iterator[RolloutStatus]:
+    """The reports that come in time, and at least one. 0 is no limit."""
+    deadline = time.monotonic() + (timeout_s or math.inf)
+    for rollout in reports:
+        yield rollout
+        if time.monotonic() >= deadline:
+            return
 
 
 def with_note(rollout: RolloutStatus, why: str) -> RolloutStatus:

@@ -81,6 +81,8 @@ def _words(change: Change, state: ClusterState) -> str:
             return f"evaluate {job_name(key)} again"
         case RescheduleAllocation():
             return f"reschedule {_allocation(change, state)}"
+        case RestartAllocation(in_turn=True):
+            return f"restart {_tasks(change, state)} in place, and wait until it runs again"
         case RestartAllocation():
             return f"restart {_tasks(change, state)} in place"
         case SignalAllocation(signal=signal):

@@ -21,6 +21,7 @@ from console.reports.notices import notice_fields
 from console.reports.plan import DIFF_LINES, ROWS, warning_blocks
 from embedded_agent.model import cpuset
 from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.job import Job
 from embedded_agent.model.notice import Notice
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
@@ -79,8 +80,23 @@ def rollout_blocks(rollout: RolloutStatus, plan: Plan, state: ClusterState) -> I
     if rows:
         shown = capped(rows, ROWS, lambda more: (more, "", ""))
         yield from (Heading("Landed"), Table(("allocation", "on", "previewed"), shown))
+    yield status_line(rollout)
+
+
+def status_line(rollout: RolloutStatus) -> Paragraph:
     status = rollout.status.replace("-", " ").capitalize()
-    yield Paragraph(Toned(f"{status}: {rollout.summary}", _TONES.get(rollout.status, "strong")))
+    return Paragraph(Toned(f"{status}: {rollout.summary}", _TONES.get(rollout.status, "strong")))
+
+
+def waited_fields(job: Job, rollout: RolloutStatus, state: ClusterState) -> Json:
+    """The status is where `apply` puts it, so that a script reads both alike."""
+    return {
+        "namespace": job.namespace,
+        "job": job.id,
+        "version": job.version,
+        "commit": {"status": rollout.status, "summary": rollout.summary},
+        **notice_fields(state.notices),
+    }
 
 
 def commit_fields(

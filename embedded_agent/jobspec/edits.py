@@ -231,7 +231,9 @@ def _parse_setting(setting: str, runs: Sequence[RunJob]) -> tuple[int, JobField,
     """
     text, found = setting.lstrip(), []
     for position, run in enumerate(runs):
-        prefixes = [f"{run.job.id}:", ""] if len(runs) == 1 else [f"{run.job.id}:"]
+        prefixes = [f"{name}:" for name in _names_of(run, runs)]
+        if len(runs) == 1:
+            prefixes.append("")
         for prefix, field in product(prefixes, fields_of(run.job)):
             target = f"{prefix}{field}"
             if text.startswith(target) and (rest := text[len(target) :].lstrip()).startswith("="):
@@ -255,14 +257,27 @@ def _owner_of(field: JobField) -> str:
     return f'the task "{field.task}" of {group}' if field.task else group
 
 
+def _names_of(run: RunJob, runs: Sequence[RunJob]) -> list[str]:
+    """Its ID, and NAMESPACE/ID unless that is another job's whole ID."""
+    qualified = "/".join(run.job.key)
+    is_taken = any(each.job.id == qualified for each in runs)
+    return [run.job.id] if is_taken else [run.job.id, qualified]
+
+
 def _job_named(target: str, runs: Sequence[RunJob]) -> tuple[int, str]:
-    ids = [run.job.id for run in runs]
-    named = [position for position, each in enumerate(ids) if target.startswith(f"{each}:")]
-    if len({ids[position] for position in named}) < len(named):
-        raise NomadtuiError("several of the jobs have that ID; edit them one at a time")
+    """The job's position, and the rest of the target."""
+    named = [
+        (name, position)
+        for position, run in enumerate(runs)
+        for name in _names_of(run, runs)
+        if target.startswith(f"{name}:")
+    ]
+    if len(dict(named)) < len(named):
+        raise NomadtuiError("several of the jobs have that ID; write it as NAMESPACE/JOB")
     if named:
-        position = max(named, key=lambda each: len(ids[each]))
-        return position, target[len(ids[position]) + 1 :]
+        name, position = max(named, key=lambda each: len(each[0]))
+        return position, target[len(name) + 1 :]
     if len(runs) > 1:
-        raise NomadtuiError(f"put one of the jobs in front: {', '.join(f'{i}:' for i in ids)}")
+        prefixes = ", ".join(f"{run.job.id}:" for run in runs)
+        raise NomadtuiError(f"put one of the jobs in front: {prefixes}")
     return 0, target

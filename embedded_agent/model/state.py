@@ -230,14 +230,20 @@ class ClusterState:
         return found[0]
 
     def find_job(self, job_id: str, namespace: str = "default") -> Job:
+        """By its ID, or as NAMESPACE/ID. An ID may hold a slash itself, and then it wins."""
         if job := self.jobs.get(JobKey(namespace, job_id)):
             return job
         elsewhere = sorted(key.namespace for key in self.jobs if key.id == job_id)
         if namespace == "*" and len(elsewhere) == 1:
             return self.jobs[JobKey(elsewhere[0], job_id)]
-        hint = near_miss(job_id, {key.id for key in self.jobs})
+        prefix, _, rest = job_id.partition("/")
+        if job := self.jobs.get(JobKey(prefix, rest)):
+            return job
+        known = {key.id for key in self.jobs} | {"/".join(key) for key in self.jobs if rest}
+        hint = near_miss(job_id, known)
         if elsewhere:
-            hint = f"; pass --namespace, as it is in {' and '.join(elsewhere)}"
+            names = " or ".join(f"{each}/{job_id}" for each in elsewhere)
+            hint = f"; pass --namespace, as it is in {' and '.join(elsewhere)}, or write {names}"
         raise NomadtuiError(f'there is no job "{job_id}" in the namespace "{namespace}"{hint}')
 
 

@@ -69,7 +69,10 @@ class Stage:
         return node
 
     def job(self, key: JobKey) -> Job:
-        return self.jobs.get(key) or self.state.find_job(key.id, key.namespace)
+        job = self.jobs.get(key) or self.state.jobs.get(key)
+        if job is None:
+            raise NomadtuiError(f'there is no job "{key.id}" in the namespace "{key.namespace}"')
+        return job
 
     def asks(self, job: Job, group: TaskGroup) -> tuple[Feasibility, ResourceRequest]:
         key, state = (id(job), group.name), self.state

@@ -2,20 +2,26 @@
 
 import hashlib
 import json
-from typing import Any
+from typing import Any, TypeVar
 
 from console.clusters import writes
 from console.clusters.nomad import reads
 from console.clusters.nomad.api import Api, segment
+from console.clusters.nomad.evaluations import EvaluationRecord
 from console.clusters.nomad.failures import NotFound
 from console.clusters.nomad.reads import job_path
 from console.clusters.nomad.wire import Record
 from embedded_agent.jobspec.admission import stored_job
 from embedded_agent.model.diff import BOOKKEEPING
+from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job, JobKey, Spec
 
 # The server adds workload identities from its own configuration.
 _NOT_FORESEEN = BOOKKEEPING | {"Identity", "Identities"}
+RESTART_SIGNALED, SIGNALING = "Restart Signaled", "Signaling"  # types of task events
+DRAIN_MARK = "nomadtui-write"  # a key of a drain's meta
+
+T = TypeVar("T")
 
 
 class _Event(Record, frozen=True):
@@ -23,8 +29,10 @@ class _Event(Record, frozen=True):
     time: int
 
 
-class _TaskState(Record, frozen=True):
-    events: list[_Event] | None = None
+class TaskState(Record, frozen=True):
+    state: str = "pending"
+    failed: bool = False
+    events: list[_Event] | None = None  # the last ten
 
 
 class _Transition(Record, frozen=True):
@@ -35,7 +43,16 @@ class _Transition(Record, frozen=True):
 class _Allocation(Record, frozen=True):
     desired_status: str
     desired_transition: _Transition = _Transition()
-    task_states: dict[str, _TaskState] | None = None
+    task_states: dict[str, TaskState] | None = None
+
+
+class _Drain(Record, frozen=True):
+    meta: dict[str, str] | None = None
+
+
+class _Node(Record, frozen=True):
+    modify_index: int
+    last_drain: _Drain | None = None
 
 
 class _Versions(Record, frozen=True):
@@ -43,29 +60,33 @@ class _Versions(Record, frozen=True):
 
 
 def has_landed(api: Api, evidence: writes.Evidence) -> bool | None:
-    """None where the cluster does not tell, as when someone else has changed the same thing."""
+    """None where the cluster does not tell, as when someone else has changed the same thing.
+
+    Raises if the token may not look: what is hidden from it is not thereby gone.
+    """
     match evidence:
         case writes.Registered():
             return _was_registered(api, evidence)
         case writes.Stopped(job=key):
-            job = reads.job(api, key)
+            job = _job(api, key)
             if job and job.stopped:
                 return True
             return False if job and job.modify_index == evidence.index_before else None
         case writes.Purged(job=key):
-            job = reads.job(api, key)
+            job = _job(api, key)
             return not job or job.stored["CreateIndex"] != evidence.created_index
         case writes.Launched():
-            return child_of(api, evidence) is not None
+            return _was_launched(api, evidence)
         case writes.Evaluated(job=key):
+            found = _read(api, job_path(key, "/evaluations"), list[EvaluationRecord], key)
             return any(
                 each.triggered_by == "job-register" and each.create_index > evidence.index_before
-                for each in reads.evaluations(api, key)
+                for each in found or ()
             )
         case writes.Promoted() | writes.Failed():
             return _has_deployment_changed(api, evidence)
         case writes.Rescheduled(job=key, alloc_id=alloc_id):
-            if not (now := _allocation(api, key, alloc_id)):
+            if not (now := allocation(api, key, alloc_id)):
                 return None
             return now.desired_status != "run" or now.desired_transition != _Transition()
         case writes.TaskEvent(job=key, alloc_id=alloc_id):
@@ -77,7 +98,24 @@ def has_landed(api: Api, evidence: writes.Evidence) -> bool | None:
             if node and node.modify_index == evidence.index_before:
                 return False
             return True if node and node.eligible == evidence.eligible else None
+        case writes.Drained():
+            return _was_drained(api, evidence)
     return None
+
+
+def _read(api: Api, path: str, shape: type[T], key: JobKey) -> T | None:
+    """None only if there is no such thing."""
+    try:
+        return api.get(path, shape, needs="read-job", namespace=key.namespace)
+    except NotFound:
+        return None
+
+
+def _job(api: Api, key: JobKey) -> Job | None:
+    job = reads.job(api, key)
+    if job is None and _read(api, job_path(key), object, key) is not None:
+        raise NomadtuiError(f'the job "{key.id}" cannot be read back')
+    return job
 
 
 def digest(job: Job, salt: str) -> str:
@@ -103,15 +141,12 @@ def _canonical(value: Any) -> str:
 
 def versions_since(api: Api, key: JobKey, index: int) -> list[Job]:
     """Oldest first."""
-    try:
-        found = api.get(job_path(key, "/versions"), _Versions, namespace=key.namespace)
-    except NotFound:
-        return []
+    found = _read(api, job_path(key, "/versions"), _Versions, key) or _Versions([])
     return [stored_job(each) for each in found.versions[::-1] if each["JobModifyIndex"] > index]
 
 
 def _was_registered(api: Api, evidence: writes.Registered) -> bool | None:
-    now = reads.job(api, evidence.job)
+    now = _job(api, evidence.job)
     if (now.modify_index if now else 0) == evidence.index_before:
         return False
     newer = versions_since(api, evidence.job, evidence.index_before)
@@ -125,10 +160,30 @@ def children(api: Api, parent: JobKey) -> list[reads.Stub]:
 def child_of(api: Api, launch: writes.Launched) -> JobKey | None:
     for stub in children(api, launch.job):
         key = JobKey(stub.namespace, stub.id)
-        child = reads.job(api, key) if stub.create_index > launch.index_before else None
+        child = _job(api, key) if stub.create_index > launch.index_before else None
         if child and child.stored.get("DispatchIdempotencyToken", "") == launch.idempotency_token:
             return key
     return None
+
+
+def _was_launched(api: Api, launch: writes.Launched) -> bool | None:
+    """A periodic child is named after its time. One on a whole minute may be the cron's own."""
+    child = child_of(api, launch)
+    if child is None:
+        return False
+    seconds = child.id.rpartition("/periodic-")[2]
+    may_be_scheduled = seconds.isdecimal() and int(seconds) % 60 == 0
+    return None if may_be_scheduled else True
+
+
+def _was_drained(api: Api, evidence: writes.Drained) -> bool | None:
+    try:
+        node = api.get(f"/v1/node/{segment(evidence.node_id)}", _Node, needs="node:read")
+    except NotFound:
+        return None
+    if node.last_drain is None or node.modify_index == evidence.index_before:
+        return False
+    return True if (node.last_drain.meta or {}).get(DRAIN_MARK) == evidence.mark else None
 
 
 def _has_deployment_changed(api: Api, evidence: writes.Promoted | writes.Failed) -> bool | None:
@@ -143,14 +198,10 @@ def _has_deployment_changed(api: Api, evidence: writes.Promoted | writes.Failed)
 
 
 def task_events(api: Api, key: JobKey, alloc_id: str) -> list[_Event]:
-    allocation = _allocation(api, key, alloc_id)
-    states = allocation.task_states if allocation else None
+    found = allocation(api, key, alloc_id)
+    states = found.task_states if found else None
     return [event for state in (states or {}).values() for event in state.events or ()]
 
 
-def _allocation(api: Api, key: JobKey, alloc_id: str) -> _Allocation | None:
-    path = f"/v1/allocation/{segment(alloc_id)}"
-    try:
-        return api.get(path, _Allocation, needs="read-job", namespace=key.namespace)
-    except NotFound:
-        return None
+def allocation(api: Api, key: JobKey, alloc_id: str) -> _Allocation | None:
+    return _read(api, f"/v1/allocation/{segment(alloc_id)}", _Allocation, key)

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, get_args
 from console.clusters.nomad import reads
 from console.clusters.nomad.api import Api
 from console.clusters.nomad.failures import Denied
+from console.clusters.nomad.restarts import Recovery
 from console.clusters.nomad.watcher import Watcher
 from console.clusters.protocol import Receipt, RolloutStatus
 from embedded_agent.model.allocation import Allocation, Deployment
@@ -67,6 +68,8 @@ class _Follower:
         self._jobs = list(dict.fromkeys((*named, *receipt.launched, *touched)))
         self._failed = {each.job: each for each in changes if isinstance(each, FailDeployment)}
         self._rolling = {job_changed_by(each) for each in changes if _is_deployed(each)}
+        restart = receipt.last_restart
+        self._recovery = Recovery(api, restart, plan.state) if restart else None
         self._blocked_since: float | None = None
 
     def look(self) -> RolloutStatus:
@@ -93,6 +96,9 @@ class _Follower:
 
     def _findings(self) -> list[_Finding]:
         findings = [*map(self._of_job, self._jobs), *self._of_drains(), _Finding("successful", "")]
+        if self._recovery:
+            restart = self._recovery.look()
+            findings.append(_Finding(restart.status, restart.summary))
         findings.sort(key=lambda each: _PRECEDENCE.index(each.status))
         if findings[0].status != "blocked" or self._room_may_come():
             self._blocked_since = None

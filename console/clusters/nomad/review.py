@@ -16,13 +16,21 @@ from console.clusters.nomad.submission import job_to_send, submission
 from console.clusters.nomad.wire import Record
 from console.clusters.protocol import Review
 from embedded_agent.model.admission import JobLimits
-from embedded_agent.model.draft import Change, Draft, RevertJob, RunJob, ScaleGroup
+from embedded_agent.model.draft import (
+    Change,
+    Draft,
+    RestartAllocation,
+    RevertJob,
+    RunJob,
+    ScaleGroup,
+)
 from embedded_agent.model.job import Job
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.text import clean, plural
 from embedded_agent.scheduler.planner import plan as make_plan
 
 ALONE = "Nomad plans each job alone, on the cluster as it is now."
+IN_TURN = "Allocations restart one at a time, and the first that fails stops the rest."
 UNASKED = "Nomad gave no plan of its own to compare with, as when the token may not ask for one."
 
 
@@ -84,7 +92,18 @@ def review(api: Api, region: str, draft: Draft, plan: Plan) -> Review:
         elif not job.is_template:  # for which Nomad shows what one child would do
             ours = plan if is_alone else make_plan(plan.state, Draft((change,)))
             disagreements += _disagreements(job, ours, theirs)
+    notes |= dict.fromkeys(_restart_notes(draft, plan))
     return Review(tuple(diff), tuple(warnings), tuple(disagreements), " ".join(notes))
+
+
+def _restart_notes(draft: Draft, plan: Plan) -> Iterator[str]:
+    restarts = [each for each in draft.changes if isinstance(each, RestartAllocation)]
+    for key in dict.fromkeys(each.job for each in restarts if each.in_turn):
+        yield IN_TURN
+        running = Counter(each.group for each in plan.state.allocations_of(key) if each.live)
+        for group, count in running.items():
+            if count == 1:
+                yield f"{key.id}.{group} has one allocation, so it is down while that restarts."
 
 
 def _their_plan(api: Api, region: str, change: Change, job: Job) -> NomadPlan | None:

@@ -18,7 +18,10 @@ MOST_SENDS = 6  # of a write that a gateway keeps turning away
 QUIET_WITHIN_S, QUIET_PAUSE_S = 30, 0.1
 _CONFLICTS = ("Enforcing job modify index", "; enforcing version")
 # A server that says one of these has passed the write on, and does not know its fate either.
-_SERVER_IN_DOUBT = ("leadership lost", "EOF", "timeout", "timed out", "connection reset")
+_SERVER_IN_DOUBT = (
+    "leadership lost", "raft is already shutdown", "session shutdown", "EOF", "i/o timeout",
+    "i/o deadline", "deadline exceeded", "timed out", "connection reset", "broken pipe",
+)  # fmt: skip
 
 
 def send(api: Api, write: Write, previewed_index: int) -> Sent:

@@ -11,6 +11,7 @@ from console.clusters.nomad.reads import job_path
 from console.clusters.nomad.submission import job_to_send, submission
 from console.clusters.protocol import Conflict, Unsupported
 from console.clusters.writes import (
+    Drained,
     Evaluated,
     Evidence,
     Failed,
@@ -96,20 +97,19 @@ class Preparer:
             case draft.RescheduleAllocation():
                 return self._reschedule(change)
             case draft.RestartAllocation(task=task):
-                return self._tell_client(change, "restart", {"TaskName": task}, "Restart Signaled")
+                body = {"TaskName": task}
+                return self._tell_client(change, "restart", body, evidence.RESTART_SIGNALED)
             case draft.SignalAllocation(signal=signal, task=task):
                 body = {"Signal": signal, "Task": task}
-                return self._tell_client(change, "signal", body, "Signaling")
+                return self._tell_client(change, "signal", body, evidence.SIGNALING)
             case draft.SetEligibility(node_id=node_id, eligible=eligible):
                 body = {"Eligibility": "eligible" if eligible else "ineligible"}
                 return self._set_node(node_id, "eligibility", body, eligible)
             case draft.CancelDrain(node_id=node_id):
                 cancel = {"DrainSpec": None, "MarkEligible": True}
                 return self._set_node(node_id, "drain", cancel, eligible=True)
-            case draft.DrainNode(node_id=node_id, drain=drain):
-                deadline_ns = round(drain.deadline_s * 1e9)
-                spec = {"Deadline": deadline_ns, "IgnoreSystemJobs": drain.ignore_system}
-                return self._set_node(node_id, "drain", {"DrainSpec": spec}, eligible=False)
+            case draft.DrainNode():
+                return self._drain(change)
         raise Unsupported("a what-if cannot be committed")
 
     def _register(self, run: draft.RunJob) -> tuple[Evidence, Request]:
@@ -216,13 +216,27 @@ class Preparer:
         request = _about(key, path, body, "alloc-lifecycle")
         return TaskEvent(key, alloc_id, event_type, latest_ns), request
 
+    def _drain(self, change: draft.DrainNode) -> tuple[Evidence, Request]:
+        node_id, drain, mark = change.node_id, change.drain, secrets.token_hex(8)
+        spec = {"Deadline": round(drain.deadline_s * 1e9), "IgnoreSystemJobs": drain.ignore_system}
+        body = {"DrainSpec": spec, "Meta": {evidence.DRAIN_MARK: mark}}
+        return Drained(node_id, self._node_index(node_id), mark), _to_node(node_id, "drain", body)
+
     def _set_node(
         self, node_id: str, action: str, body: dict[str, Any], eligible: bool
     ) -> tuple[Evidence, Request]:
-        before = reads.node(self._api, node_id)
-        path = f"/v1/node/{segment(node_id)}/{action}"
-        request = Request(path, body | {"NodeID": node_id}, "node:write")
-        return NodeSet(node_id, before.modify_index if before else 0, eligible), request
+        return NodeSet(node_id, self._node_index(node_id), eligible), _to_node(
+            node_id, action, body
+        )
+
+    def _node_index(self, node_id: str) -> int:
+        node = reads.node(self._api, node_id)
+        return node.modify_index if node else 0
+
+
+def _to_node(node_id: str, action: str, body: dict[str, Any]) -> Request:
+    path = f"/v1/node/{segment(node_id)}/{action}"
+    return Request(path, body | {"NodeID": node_id}, "node:write")
 
 
 def _about(

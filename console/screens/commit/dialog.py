@@ -25,6 +25,7 @@ from widgets.rows import TextRows
 
 COMMIT = Answer("Commit", "commit")
 COMMIT_ANYWAY = Answer("Commit anyway", "commit", "error")
+STOP_HERE = Answer("Restart no more", "stop_here", "warning")
 
 
 class CommitDialog(Dialog[None]):
@@ -141,7 +142,11 @@ class CommitDialog(Dialog[None]):
         warn = partial(app.on_ui, lambda text: app.tell(text, "warning"))
         # Any risk is on the screen, and in the label of the answer that was chosen.
         commit = app.workspace.commit = Commit(
-            app.workspace.cluster, self._shown, force=True, warn=warn
+            app.workspace.cluster,
+            self._shown,
+            force=True,
+            warn=warn,
+            progress=partial(app.on_ui, self._between_restarts),
         )
 
         def done(receipt: Receipt) -> None:
@@ -153,6 +158,13 @@ class CommitDialog(Dialog[None]):
         self._writing = True
         self._wait("Committing")
         app.background(commit.run, done, self._failed)
+
+    def _between_restarts(self, summary: str) -> None:
+        if self._writing:
+            self._wait(summary, STOP_HERE)
+
+    def action_stop_here(self) -> None:
+        console_of(self).workspace.interrupt_commit()
 
     def action_stage(self) -> None:
         if not (self._staged or self._writing):

@@ -6,7 +6,7 @@ import os
 import shlex
 from collections.abc import Sequence
 
-from console.clusters.job_changes import NothingToDo
+from console.clusters.job_changes import NothingToDo, restarting
 from console.clusters.jobs import amended
 from console.screens.listing.guards import only, propose_later, whole_number
 from console.screens.listing.reader import Reader
@@ -111,6 +111,11 @@ def _start(app: Console, rows: Sequence[OfJob]) -> None:
     if not stopped:
         raise NomadtuiError("only a stopped job can be started")
     app.propose(*(RunJob(amended(job, Stop=False)) for job in stopped))
+
+
+def _restart(app: Console, rows: Sequence[OfJob]) -> None:
+    state = app.workspace.state
+    app.propose(*(change for job in _jobs(app, rows) for change in restarting(job, state)))
 
 
 def _evaluate(app: Console, rows: Sequence[OfJob]) -> None:
@@ -222,6 +227,7 @@ JOB_ACTIONS: tuple[Action[OfJob], ...] = (
     Action("job.source", "d", "source", "show the job's source, as submitted", _source, True),
     WHY.unlisted(),
     Action("job.start", "t", "start", "start a stopped job", _start),
+    Action("job.restart", "B", "restart", "restart its allocations, one at a time", _restart),
     Action("job.purge", "X", "purge", "stop the job and purge it", _purge),
     Action("job.dispatch", "p", "dispatch", "dispatch a parameterized job", _dispatch),
     Action("job.force", "N", "run now", "force a run of a periodic job", _force),

@@ -1,7 +1,9 @@
 import json
 import shutil
 import stat
+import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from msgspec import structs
@@ -10,6 +12,7 @@ from console.clusters.demo import DemoCluster
 from console.clusters.embedded import EmbeddedCluster
 from console.clusters.writes import Registered
 from console.committing import history, journal
+from embedded_agent.model.draft import StopJob
 from embedded_agent.model.errors import InputError
 from embedded_agent.scheduler.planner import preview
 from tests.support import build
@@ -17,6 +20,11 @@ from tests.support.cli import eight_cores, job_file, nomadtui
 from tests.support.commits import commit
 
 SAMPLES = Path(__file__).parents[2] / "samples"
+
+
+class Absent(DemoCluster):
+    def has_landed(self, evidence):
+        return False
 
 
 def run(name="web", cluster=None):
@@ -67,17 +75,42 @@ def test_an_interrupted_write_to_the_ledger_is_settled(tmp_path, moment):
 
 
 def test_a_write_that_is_not_found_is_looked_for_only_while_it_may_be_on_its_way(monkeypatch):
-    class Absent(DemoCluster):
-        def has_landed(self, evidence):
-            return False
-
     sample = journal.read(SAMPLES / "commit-v2.json")
-    journal.save(structs.replace(sample, id="1", cluster=Absent().identity))
+    just_sent = structs.replace(sample.writes[1], sent_at=time.time() - 5)
+    journal.save(structs.replace(sample, id="1", cluster=Absent().identity, writes=(just_sent,)))
     monkeypatch.setattr(history, "IN_FLIGHT_S", float("inf"))
     assert "was not made" in history.settle(Absent())[0]
     assert (history.settle(Absent()), len(journal.unsettled())) == ([], 1)
     monkeypatch.setattr(history, "IN_FLIGHT_S", 1)
     assert (history.settle(Absent()), journal.unsettled()) == ([], [])
+
+
+def test_a_commit_gives_up_looking_only_for_writes_that_it_may_repeat(monkeypatch):
+    sample = journal.read(SAMPLES / "commit-v2.json")
+    journal.save(structs.replace(sample, id="1", cluster=Absent().identity))
+    monkeypatch.setattr(history, "IN_FLIGHT_S", float("inf"))
+    run("another", Absent())
+    assert len(journal.unsettled()) == 1
+    history.settle(Absent(), build.draft(StopJob(sample.writes[1].evidence.job)))
+    assert journal.unsettled() == []
+
+
+def test_a_new_job_that_is_not_found_hours_later_may_have_run_and_gone():
+    sample = journal.read(SAMPLES / "commit-v2.json")
+    evidence = structs.replace(sample.writes[1].evidence, index_before=0)
+    write = structs.replace(sample.writes[1], evidence=evidence, sent_at=time.time() - 5 * 3600)
+    journal.save(structs.replace(sample, id="1", cluster=Absent().identity, writes=(write,)))
+    assert "may or may not" in history.settle(Absent())[0]
+
+
+def test_a_disk_that_fills_during_a_commit_leaves_no_record_that_is_behind(monkeypatch):
+    class Filling(DemoCluster):
+        def send(self, write, plan):
+            monkeypatch.setattr(journal, "write_atomically", Mock(side_effect=OSError(28, "full")))
+            return super().send(write, plan)
+
+    assert run(cluster=Filling()).done
+    assert journal.saved() == []
 
 
 def test_a_journal_that_cannot_be_written_is_said_and_stops_nothing(tmp_path, home):

@@ -129,7 +129,8 @@ def test_every_kind_of_change_is_read_back_as_it_was():
     others = (
         draft.StopJob(key, purge=True),
         draft.LaunchJob(key, {"a": "b"}, b"\xff"),
-        draft.PromoteJob(key),
+        draft.ScaleGroup(key, "db", 3),
+        draft.PromoteJob(key, ("db",)),
         draft.FailDeployment(key, "d"),
         draft.EvaluateJob(key),
         draft.RescheduleAllocation(key, "a"),
@@ -143,8 +144,10 @@ def test_every_kind_of_change_is_read_back_as_it_was():
         draft.AddNode("n", 2),
         draft.ReserveCores("n", 1 << 200),
     )
-    assert {type(each) for each in (run, *others)} == set(get_args(draft.Change))
-    records = json.loads(json.dumps(to_records((run, *others))))
-    read, *rest = from_records(records, state.rules)
+    revert = draft.RevertJob(key, state.jobs[key])
+    assert {type(each) for each in (run, revert, *others)} == set(get_args(draft.Change))
+    records = json.loads(json.dumps(to_records((run, revert, *others))))
+    read, back, *rest = from_records(records, state.rules)
+    assert back.back_to.version == revert.back_to.version
     assert tuple(rest) == others
     assert (read.job.spec, read.base.spec, read.edits) == (run.job.spec, run.base.spec, run.edits)

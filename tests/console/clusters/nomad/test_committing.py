@@ -551,3 +551,35 @@ def test_following_goes_on_reporting_while_the_server_is_silent(site, proxy):
     proxy.fault = lambda request: None
     proxy.drop_connections()
     assert site.follow(cluster, receipt, plan).status == "successful"
+
+
+def test_what_a_token_cannot_see_is_not_taken_to_be_gone(site):
+    site.run(site.job(0))
+    cluster = site.cluster()
+    (_, purge) = cluster.prepare(*planned(cluster, StopJob(site.key, purge=True)))
+    blind = site.connect(token=site.token('namespace "other" { policy = "read" }')["SecretID"])
+    assert cluster.has_landed(purge.evidence) is False
+    with pytest.raises(Unsupported, match="read-job"):
+        blind.has_landed(purge.evidence)
+
+
+def test_a_drain_is_not_mistaken_for_another_change_to_an_ineligible_node(site):
+    node_id = site.add_node()
+    cluster = site.cluster()
+    (drain,) = cluster.prepare(*planned(cluster, DrainNode(node_id)))
+    carry_out(site, SetEligibility(node_id, False))
+    assert cluster.has_landed(drain.evidence) is False
+    cluster.send(drain, planned(cluster, DrainNode(node_id))[1])
+    wait_for(lambda: not site.lab.api("GET", f"/v1/node/{node_id}")["Drain"], "end of the drain")
+    assert cluster.has_landed(drain.evidence) is True
+
+
+def test_a_launch_is_committed_although_the_cluster_has_moved_on(site):
+    site.add_node()
+    site.run(site.job(job=PERIODIC))
+    cluster = site.cluster()
+    draft, plan = planned(cluster, LaunchJob(site.key))
+    site.run(site.job(0, suffix="-other"))
+    cluster.load()
+    assert commit(cluster, draft, plan).launched
+    site.lab.settle(quiet=0.1)
