@@ -15,16 +15,12 @@ def preserving(job: Job, held: Job, parts: Collection[Preserved], rules: Rules) 
     """Groups and tasks are matched by name, as Nomad's servers match them."""
     spec = job.spec
     if "pack-meta" in parts:
-        of_pack = {
-            k: v for k, v in (held.stored.get("Meta") or {}).items() if k.startswith(PACK_META)
-        }
-        if of_pack:
-            spec = spec | {"Meta": of_pack | (spec.get("Meta") or {})}
-    if "counts" in parts or "resources" in parts:
-        groups = _by_name(held.stored, "TaskGroups")
-        kept = [_group(each, groups.get(each["Name"]), parts) for each in spec["TaskGroups"]]
-        spec = spec | {"TaskGroups": kept}
-    if spec is job.spec:
+        spec = _with_pack_meta(spec, held)
+    if "counts" in parts:
+        spec = spec | {"TaskGroups": [_with_count(each, job, held) for each in spec["TaskGroups"]]}
+    if "resources" in parts:
+        spec = spec | {"TaskGroups": [_with_resources(each, held) for each in spec["TaskGroups"]]}
+    if spec == job.spec:
         return job
     try:
         return admit(spec, namespace=job.namespace, rules=rules)
@@ -32,21 +28,31 @@ def preserving(job: Job, held: Job, parts: Collection[Preserved], rules: Rules) 
         raise NomadtuiError(f"with what is preserved of the running job, {invalid}") from None
 
 
-def _by_name(block: Spec, key: str) -> dict[str, Spec]:
-    return {each["Name"]: each for each in block.get(key) or ()}
+def _with_pack_meta(spec: Spec, held: Job) -> Spec:
+    meta = held.stored.get("Meta") or {}
+    of_pack = {key: value for key, value in meta.items() if key.startswith(PACK_META)}
+    return spec | {"Meta": of_pack | (spec.get("Meta") or {})} if of_pack else spec
 
 
-def _group(group: Spec, held: Spec | None, parts: Collection[Preserved]) -> Spec:
-    if held is None:
+def _with_count(group: Spec, job: Job, held: Job) -> Spec:
+    running = held.group(group["Name"])
+    if running is None:
         return group
-    if "counts" in parts:
-        group = group | {"Count": held.get("Count", 0)}
-    if "resources" in parts:
-        tasks = _by_name(held, "Tasks")
-        kept = [_task(each, tasks.get(each["Name"])) for each in group.get("Tasks") or ()]
-        group = group | {"Tasks": kept}
-    return group
+    if scaling := group.get("Scaling"):
+        # A scaling block with no `min` takes the file's count for it, and not the preserved one.
+        least = _named(job.stored, "TaskGroups", group)["Scaling"].get("Min", 0)
+        group = group | {"Scaling": scaling | {"Min": least}}
+    return group | {"Count": running.count}
 
 
-def _task(task: Spec, held: Spec | None) -> Spec:
-    return task | {"Resources": held.get("Resources")} if held else task
+def _with_resources(group: Spec, held: Job) -> Spec:
+    running, tasks = _named(held.stored, "TaskGroups", group), []
+    for task in group.get("Tasks") or ():
+        resources = _named(running, "Tasks", task).get("Resources")
+        tasks.append(task | {"Resources": resources} if resources else task)
+    return group | {"Tasks": tasks}
+
+
+def _named(parent: Spec, children: str, like: Spec) -> Spec:
+    """The group or task of that name, or an empty one."""
+    return next((each for each in parent.get(children) or () if each["Name"] == like["Name"]), {})

@@ -51,7 +51,7 @@ class History:
         unknown = NomadtuiError(
             f'--changed-since: git knows no commit "{ref}"; a shallow clone may have to fetch it'
         )
-        if ref.startswith("-"):
+        if ref.startswith(("-", "^")):  # an option, or all but a commit
             raise unknown
         try:
             found = self._commit_id("rev-parse", "--verify", "--end-of-options", ref)
