@@ -23,6 +23,7 @@ from console.screens.help import help_lines
 from console.screens.links import Link
 from console.screens.plan.screen import PlanScreen
 from console.screens.protocol import Console
+from console.screens.resources.job_rows import job_in
 from console.session.advisor import Advisor
 from console.session.drafting.recovery import Recovery
 from console.session.drafting.sources import Sources
@@ -30,8 +31,10 @@ from console.session.workspace import Workspace
 from console.settings import load_settings
 from embedded_agent.model.draft import Change, Draft
 from embedded_agent.model.job import Job
+from embedded_agent.model.outline import JobOutline
 
-NEED_A_CLUSTER = {"commit", "undo", "redo", "tab", "go", "go_to", "palette"}
+NEED_A_CLUSTER = {"commit", "undo", "redo", "palette"}
+NEED_LISTS = {"tab", "go", "go_to"}
 
 
 class ConsoleApp(Console, inherit_bindings=False):
@@ -109,6 +112,8 @@ class ConsoleApp(Console, inherit_bindings=False):
         self._close_messages_no_wait()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in NEED_LISTS:
+            return self.workspace.has_lists
         return self.workspace.loaded or action not in NEED_A_CLUSTER
 
     def go(self, name: str) -> None:
@@ -121,8 +126,12 @@ class ConsoleApp(Console, inherit_bindings=False):
         self.push_screen(page_for(link))
 
     def edit_job(self, job: Job) -> None:
-        self.workspace.open_job(job)
-        self.go("plan")
+        def edit() -> None:
+            is_outline = isinstance(job, JobOutline)
+            self.workspace.open_job(job_in(self.workspace.state, job.key) if is_outline else job)
+            self.go("plan")
+
+        self.workspace.with_specs(edit)
 
     def propose(self, *changes: Change) -> None:
         self.push_screen(CommitDialog(self.workspace.rebase(Draft(changes)), staged=False))

@@ -43,7 +43,7 @@ def open_launch(
         _settle(app)
 
     app.background(
-        lambda: cluster.load(workspace.report_progress),
+        lambda: cluster.load_lists(workspace.report_progress, workspace.show_early),
         lambda _: app.sources.read(launch.sources, first_draft, opened, fail),
         fail,
     )
@@ -66,7 +66,7 @@ def switch_context(app: Console, choice: ClusterChoice) -> None:
         cluster, draft = choice.open(), Draft()
         problems: list[str] = []
         try:
-            cluster.load(workspace.report_progress)
+            cluster.load_lists(workspace.report_progress)
             for run in files:
                 assert run.source
                 moved, dropped = carried_over(

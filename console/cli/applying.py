@@ -121,7 +121,7 @@ class Applying:
     def _is_accepted(self) -> bool:
         """A risk takes --force. A person who is asked may accept a disagreement without it."""
         terms, reviewed = self._terms, self._reviewed
-        may_be_asked = reviewed.plan.verdict == "fits" and not terms.yes
+        may_be_asked = reviewed.plan.may_go_ahead and not terms.yes
         if reviewed.risk and not (terms.force or may_be_asked):
             return False
         if not terms.yes:

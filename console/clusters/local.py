@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from console.clusters.operations import Operations
 from console.clusters.protocol import (
+    Early,
     Freshness,
     Identity,
     Progress,
@@ -37,7 +38,9 @@ class LocalCluster:
     def load(self, progress: Progress | None = None) -> ClusterState:
         raise NotImplementedError
 
-    def load_lists(self, progress: Progress | None = None) -> ClusterState:
+    def load_lists(
+        self, progress: Progress | None = None, early: Early | None = None
+    ) -> ClusterState:
         return self.load(progress)
 
     def read_specs(self, keys: Iterable[JobKey], progress: Progress | None = None) -> ClusterState:
@@ -57,6 +60,9 @@ class LocalCluster:
         if any(isinstance(each, InPlace) for each in draft.changes):
             return f"nothing really runs in {self.title}; this needs a Nomad cluster"
         return ""
+
+    def own_plan(self, state: ClusterState, draft: Draft) -> Plan:
+        raise Unsupported(f"{self.title} has no Nomad server to ask for a plan")
 
     def review(self, draft: Draft, plan: Plan) -> Review:
         return Review(note=self.note)

@@ -20,6 +20,7 @@ from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
 
 Progress = Callable[[str, int, int], None]  # what is being done, how much is done, out of how much
+Early = Callable[[ClusterState], None]  # is given the lists before the nodes have been read
 
 INTERRUPTED = "interrupted"  # a receipt's error
 
@@ -96,7 +97,9 @@ class Cluster(Protocol):
     def load(self, progress: Progress | None = None) -> ClusterState:
         """With the specification of every job."""
 
-    def load_lists(self, progress: Progress | None = None) -> ClusterState:
+    def load_lists(
+        self, progress: Progress | None = None, early: Early | None = None
+    ) -> ClusterState:
         """As `load`, but a job may be only a `JobOutline`. `specs.py` plans on such a state."""
 
     def read_specs(self, keys: Iterable[JobKey], progress: Progress | None = None) -> ClusterState:
@@ -113,6 +116,9 @@ class Cluster(Protocol):
 
     def refusal(self, draft: Draft) -> str:
         """Why the draft cannot be committed here, or nothing if it can. This never blocks."""
+
+    def own_plan(self, state: ClusterState, draft: Draft) -> Plan:
+        """The cluster's own plan, for a state whose nodes cannot be seen."""
 
     def review(self, draft: Draft, plan: Plan) -> Review: ...
 

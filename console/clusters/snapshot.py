@@ -109,6 +109,7 @@ class Snapshot(Struct, frozen=True):
 
 
 def write_snapshot(path: str, cluster: Cluster) -> None:
+    cluster.state.require_nodes()
     state, identity = whole_state(cluster), cluster.identity
     salt = state.salt or secrets.token_hex(16)
     topologies, nodes = _without_topologies(state.nodes.values())

@@ -5,7 +5,6 @@ After `Cluster.load_lists`, a job may be a `JobOutline`. Pure code that needs mo
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import count
 from typing import TypeVar
 
 from console.clusters.protocol import Cluster, Progress
@@ -26,22 +25,45 @@ MISSES_BEFORE_NEIGHBOURS, MISSES_BEFORE_EVERYTHING = 3, 8
 
 def preview_on(cluster: Cluster, draft: Draft, should_stop: ShouldStop | None = None) -> Plan:
     """The final plan of a draft, exactly as it would be with every job read."""
-    return answer_on(cluster, lambda state: preview(state, draft, should_stop), draft)
+
+    def make_plan(state: ClusterState) -> Plan:
+        if state.unseen_nodes:
+            return cluster.own_plan(state, draft)
+        return preview(state, draft, should_stop)
+
+    return answer_on(cluster, make_plan, draft)
 
 
 def answer_on(
-    cluster: Cluster, question: Callable[[ClusterState], T], draft: Draft | None = None
+    cluster: Cluster,
+    question: Callable[[ClusterState], T],
+    draft: Draft | None = None,
+    first: ClusterState | None = None,
 ) -> T:
-    """`question` may be called several times. Name the draft that it plans, to spare a few."""
-    state = cluster.read_specs(_touched_by(draft, cluster.state) if draft else ())
-    for misses in count(1):
+    """`question` may be called several times. Name the draft that it plans, to spare a few.
+
+    It begins on the state `first`, if that is given, and goes on to the cluster's newest.
+    """
+    state, misses = first or cluster.state, 0
+    if draft and (unread := state.unread(_touched_by(draft, state))):
+        state = cluster.read_specs(unread)
+    while True:
         try:
             return question(state)
         except SpecsNeeded as needed:
             if not state.unread(needed.keys):  # it holds on to a job of some earlier state
                 raise
+            misses += 1
             state = cluster.read_specs(_worth_reading(state, needed.keys, misses))
-    raise AssertionError
+
+
+def answer_about(cluster: Cluster, plan: Plan, draft: Draft, question: Callable[[Plan], T]) -> T:
+    """For a question about a plan, which has to be made again if more jobs have to be read."""
+
+    def ask(state: ClusterState) -> T:
+        return question(plan if state is plan.state else preview(state, draft))
+
+    return answer_on(cluster, ask, first=plan.state)
 
 
 def job_on(cluster: Cluster, job_id: str, namespace: str) -> Job:
@@ -52,6 +74,7 @@ def job_on(cluster: Cluster, job_id: str, namespace: str) -> Job:
 
 def analysis_state(cluster: Cluster, progress: Progress | None = None) -> ClusterState:
     """Whole enough for any draft that names no finished child of a periodic or dispatched job."""
+    cluster.state.require_nodes()
     return cluster.read_specs(_all_but_finished_children(cluster.state), progress)
 
 

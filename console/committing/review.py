@@ -22,7 +22,7 @@ class Reviewed(Struct, frozen=True):
         """Why committing it takes more than a plain yes, or nothing."""
         if self.plan.verdict == "may-not-fit":
             return "it may not fit"
-        if self.plan.verdict != "fits":
+        if not self.plan.may_go_ahead:
             return "it does not fit"
         if self.review.disagreements:
             return "Nomad's own plan disagrees with the preview"

@@ -46,7 +46,7 @@ def by_name(allocations: Iterable[Allocation]) -> list[Allocation]:
 
 
 def node_name(state: ClusterState, node_id: str) -> str:
-    return state.nodes[node_id].name if node_id in state.nodes else node_id[:8]
+    return state.node_name(node_id)
 
 
 def describe(change: Change, state: ClusterState) -> str:

@@ -16,7 +16,7 @@ def cluster_line(cluster: Cluster) -> Paragraph:
         identity.address if identity.address != identity.name else "",
         f"region {identity.region}" if identity.region else "",
         cluster.freshness.detail,
-        plural(len(state.nodes), "node"),
+        "" if state.unseen_nodes else plural(len(state.nodes), "node"),
         plural(sum(each.live for each in state.allocations()), "allocation"),
     )
     name = " ".join(dict.fromkeys((identity.kind, identity.name)))

@@ -37,6 +37,7 @@ _VERDICTS = {
     "fits": Toned("FITS", "good"),
     "may-not-fit": Toned("MAY NOT FIT", "doubtful"),
     "does-not-fit": Toned("DOES NOT FIT", "bad"),
+    "unverified": Toned("UNVERIFIED", "doubtful"),
 }
 
 
@@ -84,5 +85,7 @@ def closing_blocks(plan: Plan) -> Iterator[Block]:
     restarts = f" {plural(plan.restarts, 'running allocation')} {verb}." if plan.restarts else ""
     if plan.failures and not plan.immediate_failures:
         word += " once promoted. Until then"
+    if plan.state.unseen_nodes:
+        counts = plan.headline
     yield Paragraph(Toned(f"{word}: {counts or 'no allocation changes'}.{restarts}", tone))
     yield from loss_alarm(plan, detailed=False)

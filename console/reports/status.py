@@ -19,8 +19,9 @@ from embedded_agent.model.usage import Usage
 def status_blocks(state: ClusterState) -> Iterator[Block]:
     yield from warning_blocks("Warnings", state.caveats)
     columns = ("node", "status", "datacenter", "pool", "class", "cores", "MHz", "memory", "allocs")
-    yield Heading("Nodes")
-    yield Table(columns, [_node_row(state.usage(node_id)) for node_id in state.nodes])
+    if not state.unseen_nodes:
+        yield Heading("Nodes")
+        yield Table(columns, [_node_row(state.usage(node_id)) for node_id in state.nodes])
     if not state.jobs:
         yield Paragraph("There are no jobs.")
         return

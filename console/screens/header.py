@@ -58,7 +58,8 @@ def cluster_parts(workspace: Workspace) -> Iterator[Part]:
     if workspace.namespace != "*":
         yield Part([muted(" in "), Span(f"{workspace.namespace} ", "secondary")], 7)
     state = workspace.state
-    counts = plural(len(state.nodes), "node"), plural(len(state.jobs), "job")
+    nodes = "no view of nodes" if state.unseen_nodes else plural(len(state.nodes), "node")
+    counts = nodes, plural(len(state.jobs), "job")
     yield Part(muted(f" {counts[0]} {UNICODE.dot} {counts[1]} "), 2)
 
 

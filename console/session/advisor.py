@@ -8,6 +8,7 @@ from msgspec import structs
 from textual.binding import Binding
 from textual.timer import Timer
 
+from console.clusters.specs import answer_about
 from console.session.drafting.sources import Sources
 from console.session.usage import UsageWatch
 from console.session.workspace import Workspace
@@ -97,10 +98,16 @@ class Advisor:
         if workspace.planning or not (plan := workspace.plan) or plan.checking:
             return
         afresh, self._advised = self._advised is None, plan
-        if plan.failed_runs or workspace.run:
+        if (plan.failed_runs or workspace.run) and not plan.state.unseen_nodes:
             if afresh:
                 self._suggest([], searching=bool(plan.failed_runs))
-            self._latest.start(partial(self._work, plan, workspace.draft, workspace.run, afresh))
+            cluster, draft, run = workspace.cluster, workspace.draft, workspace.run
+
+            def work(channel: Channel) -> None:
+                advise = partial(self._work, draft=draft, run=run, afresh=afresh, channel=channel)
+                answer_about(cluster, plan, draft, advise)
+
+            self._latest.start(work)
 
     def _work(
         self, plan: Plan, draft: Draft, run: RunJob | None, afresh: bool, channel: Channel

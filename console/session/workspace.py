@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 
 from msgspec import structs
 from textual.signal import Signal
@@ -20,7 +20,9 @@ from console.shell.services import Services
 from embedded_agent.model.draft import Change, Draft, RepairNode, RunJob
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job, JobKey
+from embedded_agent.model.outline import SpecsNeeded, require_spec
 from embedded_agent.model.plan import Plan
+from embedded_agent.model.state import ClusterState
 
 FIRST_PLAN_WITHIN_S = 0.5
 STATE_INTERVAL_S = 0.25  # however fast the cluster changes, screens hear of it this often
@@ -35,6 +37,7 @@ class Workspace:
         self.state = cluster.state
         self.namespace = "*"  # the one that lists show
         self.progress: tuple[str, int, int] | None = ("loading", 0, 0)  # None once loaded
+        self.has_lists = False  # they may come before the nodes, and so before it is loaded
         self.history = DraftHistory(Draft())
         self.plan: Plan | None = None
         self.plan_error = ""  # why there is no plan
@@ -48,7 +51,7 @@ class Workspace:
         self.plan_changed: Signal[None] = Signal(app, "plan")
         self.advice_changed: Signal[None] = Signal(app, "advice")
         self.progress_changed: Signal[None] = Signal(app, "progress")
-        self._replanner = Replanner(app, self._planned)
+        self._replanner = Replanner(app, cluster, self._planned)
         self._rebaser = Rebaser()
         self._repairs: tuple[RepairNode, ...] = ()
         self._state_is_due = False
@@ -77,10 +80,41 @@ class Workspace:
         self.progress = progress
         self.progress_changed.publish(None)
 
+    def show_early(self, state: ClusterState) -> None:
+        """From any thread: the lists of a cluster that is still being loaded."""
+
+        def show() -> None:
+            if not self.loaded:
+                self.state, self.has_lists = state, True
+                self.state_changed.publish(None)
+
+        self._app.on_ui(show)
+
+    def with_specs(self, work: Callable[[], object]) -> None:
+        """Do it now or, if it needs jobs that have not been read, again once they have been.
+
+        So `work` takes its jobs from `state`, and changes nothing before it has looked at them.
+        """
+
+        def again(_: ClusterState) -> None:
+            self.take_state()
+            self.with_specs(work)
+
+        try:
+            work()
+        except NomadtuiError as error:
+            self._app.tell_error(error)
+        except SpecsNeeded as needed:
+            if self.loaded and self.state.unread(needed.keys):
+                self._app.background(partial(self.cluster.read_specs, needed.keys), again)
+            else:
+                self._app.tell("That job is still being read. Try again.", "warning")
+
     def connect(self, cluster: Cluster, draft: Draft) -> None:
         """Start over on a cluster that has been loaded."""
         self.cluster, self.state, self.progress, self.plan = cluster, cluster.state, None, None
         self.namespace, self._rebaser = "*", Rebaser()
+        self.has_lists, self._replanner.cluster = True, cluster
         self._repairs = ()
         self.history = DraftHistory(self._with_repairs(self.rebase(draft)))
         self.planning, self.advice = True, Advice()
@@ -134,7 +168,7 @@ class Workspace:
 
     def open_job(self, job: Job) -> None:
         """Show the cluster's copy of a job in the editor, unless the job is staged already."""
-        self.edited_job = job.key
+        self.edited_job = require_spec(job).key
         if any(run.job.key == job.key for run in self.draft.jobs):
             self.draft_changed.publish(None)
         else:

@@ -7,6 +7,7 @@ from typing import TypeVar
 from textual.app import App
 
 from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.outline import SpecsNeeded
 
 T = TypeVar("T")
 
@@ -27,6 +28,8 @@ def in_background(
             result = work()
         except NomadtuiError as error:
             on_ui(app, failed, error)
+        except SpecsNeeded as needed:
+            on_ui(app, failed, NomadtuiError(f"{needed}; open that job, and try again"))
         except Exception as bug:
             on_ui(app, _raise, bug)
         else:

@@ -14,7 +14,8 @@ from embedded_agent.model.node import Node
 from embedded_agent.model.notice import Notice
 from embedded_agent.model.state import ClusterState
 
-Verdict = Literal["fits", "may-not-fit", "does-not-fit"]
+# "unverified": the nodes cannot be seen, and Nomad's own plan finds nothing against it.
+Verdict = Literal["fits", "may-not-fit", "does-not-fit", "unverified"]
 ActionKind = Literal["place", "update", "replace", "migrate", "stop", "evict"]
 
 
@@ -97,6 +98,12 @@ class Plan:
     notices: tuple[Notice, ...] = ()  # the warnings again, with their codes and subjects
     failing_seed: int | None = None  # of the first simulated run that failed
     seed: int = 0  # of the simulated run that it shows
+    has_unlisted_actions: bool = False  # with no nodes, most cannot be put in `actions`
+
+    @property
+    def may_go_ahead(self) -> bool:
+        """Whether committing it takes no force."""
+        return self.verdict in ("fits", "unverified")
 
     def with_notice(self, notice: Notice) -> "Plan":
         return replace(
@@ -120,7 +127,7 @@ class Plan:
 
     @property
     def creates_or_destroys(self) -> bool:
-        return any(action.kind != "update" for action in self.actions)
+        return self.has_unlisted_actions or any(action.kind != "update" for action in self.actions)
 
     @property
     def restarts(self) -> int:

@@ -112,6 +112,7 @@ class Release(Struct, frozen=True):
     scale_down_stops_failed_allocations = Since("2.0.4")
 
     # The API
+    takes_tokens_with_jobs = Before("1.10.0")
     lists_job_versions = Since("1.8.0")
     filters_look_into_lists = Since("1.7.7")  # the oldest on which `any` and `all` were tried
     has_narrow_job_capabilities = Since("1.11.2")  # plan-job, revert-job, promote-deployment...

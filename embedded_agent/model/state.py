@@ -57,6 +57,8 @@ class ClusterState:
     blocked: Mapping[JobKey, BlockedEvaluation] | None = None
     volumes: Volumes = field(default_factory=Volumes)  # set it through `with_volumes`
     _findings: dict[NodeSearch, _Findings] = field(default_factory=dict)  # see `search_nodes`
+    unseen_nodes: str = ""  # why `nodes` is empty though the cluster has some, if it is
+    node_names: Mapping[str, str] = field(default_factory=dict)  # of those, by ID
 
     def derive(
         self,
@@ -161,6 +163,19 @@ class ClusterState:
         if unread := self.unread(keys):
             raise SpecsNeeded(unread)
 
+    def require_nodes(self) -> None:
+        if self.unseen_nodes:
+            raise NomadtuiError(f"this needs the cluster's nodes, and {self.unseen_nodes}")
+
+    def node_name(self, node_id: str) -> str:
+        node = self.nodes.get(node_id)
+        return node.name if node else self.node_names.get(node_id) or node_id[:8]
+
+    def is_same_moment(self, other: "ClusterState") -> bool:
+        """Whether the two differ in no more than which jobs have been read."""
+        same_work = self.index == other.index and self._by_job is other._by_job
+        return same_work and self.nodes is other.nodes and self.rules is other.rules
+
     def usage(self, node_id: str) -> Usage:
         usage = self._usage.get(node_id)
         if usage is None:
@@ -217,6 +232,7 @@ class ClusterState:
 
     def find_node(self, name_or_id: str) -> Node:
         """By name, ID or the start of an ID. A name means the node that is not down, if one is."""
+        self.require_nodes()
         named = [node for node in self.nodes.values() if name_or_id in (node.name, node.id)]
         found = [node for node in named if node.status != "down"] or named
         if not found and len(name_or_id) > 1:

@@ -106,6 +106,7 @@ class Stage:
 
 
 def stage(state: ClusterState, draft: Draft) -> Stage:
+    state.require_nodes()
     staged = Stage(state)
     for change in draft.changes:
         if isinstance(change, changes.FailDeployment):

@@ -1,6 +1,10 @@
-"""An HTTP proxy on loopback that records what passes through it, and fails on demand."""
+"""An HTTP proxy on loopback that records what passes through it, and fails on demand.
+
+It serves as a gateway, and as a forward proxy. Whatever host is named, all goes to its upstream.
+"""
 
 import http.client
+import select
 import socket
 import socketserver
 import struct
@@ -35,6 +39,7 @@ class Request(NamedTuple):
     path: str
     query: dict[str, list[str]]
     headers: dict[str, str]
+    body: bytes = b""
 
     @property
     def is_write(self):
@@ -48,7 +53,8 @@ class Request(NamedTuple):
 class Proxy:
     """`fault(request)` gives one of FAULTS, a `(status, body, headers)` to answer with, or None."""
 
-    def __init__(self, upstream, unix_socket=None):
+    def __init__(self, upstream, unix_socket=None, latency_s=0.0):
+        self.latency_s = latency_s  # of each request
         self.upstream = urlsplit(upstream).netloc
         self.fault = lambda request: None
         self.received, self.forwarded = [], []
@@ -89,6 +95,25 @@ class Proxy:
         return [each for each in self.forwarded if each.is_write]
 
 
+class RateLimit:
+    """A `fault` that admits so many requests in each second, as a gateway's fixed window does."""
+
+    def __init__(self, per_second, retry_after=1):
+        self._per_second, self._lock = per_second, threading.Lock()
+        self._headers = {} if retry_after is None else {"Retry-After": retry_after}
+        self._second = self._admitted = self.refused = 0
+
+    def __call__(self, request):
+        with self._lock:
+            if self._second != (second := int(time.monotonic())):
+                self._second, self._admitted = second, 0
+            if self._admitted < self._per_second:
+                self._admitted += 1
+                return None
+            self.refused += 1
+        return 429, b"slow down", self._headers
+
+
 class _Quiet(socketserver.ThreadingMixIn):
     daemon_threads, request_queue_size = True, 128
 
@@ -109,6 +134,8 @@ class _Handler(BaseHTTPRequestHandler):
     wbufsize = -1  # one packet for a small answer, or each would wait for a delayed ACK
 
     def handle(self):
+        if self.connection.family == socket.AF_INET:
+            self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.proxy = proxy = self.server.proxy
         self.upstream = http.client.HTTPConnection(proxy.upstream)
         proxy.sockets.add(self.connection)
@@ -121,9 +148,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def serve(self):
         url = urlsplit(self.path)
-        request = Request(self.command, url.path, parse_qs(url.query), dict(self.headers))
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        request = Request(self.command, url.path, parse_qs(url.query), dict(self.headers), body)
         self.proxy.received.append(request)
+        time.sleep(self.proxy.latency_s)
         fault = self.proxy.fault(request)
         if isinstance(answer := ANSWERS.get(fault) if isinstance(fault, str) else fault, tuple):
             return self.answer(*answer)
@@ -134,6 +162,8 @@ class _Handler(BaseHTTPRequestHandler):
         if fault == "delay":
             time.sleep(0.2)
         self.proxy.forwarded.append(request)
+        if self.command == "CONNECT" or "Upgrade" in self.headers:
+            return self.splice()
         self.upstream.request(self.command, self.path, body or None, request.headers)
         response = self.upstream.getresponse()
         if fault == "lost":
@@ -146,7 +176,23 @@ class _Handler(BaseHTTPRequestHandler):
         kept = {k: v for k, v in response.getheaders() if k.startswith(("X-", "Content-Enc"))}
         return self.answer(response.status, response.read(), kept, cut=fault == "cut")
 
-    do_GET = do_POST = do_PUT = do_DELETE = serve
+    do_GET = do_POST = do_PUT = do_DELETE = do_CONNECT = serve
+
+    def splice(self):
+        """Bytes pass both ways as they are, for a tunnel or a websocket."""
+        self.close_connection = True
+        self.upstream.connect()
+        client, server = self.connection, self.upstream.sock
+        if self.command == "CONNECT":
+            client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+        else:
+            head = [self.requestline, *(": ".join(each) for each in self.headers.items()), "", ""]
+            server.sendall("\r\n".join(head).encode())
+        while True:
+            for source in select.select([client, server], [], [])[0]:
+                if not (data := source.recv(65536)):
+                    return
+                (server if source is client else client).sendall(data)
 
     def answer(self, status, body, headers=None, cut=False):
         self.send_response(status)

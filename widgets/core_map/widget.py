@@ -86,6 +86,8 @@ class CoreMap(Canvas, inherit_bindings=False):
         self._page: Page | None = None
         self._strips: dict[tuple[int, int], Strip] = {}  # of this page, by line and width
 
+    why_no_node = "No node to show."
+
     def show(
         self,
         node: Node | None,
@@ -180,7 +182,7 @@ class CoreMap(Canvas, inherit_bindings=False):
     def _line(self, y: int) -> Line:
         if self._page:
             return self._page.line(y, self.scroll_offset.y)
-        nothing = "This node reports no cores." if self.occupancy else "No node to show."
+        nothing = "This node reports no cores." if self.occupancy else self.why_no_node
         return "" if y else muted(nothing)
 
     def _reveal_cursor(self) -> None:

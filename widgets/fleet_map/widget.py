@@ -128,6 +128,8 @@ class FleetMap(Canvas, inherit_bindings=False):
         return self._shelves[y][1]
 
     def _line(self, y: int, width: int) -> Line:
+        if self._state.unseen_nodes:
+            return "" if y else muted(f"No nodes are shown, as {self._state.unseen_nodes}.")
         if not self.cursor:
             return "" if y else muted("No node matches." if self._state.nodes else "No nodes.")
         if y >= self._room:

@@ -27,12 +27,16 @@ class Alarm(Gauge):
 def badge(plan: Plan) -> Span:
     if plan.checking:
         return Span(f" {UNICODE.busy} checking ", "badge muted")
+    if plan.verdict == "unverified":
+        return Span(f" {UNICODE.doubtful} UNVERIFIED ", "badge warning")
     words = plan.verdict.replace("-", " ").upper()
     return Span(f" {_MARKS[plan.verdict]} {words} ", f"badge {plan.verdict}")
 
 
 def summary(plan: Plan) -> list[Line]:
     """The lines under the badge, worst news first. A plan that fits needs only its tally."""
+    if plan.state.unseen_nodes:
+        return [Span(plan.headline, "foreground" if plan.may_go_ahead else plan.verdict, True)]
     if plan.checking or (plan.lost and plan.verdict == "does-not-fit"):
         return [*_alarm(plan), tally(plan)]
     if plan.verdict != "fits":

@@ -88,7 +88,7 @@ def command(
     write_back.show(rewrites, output_format)
     if out is not None:
         output.remark(f"Saved the plan to {out}. It holds the whole of each job: keep it private.")
-    if plan.verdict != "fits":
+    if not plan.may_go_ahead:
         return DOES_NOT_FIT
     is_a_change = plan.creates_or_destroys or (draft.job_files is not None and draft.changes)
     return CHANGES_ALLOCATIONS if is_a_change and not allow_changes else 0

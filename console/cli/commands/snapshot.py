@@ -34,6 +34,7 @@ def command(file: str, output_format: str, choice: ClusterChoice) -> int:
 
     refuse_to_replace_a_job(file)
     with loaded(choice, warn_of_fallback=True) as cluster:
+        cluster.state.require_nodes()
         with working() as progress:
             whole_state(cluster, progress)
         write_snapshot(file, cluster)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from console.clusters.nomad.api import OWN_TOKEN, Api, segment
-from console.clusters.nomad.failures import Denied, NotFound, Refused
+from console.clusters.nomad.failures import Barred, Denied, NotFound, Refused
 from console.clusters.nomad.wire import Record
 from embedded_agent.hcl.reader import Section, read_plain
 from embedded_agent.model.errors import InputError
@@ -49,7 +49,7 @@ def read_sight(api: Api) -> Sight:
         if token.type == "management":
             return Sight(True, True, is_management=True)
         policies = list(_policies(api, token))
-    except (Denied, Refused, InputError):
+    except (Denied, Barred, Refused, InputError):
         return Sight(False, False)  # such as a workload identity, which has no policies to read
     return Sight(*(_reads_all(policies, kind) for kind in _READING))
 
@@ -67,7 +67,7 @@ def _own_token(api: Api) -> _Token:
     return _Token(type="management") if token.accessor_id == "acls-disabled" else token
 
 
-def _policies(api: Api, token: _Token) -> Iterator["Section"]:
+def _policies(api: Api, token: _Token) -> Iterator[Section]:
     names = set(token.policies or ())
     for link in token.roles or ():
         role = api.get(f"/v1/acl/role/{segment(link.id)}", _Role)
@@ -80,7 +80,7 @@ def _policies(api: Api, token: _Token) -> Iterator["Section"]:
         yield read_plain(rules, name)
 
 
-def _reads_all(policies: list["Section"], kind: str) -> bool:
+def _reads_all(policies: list[Section], kind: str) -> bool:
     """The closest pattern alone decides for a name, so every pattern must grant it, and `*` too."""
     capability, granting = _READING[kind]
     granted: dict[str, set[str]] = defaultdict(set)

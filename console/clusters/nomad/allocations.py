@@ -102,6 +102,7 @@ class AllocationRecord(Record, frozen=True):
     node_id: str
     desired_status: DesiredStatus
     client_status: ClientStatus
+    node_name: str = ""
     job_version: int | None = None  # events lack it
     next_allocation: str | None = None  # lists lack it in old versions
     allocated_resources: _Resources | None = None

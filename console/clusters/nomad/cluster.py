@@ -10,9 +10,11 @@ from console.clusters.nomad import sending
 from console.clusters.nomad.api import READ_ONLY, Api
 from console.clusters.nomad.connection import Connection
 from console.clusters.nomad.evidence import has_landed
+from console.clusters.nomad.failures import no_leader
 from console.clusters.nomad.follow import follow
 from console.clusters.nomad.mirror import Mirror
 from console.clusters.nomad.operations import NomadOperations
+from console.clusters.nomad.plan_by_nomad import plan_by_nomad
 from console.clusters.nomad.review import review
 from console.clusters.nomad.submission import parse_request
 from console.clusters.nomad.watcher import Pace, Watcher
@@ -21,6 +23,7 @@ from console.clusters.nomad.writes import Preparer
 from console.clusters.operations import Operations
 from console.clusters.protocol import (
     Conflict,
+    Early,
     Freshness,
     Identity,
     Progress,
@@ -52,8 +55,9 @@ class _HostStats(Record, frozen=True, rename={"cores": "CPU"}):
 class NomadCluster:
     def __init__(self, connection: Connection, pace: Pace = USUAL_PACE) -> None:
         self._api = Api(connection)
-        self._mirror = Mirror(self._api)
-        self._watcher = Watcher(self._api, self._mirror, pace)
+        self._viewing_api = self._api.allowing_stale_reads()  # never for a commit or its evidence
+        self._mirror = Mirror(self._viewing_api)
+        self._watcher = Watcher(self._viewing_api, self._mirror, pace)
 
     @property
     def identity(self) -> Identity:
@@ -82,11 +86,13 @@ class NomadCluster:
         self.load_lists(progress)
         return self.read_specs(self.state.jobs, progress)
 
-    def load_lists(self, progress: Progress | None = None) -> ClusterState:
+    def load_lists(
+        self, progress: Progress | None = None, early: Early | None = None
+    ) -> ClusterState:
         if progress:
             progress(f"connecting to {self._api.address}", 0, 0)
         with self._closing_on_interrupt():
-            self._mirror.load(progress)
+            self._mirror.load(progress, early)
         self._watcher.confirm()
         return self.state
 
@@ -120,9 +126,14 @@ class NomadCluster:
     def refusal(self, draft: Draft) -> str:
         if self._api.connection.read_only:
             return READ_ONLY
+        if self._api.known.leaderless_since:
+            return str(no_leader(self._api.address))
         if draft.hypothetical:
             return "a what-if, such as losing or adding a node, cannot be committed"
         return ""
+
+    def own_plan(self, state: ClusterState, draft: Draft) -> Plan:
+        return plan_by_nomad(self._api, self._mirror.survey.region, state, draft)
 
     def review(self, draft: Draft, plan: Plan) -> Review:
         return review(self._api, self._mirror.survey.region, draft, plan)
@@ -169,7 +180,7 @@ class NomadCluster:
 
     @cached_property
     def _operations(self) -> Operations:
-        return NomadOperations(self._api)
+        return NomadOperations(self._viewing_api)
 
     def core_load(self, node_id: str) -> dict[int, float]:
         try:

@@ -8,10 +8,13 @@ import re
 import ssl
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from msgspec import structs
 
+from console import __version__
+from console.clusters.nomad.proxies import Proxies
 from console.contact import Contact
 from console.settings import Settings
 from embedded_agent.model.errors import NomadtuiError, near_miss
@@ -27,15 +30,36 @@ VARIABLES = {
     "client_cert": "NOMAD_CLIENT_CERT",
     "client_key": "NOMAD_CLIENT_KEY",
     "tls_server_name": "NOMAD_TLS_SERVER_NAME",
+    "vault_token": "VAULT_TOKEN",
+    "consul_token": "CONSUL_HTTP_TOKEN",
 }
+USER_AGENT = f"nomadtui/{__version__}"
 LONGEST_TOKEN = 16_384  # a workload's JWT has about a thousand
 _PATHS = ("token_file", "ca_cert", "ca_path", "client_cert", "client_key")
 _ADDRESSES = "http://HOST:4646, https://HOST:4646 or unix:///PATH"
 
 
+class _TlsContext(ssl.SSLContext):
+    """Asks for `server_name` if there is one. Through a proxy, httpx has no option for that."""
+
+    server_name = ""
+
+    def wrap_socket(self, *arguments: Any, **options: Any) -> ssl.SSLSocket:
+        return super().wrap_socket(*arguments, **self._named(options))
+
+    def wrap_bio(self, *arguments: Any, **options: Any) -> ssl.SSLObject:
+        return super().wrap_bio(*arguments, **self._named(options))
+
+    def _named(self, options: dict[str, Any]) -> dict[str, Any]:
+        return options | {"server_hostname": self.server_name} if self.server_name else options
+
+
 class Connection(Contact, frozen=True):
     name: str = ""  # of the context
     colour: str = ""
+    proxies: Proxies = Proxies()
+    vault_token: str = ""
+    consul_token: str = ""
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Connection:
@@ -43,13 +67,14 @@ class Connection(Contact, frozen=True):
         if skip not in ("", "0", "f", "false", "1", "t", "true"):
             raise NomadtuiError("NOMAD_SKIP_VERIFY must be true or false")
         values = {field: environment.get(name, "") for field, name in VARIABLES.items()}
-        return cls(tls_skip_verify=skip in ("1", "t", "true")).overridden(**values)
+        proxies = Proxies.from_environment(environment)
+        return cls(tls_skip_verify=skip in ("1", "t", "true"), proxies=proxies).overridden(**values)
 
     @classmethod
     def from_context(
         cls, name: str, settings: Settings, environment: Mapping[str, str] = os.environ
     ) -> Connection:
-        """A context reads no NOMAD_* variable, so one cluster's token never goes to another."""
+        """A context reads no token's variable unasked, so no cluster's token goes to another."""
         if name not in settings.contexts:
             hint = near_miss(name, settings.contexts)
             raise NomadtuiError(f'there is no context "{name}" in {settings.path}{hint}')
@@ -70,7 +95,7 @@ class Connection(Contact, frozen=True):
             if len(values["token"]) > LONGEST_TOKEN:
                 cause = f"{file} holds more than {LONGEST_TOKEN:,} characters, so it is no token"
                 raise settings.error_at("contexts", name, "token_file", cause)
-        return cls(name=name, **values)
+        return cls(name=name, proxies=Proxies.from_environment(environment), **values)
 
     def overridden(self, **flags: str | bool | None) -> Connection:
         """An empty flag is unset, so none can lift a context's `read_only`."""
@@ -87,28 +112,45 @@ class Connection(Contact, frozen=True):
         url = self._url()
         if url.scheme == "unix":
             return "http://localhost"
-        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
+        return origin_of(url) + url.path.rstrip("/")
 
     @property
     def shown_address(self) -> str:
         return f"unix://{self.unix_socket}" if self.unix_socket else self.base_url
 
+    @property
+    def proxy(self) -> SplitResult | None:
+        return self.proxies.towards(self._url())
+
+    def without_secrets(self, text: str) -> str:
+        """For what a server or a gateway says, which may quote the request."""
+        for secret in (self.token, self.vault_token, self.consul_token):
+            if secret.strip():
+                text = text.replace(secret.strip(), "[token]")
+        return text
+
     def headers(self) -> dict[str, str]:
-        headers, url = {}, self._url()
+        headers, url = {"User-Agent": USER_AGENT}, self._url()
         if token := self.token.strip():
             if not re.fullmatch("[!-~]+", token):
                 raise NomadtuiError("the ACL token holds a space or a character that no token has")
             headers["X-Nomad-Token"] = token
-        if login := self.http_auth or unquote(url.netloc.rpartition("@")[0]):
-            pair = login if ":" in login else f"{login}:"
-            headers["Authorization"] = f"Basic {base64.b64encode(os.fsencode(pair)).decode()}"
+        if login := self.http_auth or _login_in(url):
+            headers["Authorization"] = _basic(login)
+        return headers
+
+    def proxy_headers(self) -> dict[str, str]:
+        headers = {"User-Agent": USER_AGENT}
+        if self.proxy and (login := _login_in(self.proxy)):
+            headers["Proxy-Authorization"] = _basic(login)
         return headers
 
     def tls_context(self) -> ssl.SSLContext | None:
         """None unless the address is https."""
         if self._url().scheme != "https":
             return None
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context = _TlsContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.server_name = self.tls_server_name
         if self.tls_skip_verify:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         elif self.ca_cert or self.ca_path:
@@ -155,3 +197,17 @@ class Connection(Contact, frozen=True):
             pass
         shown = self.address.rpartition("@")[2]
         raise NomadtuiError(f'"{shown}" is not the address of a Nomad: write {_ADDRESSES}')
+
+
+def origin_of(url: SplitResult) -> str:
+    """Its scheme, host and port, with no credentials."""
+    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
+
+
+def _login_in(url: SplitResult) -> str:
+    return unquote(url.netloc.rpartition("@")[0])
+
+
+def _basic(login: str) -> str:
+    pair = login if ":" in login else f"{login}:"
+    return f"Basic {base64.b64encode(os.fsencode(pair)).decode()}"

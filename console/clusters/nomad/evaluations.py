@@ -16,6 +16,7 @@ class Shortage(Record, frozen=True):
     constraint_filtered: dict[str, int] | None = None
     dimension_exhausted: dict[str, int] | None = None
     quota_exhausted: list[str] | None = None
+    coalesced_failures: int = 0  # how many more failed in the same way
 
     def __str__(self) -> str:
         counts = self.constraint_filtered or {}, self.dimension_exhausted or {}

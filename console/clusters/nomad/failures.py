@@ -1,8 +1,10 @@
 """What can go wrong between us and a server, each with its cause and its cure."""
 
+import re
 import ssl
 from collections.abc import Iterator
 
+from console.clusters.nomad import backoff
 from console.clusters.protocol import Unsupported
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.text import clean_lines
@@ -13,6 +15,8 @@ _CLIENT_CERTIFICATE = (
 )
 _REGISTRATION_DISABLED = "Job registration, dispatch, and scale are disabled"
 _TOO_MANY_CONNECTIONS = "too many concurrent connections"
+_DENIALS = ("Permission denied", "ACL token expired", "ACL token not found", "ACL token is invalid")
+_NOMADS_403 = re.compile(r"rpc error: |.*\bPermission denied: ")
 _NAME_MISMATCHES = (62, 64)  # OpenSSL's codes for a host name and an IP address
 
 
@@ -20,7 +24,18 @@ class Unreachable(NomadtuiError):
     """The request was not carried out."""
 
 
-class Throttled(Unreachable):
+class TooManyRequests(NomadtuiError):
+    """A 429. Its sender may say how long to wait."""
+
+    asked_s = 0.0  # by Retry-After
+
+    @property
+    def retry_after_s(self) -> float:
+        """For a write, whose sender does its own waiting."""
+        return min(self.asked_s, backoff.PATIENCE_S) or 0.5
+
+
+class Throttled(TooManyRequests, Unreachable):
     """Nomad turned the request away for now, before reading it."""
 
 
@@ -28,10 +43,8 @@ class NoAnswer(NomadtuiError):
     """The request may or may not have been carried out."""
 
 
-class TurnedAway(NoAnswer):
+class TurnedAway(TooManyRequests, NoAnswer):
     """A gateway's 429. Unlike Nomad's own, it may come after the request was passed on."""
-
-    retry_after_s = 0.5
 
 
 class Refused(NomadtuiError):
@@ -42,8 +55,16 @@ class ServerError(Refused):
     """Nomad answers 500 both to an invalid request and when it is in trouble."""
 
 
+class NoLeader(ServerError):
+    """The servers have no leader, so they take no write and vouch for no read."""
+
+
 class NotFound(Refused):
     pass
+
+
+class NotNomad(NomadtuiError):
+    """Whatever answered does not know the path."""
 
 
 class Denied(Unsupported):
@@ -52,6 +73,14 @@ class Denied(Unsupported):
 
 class BadToken(Denied):
     """There is no such token, or no longer."""
+
+
+class Barred(Unsupported):
+    """A gateway's own 403. Nomad has not seen the request, so the token is not at fault."""
+
+
+def no_leader(address: str) -> NoLeader:
+    return NoLeader(f"the servers of {address} have no leader, so nothing can be changed")
 
 
 def bad_token(address: str) -> BadToken:
@@ -73,7 +102,7 @@ def denied(address: str, needs: str, has_token: bool) -> Denied:
 
 def of_transport(error: Exception, address: str, sent: bool) -> NomadtuiError:
     """`sent` is whether the connection had been made."""
-    for cause in _causes(error):
+    for cause in causes(error):
         match cause:
             case ssl.SSLCertVerificationError():
                 return Unreachable(_bad_certificate(cause, address))
@@ -88,7 +117,7 @@ def of_transport(error: Exception, address: str, sent: bool) -> NomadtuiError:
                     f"{address} refused the connection: check that Nomad is running there, "
                     "and that NOMAD_ADDR or --address has its HTTP port (usually 4646)"
                 )
-    reason = next((text for cause in _causes(error) if (text := _reason(cause))), "it was closed")
+    reason = next((text for cause in causes(error) if (text := _reason(cause))), "it was closed")
     if not sent:
         return Unreachable(f"cannot connect to {address}: {reason}; check the address and network")
     hint = f"; if it wants mutual TLS, {_CLIENT_CERTIFICATE}" if address[:6] == "https:" else ""
@@ -96,12 +125,20 @@ def of_transport(error: Exception, address: str, sent: bool) -> NomadtuiError:
     return NoAnswer(f"the connection to {address} gave no complete answer: {reason}{hint}")
 
 
+def of_proxy(reason: str, proxy: str, address: str) -> Unreachable:
+    return Unreachable(
+        f"cannot reach {address} through the proxy {proxy}: {clean_lines(reason[:LONGEST_QUOTE])}; "
+        "check HTTP_PROXY, HTTPS_PROXY and NO_PROXY"
+    )
+
+
 def is_denial(status: int, body: str) -> bool:
     """Some versions answer 500 to a malformed token, and to a stream that they deny."""
     if _is_page(body) or _REGISTRATION_DISABLED in body:
         return False
-    endings = "Permission denied", "ACL token expired", "ACL token not found"
-    return status == 403 or "acl token lookup failed" in body or body.strip().endswith(endings)
+    if "acl token lookup failed" in body or body.strip().endswith(_DENIALS):
+        return True
+    return status == 403 and bool(_NOMADS_403.match(body))
 
 
 def of_status(status: int, body: str, address: str) -> NomadtuiError:
@@ -125,6 +162,16 @@ def of_status(status: int, body: str, address: str) -> NomadtuiError:
             "RejectJobRegistration; an operator lifts that with `nomad operator scheduler "
             "set-config -reject-job-registration=false`"
         )
+    if status == 403:
+        quoted = said if is_page else f'"{said}"'
+        return Barred(
+            f"a gateway in front of {address}, and not Nomad, refused the request (403) with "
+            f"{quoted}; it is the gateway's rules or login that must allow it"
+        )
+    if status == 407:
+        return Unreachable(f"the proxy on the way to {address} wants a valid user and password")
+    if body.strip().endswith("No cluster leader"):
+        return no_leader(address)
     if status == 429 and _TOO_MANY_CONNECTIONS not in body:
         return TurnedAway(f"a proxy in front of {address} limits requests (429), and said {said}")
     if status == 429:
@@ -135,7 +182,7 @@ def of_status(status: int, body: str, address: str) -> NomadtuiError:
     if status == 408 or status > 501 or (status >= 500 and is_page):
         return NoAnswer(f"a proxy in front of {address} answered {status} with {said}")
     if is_page or body.startswith("404 page not found"):
-        return NomadtuiError(f"{address} answered {status} with {said}; is that Nomad's address?")
+        return NotNomad(f"{address} answered {status} with {said}; is that Nomad's address?")
     if status == 404:
         return NotFound(said)
     return (ServerError if status >= 500 else Refused)(f"Nomad answered {status}: {said}")
@@ -162,7 +209,7 @@ def _reason(error: BaseException) -> str:
     return (error.strerror or "").lower() if isinstance(error, OSError) else ""
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
+def causes(error: BaseException | None) -> Iterator[BaseException]:
     while error:
         yield error
         error = error.__cause__ or error.__context__

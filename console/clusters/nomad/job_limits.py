@@ -59,17 +59,8 @@ class _Validation(Record, frozen=True):
     error: str = ""
 
 
-def read_limits(
-    api: Api, region: str, release: Release, namespaces: Sequence[str]
-) -> JobLimits | None:
-    """None if the token may neither read a server's configuration nor validate a job."""
-    limits = _from_configuration(api, region, release)
-    if limits or not namespaces:
-        return limits
-    return _from_validation(api, region, "default" if "default" in namespaces else namespaces[0])
-
-
-def _from_configuration(api: Api, region: str, release: Release) -> JobLimits | None:
+def limits_from_configuration(api: Api, region: str, release: Release) -> JobLimits | None:
+    """None if the token may not read a server's configuration."""
     try:
         config = api.get("/v1/agent/self", _Agent, region=None).config
     except BadToken:
@@ -90,8 +81,11 @@ def _from_configuration(api: Api, region: str, release: Release) -> JobLimits | 
     )
 
 
-def _from_validation(api: Api, region: str, namespace: str) -> JobLimits | None:
+def limits_from_validation(api: Api, region: str, namespaces: Sequence[str]) -> JobLimits | None:
     """This needs only read-job, and a server answers it whichever agent is asked."""
+    if not namespaces:
+        return None
+    namespace = "default" if "default" in namespaces else namespaces[0]
     body = {"Job": _PROBE | {"Namespace": namespace}}
     try:
         complaints = api.ask(VALIDATE, body, _Validation, region=region, namespace=namespace).error

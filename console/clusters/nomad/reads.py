@@ -9,7 +9,15 @@ import msgspec
 from console.clusters.nomad.allocations import AllocationRecord, DeploymentRecord
 from console.clusters.nomad.api import Api, segment
 from console.clusters.nomad.evaluations import EvaluationRecord
-from console.clusters.nomad.failures import BadToken, Denied, NotFound, Refused, ServerError
+from console.clusters.nomad.failures import (
+    BadToken,
+    Barred,
+    Denied,
+    NotFound,
+    NotNomad,
+    Refused,
+    ServerError,
+)
 from console.clusters.nomad.job_list import JobStatus, JobStub
 from console.clusters.nomad.nodes import NodeRecord
 from console.clusters.nomad.wire import Record
@@ -78,13 +86,21 @@ def stubs(api: Api, table: Table, **query: Any) -> tuple[list[Stub], int]:
     return _list(api, table, list[Stub], **query)
 
 
+def nodes(api: Api) -> tuple[list[Stub], int]:
+    return stubs(api, "nodes")
+
+
 def jobs(api: Api) -> tuple[list[JobStub], int]:
     return _list(api, "jobs", list[JobStub])
 
 
 def job_statuses(api: Api) -> dict[JobKey, JobStatus]:
     """Of the jobs whose specification can be read when it is needed."""
-    found = _find(api, "/v1/jobs/statuses", list[JobStatus], namespace="*", include_children=True)
+    path, shape = "/v1/jobs/statuses", list[JobStatus]
+    try:
+        found = _find(api, path, shape, namespace="*", include_children=True)
+    except (Barred, NotNomad):  # a gateway's rules, or a server whose version we may not read
+        return {}
     return {each.key: each for each in found or () if not _is_bent(each.key)}
 
 
@@ -98,7 +114,7 @@ def blocked_evaluations(api: Api) -> tuple[list[EvaluationRecord], int] | None:
         return _list(api, "evaluations", list[EvaluationRecord], status="blocked")
     except BadToken:
         raise
-    except (NotFound, Denied):
+    except (NotFound, Denied, Barred):
         return None
 
 

@@ -38,6 +38,7 @@ class _Updates(Record, frozen=True):
     place: int = 0
     canary: int = 0
     destructive_update: int = 0
+    in_place_update: int = 0
     stop: int = 0
     migrate: int = 0
 
@@ -89,6 +90,8 @@ def review(api: Api, region: str, draft: Draft, plan: Plan) -> Review:
         known = plan.state.jobs.get(job.key)
         if theirs.job_modify_index != (known.modify_index if known else 0):
             disagreements.append(f"{job.id} has changed on the cluster since this preview.")
+        elif plan.state.unseen_nodes:
+            continue  # the preview is Nomad's own plan
         elif not job.is_template:  # for which Nomad shows what one child would do
             ours = plan if is_alone else make_plan(plan.state, Draft((change,)))
             disagreements += _disagreements(job, ours, theirs)

@@ -1,28 +1,38 @@
 """What decides how a cluster schedules, apart from its nodes and work: version and settings."""
 
+from concurrent.futures import Executor
 from typing import NamedTuple
 
 from msgspec import field
 
-from console.clusters.nomad.access import read_sight
+from console.clusters.nomad.access import Sight, read_sight
 from console.clusters.nomad.api import Api
-from console.clusters.nomad.failures import BadToken, Denied
-from console.clusters.nomad.job_limits import read_limits
-from console.clusters.nomad.reads import PROBE_PATIENCE_S
+from console.clusters.nomad.failures import BadToken, Barred, Denied, denied
+from console.clusters.nomad.job_limits import limits_from_configuration, limits_from_validation
+from console.clusters.nomad.servers import Servers
 from console.clusters.nomad.wire import Record
 from embedded_agent.model.admission import Admission, Allowed, Capabilities
-from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobType
-from embedded_agent.model.release import NEWEST, Release, Version, parse_version
-from embedded_agent.model.rules import Algorithm, Edition, Pool, Rules
+from embedded_agent.model.release import NEWEST, Release, Version
+from embedded_agent.model.rules import Algorithm, Pool, Rules
 
 PARTIAL = (
     "The ACL token may not see every namespace, so nodes can be fuller than they look and nothing "
     'is certain. A policy with namespace "*" { policy = "read" } mends that.'
 )
-ASSUMED = (
-    "The ACL token cannot read the scheduler's configuration (operator:read), so Nomad's defaults "
-    "are assumed: binpack, preemption by system jobs only, and no memory oversubscription."
+_DEFAULTS = (
+    "so Nomad's defaults are assumed: binpack, preemption by system jobs only, and no memory "
+    "oversubscription."
+)
+ASSUMED = f"The ACL token cannot read the scheduler's configuration (operator:read), {_DEFAULTS}"
+LACKS_NODE_READ = "the ACL token lacks node:read"
+NODES_UNSEEN = (
+    "The ACL token lacks node:read, so nodes cannot be shown, and only Nomad's own plan checks a "
+    "change. That covers the first step of a rollout, and not the rest."
+)
+NO_LEADER = (
+    "The servers have no leader. This is what one of them last knew, so it may be out of date, and "
+    "nothing can be committed."
 )
 POOLS_UNSEEN = (
     "The ACL token cannot read every node pool, so none is assumed to have scheduler settings of "
@@ -44,16 +54,12 @@ class Survey(NamedTuple):
     rules: Rules
     partial: bool
     caveats: tuple[str, ...]
+    unseen_nodes: str = ""  # why nodes cannot be read
 
-
-class _Member(Record, frozen=True):
-    status: str = ""
-    tags: dict[str, str] = {}
-
-
-class _Members(Record, frozen=True):
-    server_region: str
-    members: list[_Member]
+    @property
+    def outlook(self) -> tuple[object, ...]:
+        """What decides how much allocations hold, and which allocations and nodes we see."""
+        return self.rules.version, self.partial, self.unseen_nodes
 
 
 class _Preemption(Record, frozen=True):
@@ -106,75 +112,84 @@ class _Namespace(Record, frozen=True):
         )
 
 
-class Servers(NamedTuple):
-    region: str
-    versions: list[Version]  # the oldest first
-    edition: Edition
-    other_regions: tuple[str, ...]
-
-
 _JOB_TYPES: tuple[JobType, ...] = ("service", "batch", "system", "sysbatch")
 
 
-def survey(api: Api) -> Survey:
-    region, versions, edition, other_regions = servers(api)
-    release = Release(versions[0], edition)
-    sight, caveats = read_sight(api), list(_version_caveats(versions))
-    try:
-        settings = api.get("/v1/operator/scheduler/configuration", _Configuration).scheduler_config
-    except BadToken:
-        raise
-    except Denied:
-        settings = None
-        caveats.insert(0, ASSUMED)
-    if not sight.every_pool and edition == "enterprise":
-        caveats.append(POOLS_UNSEEN)
-    if not sight.every_namespace:
-        caveats.insert(0, PARTIAL)
-    settings = settings or _Settings()
-    if settings.pause_eval_broker:
-        caveats.append(BROKER_PAUSED)
-    if settings.reject_job_registration and not sight.is_management:
-        caveats.append(REGISTRATION_REJECTED)
+def survey(api: Api, servers: Servers, pool: Executor) -> Survey:
+    """Its reads run side by side in the pool, since each may cost a long round trip."""
+    if servers.unseen:
+        return _survey_without_nodes(api, servers)
+    region, release = servers.region, servers.release
+    reading_sight = pool.submit(_sight_and_pools, api, release)
+    reading_settings = pool.submit(_settings, api)
+    reading_limits = pool.submit(limits_from_configuration, api, region, release)
     namespaces = api.get("/v1/namespaces", list[_Namespace])
     names = tuple(each.name for each in namespaces)
+    sight, pools = reading_sight.result()
+    settings, assumed = reading_settings.result()
     admission = Admission(
         region,
-        other_regions,
+        servers.other_regions,
         {each.name: each.model() for each in namespaces},
         sight.every_namespace,
-        read_limits(api, region, release, names),
+        reading_limits.result() or limits_from_validation(api, region, names),
     )
+    is_enterprise = release.edition == "enterprise"
     rules = Rules(
-        versions[0],
-        edition,
+        release.version,
+        release.edition,
         settings.algorithm or "binpack",
         tuple(kind for kind in _JOB_TYPES if getattr(settings.preemption_config, kind)),
         bool(settings.memory_oversubscription_enabled),
-        _pools(api) if sight.every_pool and release.has_node_pools else {},
-        tuple(each.name for each in namespaces if edition == "enterprise" and not each.quota),
+        pools,
+        tuple(each.name for each in namespaces if is_enterprise and not each.quota),
         node_limit=settings.node_limit_for_feasibility_checks or Rules().node_limit,
         admission=admission,
     )
-    return Survey(region, names, rules, not sight.every_namespace, tuple(caveats))
+    applies = {
+        NO_LEADER: api.known.leaderless_since,
+        PARTIAL: not sight.every_namespace,
+        assumed: assumed,
+        **dict.fromkeys(_version_caveats(servers.versions), True),
+        POOLS_UNSEEN: is_enterprise and not sight.every_pool,
+        BROKER_PAUSED: settings.pause_eval_broker,
+        REGISTRATION_REJECTED: settings.reject_job_registration and not sight.is_management,
+    }
+    caveats = tuple(text for text, holds in applies.items() if holds)
+    return Survey(region, names, rules, not sight.every_namespace, caveats)
 
 
-def servers(api: Api) -> Servers:
-    """Unlike /v1/agent/self, the list of members needs no agent:read."""
-    answer, _ = api.get_indexed(
-        "/v1/agent/members", _Members, needs="node:read", patience_s=PROBE_PATIENCE_S, region=None
-    )
-    region = api.connection.region or answer.server_region
-    local = [each for each in answer.members if each.tags.get("region") == region]
-    alive = [each for each in local if each.status == "alive"] or local
-    builds = [each.tags.get("build", "") for each in alive]
-    versions = sorted(set(filter(None, map(parse_version, builds))))
-    regions = sorted({each.tags.get("region", "") for each in answer.members})
-    if not versions:
-        known = ", ".join(regions)
-        raise NomadtuiError(f'{api.address} knows no region "{region}"; it knows {known}')
-    edition: Edition = "enterprise" if "+ent" in builds[0] else "community"
-    return Servers(region, versions, edition, tuple(each for each in regions if each != region))
+def _survey_without_nodes(api: Api, servers: Servers) -> Survey:
+    """Nomad's own plan judges every change then, so its settings do not matter to us."""
+    needs = "read-job in any namespace"
+    names = tuple(each.name for each in api.get("/v1/namespaces", list[_Namespace], needs=needs))
+    if not names:
+        raise denied(api.address, needs, has_token=bool(api.connection.token.strip()))
+    admission = Admission(servers.region, servers.other_regions, limits=None)
+    rules = Rules(servers.release.version, servers.release.edition, admission=admission)
+    caveats = (NO_LEADER, NODES_UNSEEN) if api.known.leaderless_since else (NODES_UNSEEN,)
+    return Survey(servers.region, names, rules, True, caveats, unseen_nodes=LACKS_NODE_READ)
+
+
+def _sight_and_pools(api: Api, release: Release) -> tuple[Sight, dict[str, Pool]]:
+    sight = read_sight(api)
+    try:
+        return sight, _pools(api) if sight.every_pool and release.has_node_pools else {}
+    except Barred:
+        return sight._replace(every_pool=False), {}
+
+
+def _settings(api: Api) -> tuple[_Settings, str]:
+    """With a caveat, if they had to be assumed."""
+    try:
+        found = api.get("/v1/operator/scheduler/configuration", _Configuration)
+    except BadToken:
+        raise
+    except Denied:
+        return _Settings(), ASSUMED
+    except Barred as refusal:
+        return _Settings(), f"The scheduler's configuration is unknown, {_DEFAULTS} Why: {refusal}."
+    return found.scheduler_config or _Settings(), ""
 
 
 def _version_caveats(versions: list[Version]) -> list[str]:

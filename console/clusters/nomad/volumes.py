@@ -8,7 +8,7 @@ from itertools import product
 from typing import NamedTuple, TypeVar
 
 from console.clusters.nomad.api import Api
-from console.clusters.nomad.failures import BadToken, Denied
+from console.clusters.nomad.failures import BadToken, Barred, Denied
 from console.clusters.nomad.wire import Record
 from console.clusters.writes import Query
 from embedded_agent.model.job import JobKey
@@ -162,6 +162,6 @@ def _list(api: Api, name: str, shape: type[T], **query: Query) -> tuple[list[T] 
         )
     except BadToken:
         raise
-    except Denied:
+    except (Denied, Barred):
         return None, 0
     return found or [], index

@@ -20,10 +20,12 @@ from console.clusters.nomad.events import TOPICS, Event, decode_events
 from console.clusters.nomad.failures import NoAnswer
 from console.clusters.nomad.mirror import Mirror
 from console.clusters.nomad.reads import Table
+from console.clusters.nomad.survey import NO_LEADER
 from console.clusters.nomad.transport import ByteStream
 from console.clusters.protocol import Freshness
 from embedded_agent.model.errors import NomadtuiError
 
+NO_ANSWER = "the server is not answering"
 _BLOCK_S = 10
 _HEARTBEAT_S = 30
 
@@ -64,9 +66,12 @@ class Watcher:
         return time.time() - self.confirmed_at > self.pace.stale_s
 
     def confirm(self) -> None:
-        """The mirror is current."""
+        """The mirror has what the server has."""
         self.confirmed_at = time.time()
-        self.tell(Freshness())
+        if since := self.api.known.leaderless_since:
+            self.tell(Freshness("stale", since, "the servers have no leader"))
+        else:
+            self.tell(Freshness())
 
     def tell(self, freshness: Freshness | None = None) -> None:
         news = freshness or self.freshness, self.mirror.state
@@ -97,7 +102,8 @@ class Watcher:
         """On a thread of its own, as the other may be waiting for an answer that never comes."""
         while not self.stopped.wait(self.pace.stale_s / 4):
             if self.is_overdue and self.freshness.status != "stale":
-                self.tell(Freshness("stale", self.confirmed_at, "the server is not answering"))
+                cause = "too many requests (429)" if self.api.backoff.is_refused else NO_ANSWER
+                self.tell(Freshness("stale", self.confirmed_at, cause))
 
 
 class _Session:
@@ -115,7 +121,7 @@ class _Session:
             "/v1/event/stream",
             silence_s=2.5 * _HEARTBEAT_S,
             namespace="*",
-            topic=list(TOPICS),
+            topic=[topic for topic, table in TOPICS.items() if table in self._mirror.listed],
             index=self._mirror.index,
         )
         try:
@@ -140,7 +146,7 @@ class _Session:
         check_at, survey_at, end_at = (
             now() + s for s in (pace.check_s, pace.survey_s, pace.audit_s)
         )
-        namespaces = mirror.survey.namespaces
+        scope = mirror.survey.namespaces, mirror.survey.unseen_nodes
         awaited = None  # where the lists stood, when that was ahead of the stream
         while now() < end_at and not self._watcher.stopped.is_set():
             self._take(self._collect(check_at - now()))
@@ -159,10 +165,11 @@ class _Session:
                 continue
             else:
                 mirror.recheck_volumes()
-            if now() > survey_at:
+            is_leaderless = bool(self._watcher.api.known.leaderless_since)
+            if now() > survey_at or is_leaderless != (NO_LEADER in mirror.survey.caveats):
                 mirror.resurvey()
-                if mirror.survey.namespaces != namespaces:
-                    return  # a stream covers only the namespaces that there were when it began
+                if (mirror.survey.namespaces, mirror.survey.unseen_nodes) != scope:
+                    return  # a stream covers only what could be seen when it began
                 survey_at = now() + pace.survey_s
             awaited, check_at = None, now() + pace.check_s
             self._watcher.confirm()

@@ -80,7 +80,7 @@ class AnswerScreen(Frame):
 
     @property
     def _is_old(self) -> bool:
-        return self._asked is not None and self._asked[0] is not self.workspace.state
+        return self._asked is not None and not self._asked[0].is_same_moment(self.workspace.state)
 
     def action_again(self) -> None:
         self.latest.stop()
@@ -90,7 +90,7 @@ class AnswerScreen(Frame):
         self.show()
 
     def _ask(self) -> None:
-        if work := self.question():
+        if self.workspace.loaded and (work := self.question()):
             self._asked = self.workspace.state, self.workspace.draft
             self._asked_at, self.cancelled = time.monotonic(), False
             self.latest.start(work)

@@ -7,6 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
 
+from console.clusters.specs import answer_on
 from console.reports.changes import job_name
 from console.reports.headroom import how_many, what_runs_out
 from console.screens.analyses.base import AnswerScreen, marked
@@ -15,6 +16,7 @@ from console.screens.cores import CoresScreen
 from console.shell.latest import Channel
 from embedded_agent.analysis.headroom.free_capacity import Capacity, Resource, Supply
 from embedded_agent.analysis.headroom.groups import Headroom, Room, Survey, survey
+from embedded_agent.model.state import ClusterState
 from embedded_agent.model.text import plural
 from embedded_agent.scheduler.placement.dimensions import RESOURCES
 from themes.glyphs import UNICODE
@@ -53,10 +55,13 @@ class HeadroomScreen(AnswerScreen):
 
     def question(self) -> Callable[[Channel], None]:
         state, draft, run = self.workspace.state, self.workspace.draft, self.workspace.run
+        cluster = self.workspace.cluster
 
         def work(channel: Channel) -> None:
-            found = survey(state, draft, [run] if run else [], channel.should_stop)
-            channel.send(setattr, self, "_survey", found)
+            def ask(state: ClusterState) -> Survey:
+                return survey(state, draft, [run] if run else [], channel.should_stop)
+
+            channel.send(setattr, self, "_survey", answer_on(cluster, ask, draft, first=state))
 
         return work
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from textual.binding import Binding
 
+from console.clusters.specs import analysis_state
 from console.reports.document import capped
 from console.reports.maintenance import IN_TURN, cost, summary
 from console.screens.analyses.base import marked, span
@@ -48,11 +49,11 @@ class MaintenanceScreen(ListedAnswer):
         self._answer, self._so_far = None, ()
 
     def question(self) -> Callable[[Channel], None]:
-        state, draft = self.workspace.state, self.workspace.draft
+        cluster, draft = self.workspace.cluster, self.workspace.draft
         conditions, at_most = self._conditions, self._at_most
 
         def work(channel: Channel) -> None:
-            after = supposing(state, draft, channel.should_stop)
+            after = supposing(analysis_state(cluster, channel.report), draft, channel.should_stop)
             nodes = chosen(after.state, (), conditions)
             on_batch = partial(channel.send, self._take_batches)
             found = maintenance(

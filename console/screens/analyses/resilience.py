@@ -5,6 +5,7 @@ from functools import partial
 
 from textual.binding import Binding
 
+from console.clusters.specs import analysis_state
 from console.reports.document import capped
 from console.reports.resilience import failure_words, outage_words, result, summary
 from console.screens.analyses.base import marked, span
@@ -46,11 +47,11 @@ class ResilienceScreen(ListedAnswer):
         self._supposed, self._losses, self._whole = None, [], False
 
     def question(self) -> Callable[[Channel], None]:
-        state, draft, by = self.workspace.state, self.workspace.draft, self._by
+        cluster, draft, by = self.workspace.cluster, self.workspace.draft, self._by
         found = [] if self._whole else self._losses
 
         def work(channel: Channel) -> None:
-            after = supposing(state, draft, channel.should_stop)
+            after = supposing(analysis_state(cluster, channel.report), draft, channel.should_stop)
             for loss in losses(after.state, by, after.before, channel.report, channel.should_stop):
                 found.append(loss)
             channel.send(self._take, after, found)

@@ -7,6 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
 
+from console.clusters.specs import answer_about
 from console.reports.changes import job_name
 from console.reports.why import NO_SUGGESTION, names_of, no_obstacle
 from console.screens.analyses.base import AnswerScreen, marked
@@ -80,11 +81,14 @@ class WhyScreen(AnswerScreen):
     def question(self) -> Callable[[Channel], None] | None:
         workspace = self.workspace
         plan, draft, run = workspace.plan, workspace.draft, workspace.run
+        cluster = workspace.cluster
         if workspace.planning or not plan or plan.checking:
             return None
 
         def work(channel: Channel) -> None:
-            groups = explain(plan, draft, channel.should_stop)
+            groups = answer_about(
+                cluster, plan, draft, lambda plan: explain(plan, draft, channel.should_stop)
+            )
             groups.sort(key=lambda each: (not each.failure, not run or each.job != run.job.key))
             channel.send(setattr, self, "_groups", groups)
 

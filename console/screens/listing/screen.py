@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from functools import cache
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 
+from console.clusters.specs import answer_on
 from console.screens.frame import Frame
 from console.screens.links import Link
 from console.screens.listing import habits
 from console.screens.listing.answers import Answers, Pending
 from console.screens.listing.view import Page, Source, View
 from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.outline import SpecsNeeded
+from embedded_agent.model.state import ClusterState
 from themes.glyphs import UNICODE
 from widgets.lines import Line, Piece, Span, muted
 from widgets.rows import TextRows, joined
@@ -147,8 +152,8 @@ class Listing(Frame):
     def state_changed(self) -> None:
         """One reading at a time, however fast the cluster changes."""
         self._due = self._reading
-        if self._reading or self.workspace.progress:
-            return
+        if self._reading or not self.workspace.has_lists:
+            return None
         self._reading, source, view = True, self._next_source(), self.view
         first, began = not self.table.sheet.items, time.monotonic()
 
@@ -161,9 +166,10 @@ class Listing(Frame):
                     self.console_app.background(reading.sheet.warm)
 
         if first and len(source.state.nodes) <= SMALL_CLUSTER:
-            show(self._read(view, source, warm=False))
-        else:
-            self.console_app.background(lambda: self._read(view, source, warm=not first), show)
+            with suppress(SpecsNeeded):
+                return show(self._read(view, source, warm=False, may_block=False))
+        self.console_app.background(lambda: self._read(view, source, warm=not first), show)
+        return None
 
     def _rested(self) -> None:
         self._reading = False
@@ -186,13 +192,23 @@ class Listing(Frame):
         if self._source:
             self._source.answers.renew(*self._asked)
 
-    def _read(self, view: View[Any], source: Source, *, warm: bool) -> Reading:
+    def _read(
+        self, view: View[Any], source: Source, *, warm: bool, may_block: bool = True
+    ) -> Reading:
         """Touches no widget, so a thread can do it."""
         notice = muted(view.empty or f"No {view.title.lower()}.")
         panels: list[object] = []
+
+        def read(state: ClusterState) -> Sheet[Any]:
+            if state is not source.state and not self.workspace.loaded:
+                raise Pending("Loading…")  # a job cannot be read before the rest has come
+            on_state = replace(source, state=state)
+            panels[:] = [panel.read(on_state) for panel in self.page.panels]
+            return Sheet(view.columns, view.rows(on_state), view.key)
+
         try:
-            panels = [panel.read(source) for panel in self.page.panels]
-            sheet = Sheet(view.columns, view.rows(source), view.key)
+            state = source.state
+            sheet = answer_on(source.cluster, read, first=state) if may_block else read(state)
         except NomadtuiError as error:
             sheet, text = Sheet(view.columns, (), view.key), str(error)
             role = "muted" if isinstance(error, Pending) else "warning"
@@ -212,7 +228,11 @@ class Listing(Frame):
     def on_table_changed(self) -> None:
         set_titles(self.table, self._tabs(), self._status())
         row, detail = self.table.current, self.view.detail
-        lines = detail(row) if detail and row is not None else ()
+        try:
+            lines = detail(row) if detail and row is not None else ()
+        except SpecsNeeded as needed:  # the rows are read again when the state changes
+            lines = [muted("Loading…")]
+            self.console_app.background(partial(self.workspace.cluster.read_specs, needed.keys))
         if row is not None or not self.table.sheet.items:  # no jumping as a filter is typed
             self._detail.display = bool(lines)
         self._detail.show(lines)
@@ -279,7 +299,7 @@ class Listing(Frame):
     def on_table_chosen(self) -> None:
         row = self.table.current
         if row is not None and self.is_active:
-            self._saying_why(lambda: self._open(row))
+            self.workspace.with_specs(lambda: self._open(row))
 
     def _open(self, row: object) -> None:
         destination = self.view.opens(row) if self.view.opens else None
@@ -292,11 +312,13 @@ class Listing(Frame):
 
     def action_act(self, action_id: str) -> None:
         app, subject = self.console_app, self.page.subject
-        if action := next((each for each in self.view.actions if each.id == action_id), None):
+        if not self.workspace.loaded:
+            app.tell("The cluster is still being loaded.", "warning")
+        elif action := next((each for each in self.view.actions if each.id == action_id), None):
             self._on_rows(lambda rows: action.run(app, rows))
         elif subject:
             own = next(each for each in self.page.actions if each.id == action_id)
-            self._saying_why(lambda: own.run(app, [subject(self.workspace.state)]))
+            self.workspace.with_specs(lambda: own.run(app, [subject(self.workspace.state)]))
 
     def action_raw(self) -> None:
         if (source := self._source) and (row := self.table.current) is not None:
@@ -314,12 +336,6 @@ class Listing(Frame):
 
     def _on_rows(self, work: Callable[[Sequence[Any]], object]) -> None:
         if rows := self.table.chosen:
-            self._saying_why(lambda: work(rows))
+            self.workspace.with_specs(lambda: work(rows))
         else:
             self.console_app.tell("There is no row to do that to.", "warning")
-
-    def _saying_why(self, work: Callable[[], object]) -> None:
-        try:
-            work()
-        except NomadtuiError as error:
-            self.console_app.tell_error(error)

@@ -150,7 +150,8 @@ class PlanPane(Vertical):
             self.remove_class("-diff")
         inputs = self.masked, runs, [state.jobs.get(run.job.key) for run in runs]
         in_view = self.has_class("-diff") or self.screen.has_class("-tall")
-        if runs and in_view and inputs != self._diffed:
+        is_read = not state.unread(run.job.key for run in runs)  # if not, planning reads them
+        if runs and in_view and is_read and inputs != self._diffed:
             self._diffed = inputs
             self.diff.show(diff_lines(runs, state, masked=self.masked))
 

@@ -73,9 +73,11 @@ def show_logs(
     app: Console, title: str, targets: Callable[[ClusterState], list[tuple[Allocation, str]]]
 ) -> None:
     def sources(state: ClusterState) -> list[LogSource]:
+        found = targets(state)
+        state.require_specs(allocation.job for allocation, _ in found)
         return [
             LogSource(allocation, name)
-            for allocation, task in targets(state)
+            for allocation, task in found
             for name in ([task] if task else [each.name for each in tasks_of(state, allocation)])
         ]
 
@@ -160,6 +162,7 @@ def _files(app: Console, rows: Sequence[Target]) -> None:
 
 
 def _node_of(app: Console, row: Target) -> Node:
+    app.workspace.state.require_nodes()
     if node := app.workspace.state.nodes.get(row.allocation.node_id):
         return node
     raise NomadtuiError(f"the node of {row.allocation.name} is no longer in the cluster")

@@ -23,8 +23,7 @@ class AllocationRow(Struct, frozen=True, gc=False):
 
 
 def node_name(state: ClusterState, node_id: str) -> str:
-    node = state.nodes.get(node_id)
-    return node.name if node else node_id[:8]
+    return state.node_name(node_id)
 
 
 def allocation_status(allocation: Allocation) -> str:

@@ -164,6 +164,7 @@ def capacity() -> View[Capacity]:
     sweep = Sweep()
 
     def rows(source: Source) -> Iterator[Capacity]:
+        source.state.require_nodes()
         up = [node for node in source.state.nodes.values() if node.status != "down"]
         ids = [node.id for node in up]
         uses = source.ask("usage", lambda: sweep.measure(source.operations, ids), ROUND_S).value

@@ -38,6 +38,7 @@ LARGEST_PAYLOAD = 16 << 10  # Nomad's limit
 
 
 def _jobs(app: Console, rows: Sequence[OfJob]) -> list[Job]:
+    app.workspace.state.require_specs(row.job for row in rows)
     return [job_in(app.workspace.state, key) for key in dict.fromkeys(row.job for row in rows)]
 
 

@@ -8,6 +8,7 @@ from console.screens.listing.view import Action
 from console.screens.protocol import Console
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job, JobKey
+from embedded_agent.model.outline import require_spec
 from embedded_agent.model.state import ClusterState
 
 
@@ -19,7 +20,7 @@ class OfJob(Protocol):
 def job_in(state: ClusterState, key: JobKey) -> Job:
     if key not in state.jobs:
         raise NomadtuiError(f"the job {key.id} is no longer in the cluster")
-    return state.jobs[key]
+    return require_spec(state.jobs[key])
 
 
 def _show_job(app: Console, rows: Sequence[OfJob]) -> None:

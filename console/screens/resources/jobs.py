@@ -10,6 +10,7 @@ from console.screens.listing.view import BY_FIRST_COLUMN, Source, View
 from console.screens.resources.deployments import DEPLOYMENT_ACTIONS, deployment_status
 from console.screens.resources.job_actions import JOB_ACTIONS
 from embedded_agent.model.job import Job, JobKey
+from embedded_agent.model.outline import JobOutline
 from embedded_agent.model.state import ClusterState
 from embedded_agent.model.text import plural
 from widgets.lines import Line, muted
@@ -105,7 +106,8 @@ def parent_of(job: Job) -> JobKey:
 
 
 def raw_job(source: Source, job: Job) -> object:
-    return source.raw("job", job.id, job.namespace, job.stored)
+    ours = None if isinstance(job, JobOutline) else job.stored  # an outline has a server to ask
+    return source.raw("job", job.id, job.namespace, ours)
 
 
 def jobs_view(

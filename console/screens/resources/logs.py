@@ -114,6 +114,9 @@ class Logs(Paged):
             follower.stop()
 
     def state_changed(self) -> None:
+        self.workspace.with_specs(self._follow_sources)
+
+    def _follow_sources(self) -> None:
         sources = self._sources(self.workspace.state)
         wanted = {(each.allocation.id, each.task): each for each in sources}
         for key in self._followers.keys() - wanted.keys():

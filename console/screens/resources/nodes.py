@@ -140,6 +140,7 @@ def _staged(change: Change) -> str:
 
 
 def _rows(source: Source) -> Iterator[NodeRow]:
+    source.state.require_nodes()
     staged: dict[str, list[str]] = {}
     for change in source.draft.changes:
         staged.setdefault(node_id_of(change), []).append(_staged(change))

@@ -110,6 +110,8 @@ def overview() -> Page[None]:
     panel = Panel(
         pools.title,
         lambda: Glance(Sheet(pools.columns, (), pools.key), pools.order),
-        lambda source: Sheet(pools.columns, pools.rows(source), pools.key),
+        lambda source: Sheet(
+            pools.columns, () if source.state.unseen_nodes else pools.rows(source), pools.key
+        ),
     )
     return Page("Overview", [attention, pools], [panel])

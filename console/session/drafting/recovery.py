@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec import structs
 
 from console.clusters.jobs import read_run
+from console.clusters.specs import job_on
 from console.committing.change_records import from_records, to_records
 from console.paths import state_dir
 from console.reports.changes import describe
@@ -155,7 +156,7 @@ class Recovery:
                 if job.path:
                     run = read_run(files[job], cluster)
                 else:
-                    run = RunJob(state.find_job(job.job.id, job.job.namespace))
+                    run = RunJob(job_on(cluster, job.job.id, job.job.namespace))
                 edits = [Edit(field, parse_value(field, text)) for field, text in job.edits]
                 run, dropped = carried_over(run, edits, state.rules)
                 runs.append(run)

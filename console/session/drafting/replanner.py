@@ -6,6 +6,8 @@ from functools import partial
 
 from textual.timer import Timer
 
+from console.clusters.protocol import Cluster
+from console.clusters.specs import answer_on
 from console.shell.latest import Channel, Latest
 from console.shell.services import Services
 from embedded_agent.model.draft import Draft
@@ -16,13 +18,17 @@ from embedded_agent.scheduler import planner
 
 # Simulated runs would compete with painting the plan that they check, and with the next key.
 PAUSE_BEFORE_CHECK_S = 0.08
+# Where the server has to plan for us, a run of keys is one request.
+PAUSE_BEFORE_ASKING_S = 0.25
 # When the cluster changes faster than it can be planned on, planning rests between runs.
 REST_PER_SECOND_PLANNED, LONGEST_REST_S = 4, 3
 
 
 class Replanner:
-    def __init__(self, app: Services, report: Callable[[Plan | NomadtuiError], None]) -> None:
-        self._app, self._report = app, report
+    def __init__(
+        self, app: Services, cluster: Cluster, report: Callable[[Plan | NomadtuiError], None]
+    ) -> None:
+        self._app, self.cluster, self._report = app, cluster, report
         self._latest = Latest(app, self._ended)
         self._waiting: tuple[ClusterState, Draft] | None = None  # for the run under way to end
         self._rest: Timer | None = None
@@ -49,22 +55,36 @@ class Replanner:
         self.stop()
         self._for_an_edit = for_an_edit
         if draft.changes:
-            self._latest.start(partial(self._work, state, draft, for_an_edit))
+            self._latest.start(partial(self._work, self.cluster, state, draft, for_an_edit))
         else:
             self._report(Plan(state, "fits", "Nothing is staged"))
 
-    def _work(self, state: ClusterState, draft: Draft, show_early: bool, channel: Channel) -> None:
-        try:
+    def _work(
+        self,
+        cluster: Cluster,
+        state: ClusterState,
+        draft: Draft,
+        show_early: bool,
+        channel: Channel,
+    ) -> None:
+        def make_plan(state: ClusterState) -> Plan:
+            if state.unseen_nodes:
+                time.sleep(PAUSE_BEFORE_ASKING_S)
+                if channel.should_stop():
+                    raise planner.Stopped
+                return cluster.own_plan(state, draft)
             plan = planner.plan(state, draft, should_stop=channel.should_stop)
             if plan.checking and show_early:
                 channel.send(self._report, plan)
                 time.sleep(PAUSE_BEFORE_CHECK_S)
             if plan.checking:
                 plan = planner.check(plan, draft, should_stop=channel.should_stop)
+            return plan
+
+        try:
+            channel.send(self._report, answer_on(cluster, make_plan, draft, first=state))
         except NomadtuiError as error:
             channel.send(self._report, error)
-        else:
-            channel.send(self._report, plan)
 
     def _ended(self) -> None:
         if self._waiting and self._for_an_edit:

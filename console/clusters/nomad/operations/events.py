@@ -14,7 +14,7 @@ from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobKey
 
 TOPICS = ["Job", "Allocation", "Deployment", "Evaluation", "Node"]
-NEEDS = "node:read, and read-job in every namespace that is shown"
+NEEDS = "read-job in every namespace that is shown"
 GREETING_S = 5  # a stream says `{}` at once, unless the token is refused: then it says nothing
 BACKLOG_S = 1  # what comes sooner may have happened long before
 SILENCE_S = 45  # and again every 30 s
@@ -82,7 +82,7 @@ class EventStream:
             needs=NEEDS,
             silence_s=SILENCE_S,
             namespace=namespace,
-            topic=TOPICS,
+            topic=[each for each in TOPICS if each != "Node" or api.known.shows_nodes],
             index=after + 1,
         )
 

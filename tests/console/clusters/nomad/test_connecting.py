@@ -10,7 +10,7 @@ import pytest
 from msgspec import structs
 from rich.pretty import pretty_repr
 
-from console.clusters.nomad import api
+from console.clusters.nomad import api, backoff
 from console.clusters.nomad.cluster import NomadCluster
 from console.clusters.nomad.connection import Connection
 from console.clusters.protocol import Unsupported
@@ -25,6 +25,7 @@ from tests.support.proxy import FAULTS, Proxy
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
     monkeypatch.setattr(api, "RETRY_PAUSES_S", (0.01,))
+    monkeypatch.setattr(backoff, "PATIENCE_S", 0.3)
 
 
 def load(connection):
@@ -113,7 +114,7 @@ def test_the_region_is_found_and_an_unknown_one_is_named(site):
 
 def test_a_missing_capability_is_named(site):
     for rules, needed in [
-        ('namespace "*" { policy = "read" }', "lacks node:read; add it"),
+        ('agent { policy = "read" }', "lacks read-job in any namespace; add it"),
         ('node { policy = "read" }', "lacks list-jobs in any namespace; add it"),
     ]:
         with pytest.raises(Unsupported, match=needed):

@@ -3,7 +3,7 @@
 import pytest
 from msgspec import structs
 
-from console.clusters.nomad import api
+from console.clusters.nomad import api, backoff
 from tests.support.console import console_on, edits_of, running, screen_text, until
 from tests.support.site import BRISK, converged
 
@@ -11,6 +11,7 @@ from tests.support.site import BRISK, converged
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
     monkeypatch.setattr(api, "RETRY_PAUSES_S", (0.01,))
+    monkeypatch.setattr(backoff, "PATIENCE_S", 0.3)
 
 
 async def test_it_says_that_it_is_stale_keeps_the_draft_and_commits_once(site, proxy):
@@ -27,7 +28,7 @@ async def test_it_says_that_it_is_stale_keeps_the_draft_and_commits_once(site, p
         for fault, cause in [
             ("error page", "a proxy in front"),
             ("429", "too many requests"),
-            ("500", "No cluster leader"),
+            ("500", "have no leader"),
             ("cut", "no complete answer"),
         ]:
             proxy.fault = lambda request, fault=fault: fault

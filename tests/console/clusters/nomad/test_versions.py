@@ -139,7 +139,7 @@ def test_a_token_that_sees_one_namespace_is_told_so_and_stays_current(each_site)
 @pytest.mark.parametrize(
     ("token", "cause"),
     [
-        ("", "needs an ACL token with node:read: set NOMAD_TOKEN"),
+        ("", "needs an ACL token with read-job in any namespace: set NOMAD_TOKEN"),
         ("0b9f1c1e-0000-4000-8000-000000000001", "does not accept the ACL token"),
         ("nonsense", "does not accept the ACL token"),
     ],

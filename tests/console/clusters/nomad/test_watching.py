@@ -5,7 +5,7 @@ import time
 import pytest
 from msgspec import structs
 
-from console.clusters.nomad import api, reads, survey
+from console.clusters.nomad import api, backoff, reads
 from tests.support.lab import Lab, make_node, wait_for
 from tests.support.proxy import FAULTS
 from tests.support.site import BRISK, Site, converged
@@ -18,7 +18,7 @@ def impatient(monkeypatch):
     monkeypatch.setattr(api, "ANSWER_TIMEOUT_S", 1.5)
     monkeypatch.setattr(api, "RETRY_PAUSES_S", (0.01, 0.01))
     monkeypatch.setattr(reads, "PROBE_PATIENCE_S", 0.5)
-    monkeypatch.setattr(survey, "PROBE_PATIENCE_S", 0.5)
+    monkeypatch.setattr(backoff, "PATIENCE_S", 0.3)
 
 
 def watching(site, proxy, **pace):
