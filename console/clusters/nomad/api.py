@@ -257,7 +257,9 @@ class Api:
         while True:
             try:
                 return self._in_turn(attempt, cancelled)
-            except (failures.Throttled, *also) as error:
+            except NomadtuiError as error:
+                if not isinstance(error, (failures.Throttled, *also)):
+                    raise
                 spent_s = time.monotonic() - began
                 if isinstance(error, failures.TooManyRequests):
                     pause_s = 0 if spent_s + error.asked_s < backoff.PATIENCE_S else None

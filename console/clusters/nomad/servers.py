@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from console.clusters.nomad import reads
 from console.clusters.nomad.api import Api
-from console.clusters.nomad.failures import BadToken, Denied
+from console.clusters.nomad.failures import BadToken, Denied, denied
+from console.clusters.nomad.version_guess import guess_version
 from console.clusters.nomad.wire import Record
 from embedded_agent.model.errors import NomadtuiError
-from embedded_agent.model.release import NEWEST, Edition, Release, Version, parse_version
+from embedded_agent.model.release import Edition, Release, Version, parse_version
 
 
 class Servers(NamedTuple):
@@ -22,6 +23,10 @@ class Servers(NamedTuple):
     @property
     def release(self) -> Release:
         return Release(self.versions[0], self.edition)
+
+
+class _Named(Record, frozen=True):
+    name: str
 
 
 class _Member(Record, frozen=True):
@@ -46,7 +51,7 @@ def read_servers(api: Api) -> Servers:
     except Denied:
         found = _from_regions(api)
     leader.result()
-    api.known.takes_tokens_with_jobs = found.unseen or found.release.takes_tokens_with_jobs
+    api.known.takes_tokens_with_jobs = found.release.takes_tokens_with_jobs
     api.known.shows_nodes = not found.unseen
     return found
 
@@ -76,7 +81,11 @@ def _from_members(api: Api) -> Servers:
 
 
 def _from_regions(api: Api) -> Servers:
-    """The guess is the Nomad that accepts most, so that only the real one refuses a job."""
+    """The edition is taken to be the one that accepts most, so that only Nomad refuses a job."""
+    needs = "read-job in any namespace"
+    namespaces = api.get("/v1/namespaces", list[_Named], needs=needs)
+    if not namespaces:
+        raise denied(api.address, needs, has_token=bool(api.connection.token.strip()))
     regions = api.get("/v1/regions", list[str], region=None)
     if not api.connection.region and len(regions) != 1:
         raise NomadtuiError(
@@ -87,7 +96,8 @@ def _from_regions(api: Api) -> Servers:
     if region not in regions:
         raise _no_such_region(api, region, regions)
     others = tuple(each for each in regions if each != region)
-    return Servers(region, [NEWEST], "enterprise", others, unseen=True)
+    version = guess_version(api, namespaces[0].name)
+    return Servers(region, [version], "enterprise", others, unseen=True)
 
 
 def _no_such_region(api: Api, region: str, known: list[str]) -> NomadtuiError:

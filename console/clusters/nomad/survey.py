@@ -7,7 +7,7 @@ from msgspec import field
 
 from console.clusters.nomad.access import Sight, read_sight
 from console.clusters.nomad.api import Api
-from console.clusters.nomad.failures import BadToken, Barred, Denied, denied
+from console.clusters.nomad.failures import BadToken, Barred, Denied
 from console.clusters.nomad.job_limits import limits_from_configuration, limits_from_validation
 from console.clusters.nomad.servers import Servers
 from console.clusters.nomad.wire import Record
@@ -161,10 +161,7 @@ def survey(api: Api, servers: Servers, pool: Executor) -> Survey:
 
 def _survey_without_nodes(api: Api, servers: Servers) -> Survey:
     """Nomad's own plan judges every change then, so its settings do not matter to us."""
-    needs = "read-job in any namespace"
-    names = tuple(each.name for each in api.get("/v1/namespaces", list[_Namespace], needs=needs))
-    if not names:
-        raise denied(api.address, needs, has_token=bool(api.connection.token.strip()))
+    names = tuple(each.name for each in api.get("/v1/namespaces", list[_Namespace]))
     admission = Admission(servers.region, servers.other_regions, limits=None)
     rules = Rules(servers.release.version, servers.release.edition, admission=admission)
     caveats = (NO_LEADER, NODES_UNSEEN) if api.known.leaderless_since else (NODES_UNSEEN,)

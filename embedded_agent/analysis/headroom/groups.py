@@ -73,6 +73,7 @@ def survey(
     should_stop: ShouldStop | None = None,
 ) -> Survey:
     """Of some of the draft's jobs and of the cluster, once the rest of the draft has been done."""
+    state.require_nodes()
     rest = supposing(state, reduce(Draft.unstage, asked, draft), should_stop)
     groups = [group for each in asked for group in headroom(rest.state, each.job)]
     notices = dict.fromkeys((*rest.notices, *(each for group in groups for each in group.doubts)))

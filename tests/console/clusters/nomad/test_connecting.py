@@ -13,6 +13,7 @@ from rich.pretty import pretty_repr
 from console.clusters.nomad import api, backoff
 from console.clusters.nomad.cluster import NomadCluster
 from console.clusters.nomad.connection import Connection
+from console.clusters.nomad.proxies import Proxies
 from console.clusters.protocol import Unsupported
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.errors import NomadtuiError
@@ -247,6 +248,22 @@ def test_mutual_tls_with_a_ca_file_a_folder_a_server_name_or_no_check(mutual, tm
         {"ca_cert": "", "tls_skip_verify": True},
     ):
         assert load(changed(connection, **fields)).rules.edition == "community"
+
+
+def test_mutual_tls_with_a_server_name_through_a_proxy(mutual):
+    with Proxy(mutual[0].address) as proxy:
+        tunnelled = changed(
+            mutual[0],
+            address="https://nomad.invalid:4646",
+            tls_server_name="server.global.nomad",
+            proxies=Proxies(https=proxy.address),
+        )
+        assert load(tunnelled).rules.edition == "community"
+        stream = api.Api(tunnelled).stream("/v1/event/stream", topic="Node")
+        for _ in stream.lines():
+            threading.Thread(target=stream.close).start()
+        assert "not trusted" in failure(changed(tunnelled, tls_server_name=""))
+    assert {each.method for each in proxy.received} == {"CONNECT"}
 
 
 def test_a_stream_over_tls_is_read_and_can_be_closed(mutual):

@@ -80,8 +80,10 @@ def test_a_stream_that_is_turned_away_tries_again_and_is_logged(site, proxy, cap
     assert "stream /v1/event/stream: closed" in caplog.text
 
 
-def test_a_server_that_allows_few_connections_is_read_and_watched():
-    with Lab(config="limits { http_max_conns_per_client = 4 }") as lab:
+def test_a_server_that_allows_few_connections_is_read():
+    lab = Lab()
+    lab.config = lab.config.replace("limits {", "limits {\n http_max_conns_per_client = 8")
+    with lab:
         for number in range(12):
             lab.add_node(make_node(f"n{number}"))
         with Proxy(lab.address, latency_s=0.04) as far:

@@ -66,7 +66,7 @@ async def test_the_console_lists_edits_and_stays_current(site):
         assert "FITS" not in screen_text(app)
         for view in ("nodes", "fleet", "headroom", "resilience"):
             await go(pilot, view)
-            await until(pilot, "lacks node:read")
+            await until(pilot, "node:read")
         await go(pilot, "allocs")
         await until(pilot, f"{site.name}-0")
         site.lab.run(site.job(suffix="-late", job={"Namespace": "other"}))

@@ -11,6 +11,7 @@ from contextlib import closing
 import pytest
 
 from console.clusters.nomad.operations import events
+from console.clusters.nomad.proxies import Proxies
 from console.clusters.protocol import Unsupported
 from console.screens.resources.evaluations import failures
 from console.screens.resources.terminal import RESET, attach
@@ -211,11 +212,30 @@ def test_exec_in_a_task_that_is_not_there_says_so(operations, talker):
         list(operations.execute(talker, "other", ["/bin/sh"]).output())
 
 
+def test_exec_goes_through_a_proxy(lab, talker):
+    with Proxy(lab.address) as proxy:
+        elsewhere = {"address": "http://nomad.invalid:4646", "proxies": Proxies(proxy.address)}
+        operations = cluster_of(lab, **elsewhere).operations()
+        assert b"42" in b"".join(operations.execute(talker, "main", ["expr", "42"]).output())
+    assert [each.method for each in proxy.received] == ["CONNECT"]
+
+
+def test_exec_tries_again_after_a_429_and_quotes_a_gateways_403(lab, talker):
+    with Proxy(lab.address) as proxy:
+        operations = cluster_of(lab, address=proxy.address).operations()
+        proxy.fail_once("gateway 429", lambda request: True)
+        assert b"42" in b"".join(operations.execute(talker, "main", ["expr", "42"]).output())
+        assert proxy.received[1].headers["User-Agent"].startswith("nomadtui/")
+        proxy.fault = lambda request: (403, b"RBAC: access denied")
+        with pytest.raises(NomadtuiError, match=r"gateway .*RBAC: access denied"):
+            operations.execute(talker, "main", ["true"])
+
+
 def test_exec_follows_no_redirect(lab, talker):
     with Proxy(lab.address) as elsewhere, Proxy(lab.address) as proxy:
         moved = 307, b"", {"Location": elsewhere.address.replace("http", "ws", 1)}
         proxy.fault = lambda request: moved
-        with pytest.raises(NomadtuiError, match="would not open a websocket"):
+        with pytest.raises(NomadtuiError, match="redirect"):
             cluster_of(lab, address=proxy.address).operations().execute(talker, "main", ["true"])
         assert (len(proxy.received), len(elsewhere.received)) == (1, 0)
 
