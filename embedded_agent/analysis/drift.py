@@ -74,6 +74,7 @@ def real_changes(run: RunJob, state: ClusterState) -> list[FieldChange]:
     """From the cluster's copy to the job, but for the values that differ on every reading."""
     job, source = run.job, run.source
     changes = diff_jobs(state.jobs[job.key], job, state.salt)
+    changes = [each for each in changes if not _is_scaling_target(each)]
     if not (changes and source and _RANDOM_CALL.search(source.text)):
         return changes
     try:
@@ -82,6 +83,12 @@ def real_changes(run: RunJob, state: ClusterState) -> list[FieldChange]:
         return changes
     unsteady = set(map(_place, diff_jobs(job, again)))
     return [each for each in changes if not (_place(each) in unsteady and _is_by_chance(each))]
+
+
+def _is_scaling_target(change: FieldChange) -> bool:
+    """No file sets it, and Nomad 1.7 has "default" there for a job that got NOMAD_NAMESPACE."""
+    is_scaling = change.path[:1] in (("Scaling",), ("ScalingPolicies",))
+    return is_scaling and change.path[-2:] == ("Target", "Namespace") and not change.secret
 
 
 def _place(change: FieldChange) -> tuple[str, ...]:

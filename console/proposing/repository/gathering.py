@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 
 from msgspec import structs
 
@@ -125,8 +126,8 @@ class _Gatherer:
             tuple(self._removed),
             piped={path: text for path, text in self._texts.items() if is_pipe(path)},
         )
-        if shared and sources:
-            self._require_declared(sources, given_files)
+        if shared and sources and not self._problems:
+            self._require_declared(given_files, (each.text for each in sources), self._values)
         self._check_manifests(repository)
         return repository
 
@@ -222,19 +223,22 @@ class _Gatherer:
             shared_files=tuple(path for path in kept if path in lenient),
         )
 
-    def _declared_by(self, texts: Iterable[str]) -> set[str]:
-        return {name for text in texts for name in self._declared(text)}
-
-    def _require_declared(self, sources: Sequence[JobSource], files: Mapping[str, str]) -> None:
-        """A misspelt name would leave every job with its default."""
-        if self._problems or not (self._values or files):
-            return
-        declared = self._declared_by(each.text for each in sources)
-        for name in sorted(self._values.keys() - declared):
+    def _require_declared(
+        self, files: Iterable[str], texts: Iterable[str], names: Iterable[str] = ()
+    ) -> None:
+        """A misspelt name would leave every job with its default. `texts` are those of the jobs."""
+        settings = [Source(path, self._texts[path], secret=True) for path in files]
+        wanted = {*names, *(name for file in settings for name in assignments(file))}
+        declared: set[str] = set()
+        for text in texts:
+            if wanted <= declared:
+                return
+            declared |= self._declared(text)
+        for name in sorted(set(names) - declared):
             hint = near_miss(name, declared)
             raise NomadtuiError(f'--var sets "{name}", which no job declares{hint}')
-        for path, text in files.items():
-            _require_known(Source(path, text, secret=True), declared)
+        for file in settings:
+            _require_known(file, declared)
 
     def _check_manifests(self, repository: Repository) -> None:
         manifests = repository.manifests
@@ -243,19 +247,10 @@ class _Gatherer:
         for manifest in manifests:
             of_jobs = (path for each in manifest.job_sets for path in each.var_files)
             paths = {*of_jobs, *manifest.environment_files} & self._texts.keys()
-            files = [Source(path, self._texts[path], secret=True) for path in sorted(paths)]
-            if files and not self._problems:
-                self._require_declared_below(manifest, files, repository.sources)
-
-    def _require_declared_below(
-        self, manifest: Manifest, files: Sequence[Source], sources: Sequence[JobSource]
-    ) -> None:
-        """A manifest's variable files also serve the jobs that this command was not given."""
-        declared = self._declared_by(each.text for each in sources)
-        if any(assignments(each).keys() - declared for each in files):
-            declared |= self._declared_by(self._job_texts(manifest.folder))
-            for file in files:
-                _require_known(file, declared)
+            # Its variable files also serve the jobs that this command was not given.
+            texts = chain((e.text for e in repository.sources), self._job_texts(manifest.folder))
+            if not self._problems:
+                self._require_declared(sorted(paths), texts)
 
     def _job_texts(self, folder: str) -> Iterator[str]:
         for path in Walk(self._tree(folder), folder):

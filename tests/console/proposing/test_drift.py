@@ -1,7 +1,12 @@
+import copy
 import os
 
 import pytest
 
+from embedded_agent.analysis.drift import job_drift
+from embedded_agent.jobspec.admission import stored_job
+from embedded_agent.model.state import ClusterState
+from tests.support.job_files import run_of
 from tests.support.repositories import codes, counts, job, states, write
 
 JSON = "--format", "json"
@@ -99,3 +104,11 @@ def test_a_shared_report_holds_no_secret(run):
         report = run("drift", ".", "--format", form).out
         assert "Env.KEY" in report
         assert "hunter" not in report
+
+
+def test_the_namespace_that_an_older_server_puts_in_a_scaling_target_is_no_drift():
+    ours = run_of(job("a", job='namespace = "prod"', group=SCALING.format("true")))
+    held = copy.deepcopy(ours.job.stored)
+    assert held["TaskGroups"][0]["Scaling"]["Target"]["Namespace"] == "prod"
+    held["TaskGroups"][0]["Scaling"]["Target"]["Namespace"] = "default"
+    assert job_drift(ours, ClusterState().derive(jobs=[stored_job(held)])).state == "same"
