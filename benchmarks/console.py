@@ -27,6 +27,8 @@ from tests.support.terminal import NOMADTUI, Terminal
 EXAMPLES = Path(__file__).parent.parent / "examples"
 STARTS, KEYS = 9, 60
 FINGER_S = 0.15  # between two keys
+END_OF_BURST_S = 0.06  # shorter than the pause before a plan's check, which repaints on its own
+DOWN = "\x1b[B"
 
 EMPTY_APP = """
 from textual.app import App
@@ -53,12 +55,15 @@ job "bench" {
 """
 
 
+def compiled() -> dict[str, str]:
+    """For a process that runs from compiled bytecode, as an installed program does."""
+    return {"PYTHONPYCACHEPREFIX": os.environ["NOMADTUI_HOME"], "PYTHONDONTWRITEBYTECODE": ""}
+
+
 def first_frame_ms(program: str, arguments: list[str], *awaited: str) -> float:
     """From starting the process until all of `awaited` has reached its terminal."""
-    # Both sides run from compiled bytecode, as an installed program does.
-    cache = {"PYTHONPYCACHEPREFIX": os.environ["NOMADTUI_HOME"], "PYTHONDONTWRITEBYTECODE": ""}
     start = time.perf_counter()
-    with Terminal(*arguments, program=program, **cache) as terminal:
+    with Terminal(*arguments, program=program, **compiled()) as terminal:
         terminal.expect(*awaited)
         return 1000 * (time.perf_counter() - start)
 
@@ -112,6 +117,34 @@ async def _press_keys(nodes: int, job: Path, downs: int) -> list[float]:
     return found
 
 
+def outside_key_timings(job: Path) -> list[float]:
+    """Milliseconds from writing + or - to a terminal until the new plan has been read from it.
+
+    The burst of output that follows the key is timed to its last byte.
+    """
+    found = []
+    with Terminal("--demo", job, size=(160, 48), **compiled()) as terminal:
+        terminal.expect("FIT")
+        terminal.send(DOWN * 2)
+        for press in range(KEYS):
+            while terminal.read(FINGER_S):
+                pass
+            start = time.perf_counter()
+            terminal.send("+" if press % 6 < 3 else "-")
+            assert terminal.read(5), "the key drew nothing"
+            drawn_at = time.perf_counter()
+            while terminal.read(END_OF_BURST_S):
+                drawn_at = time.perf_counter()
+            found.append(1000 * (drawn_at - start))
+    return found
+
+
+def key_row(measure: str, times: list[float], limit: int) -> Row:
+    slow = percentile(times, 0.95)
+    result, median = f"{slow:.0f} ms at the 95th percentile", statistics.median(times)
+    return Row(measure, result, f"its median, {median:.0f} ms", f"under {limit} ms", slow < limit)
+
+
 def run() -> Iterator[Row]:
     web = ["--embedded", str(EXAMPLES / "web.nomad.hcl")]
     pairs = [
@@ -136,11 +169,6 @@ def run() -> Iterator[Row]:
         ):
             with ProcessPoolExecutor(1, get_context("spawn")) as process:
                 times = process.submit(key_timings, nodes, job, downs).result()
-            slow = percentile(times, 0.95)
-            yield Row(
-                f"key to repainted plan at 160×48: {name}",
-                f"{slow:.0f} ms at the 95th percentile",
-                f"its median, {statistics.median(times):.0f} ms",
-                f"under {limit} ms",
-                slow < limit,
-            )
+            yield key_row(f"key to repainted plan at 160×48: {name}", times, limit)
+    times = outside_key_timings(EXAMPLES / "db.nomad.hcl")
+    yield key_row("the same on the demo, from outside through a pseudo-terminal", times, 50)

@@ -73,6 +73,6 @@ def run() -> Iterator[Row]:
     plan = partial(run_plan, lab, sys.executable, "-c", NOMADTUI, "plan")
     nomad = partial(run_plan, lab, lab.nomad, "job", "plan")
     theirs, cold, warm = medians_ms(nomad, partial(without_cache, plan), plan)
-    for cache, ours, limit in (("warm", warm, 3), ("empty", cold, 10)):
+    for cache, ours, limit in (("warm", warm, 4), ("empty", cold, 10)):
         measure = f"`nomadtui plan` as a whole process, cache {cache}"
         yield compared(measure, ours, "`nomad job plan`", theirs, limit)

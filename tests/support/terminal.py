@@ -17,10 +17,10 @@ TAKE_TERMINAL = "import fcntl, termios; fcntl.ioctl(2, termios.TIOCSCTTY, 0)\n"
 
 
 class Terminal:
-    def __init__(self, *arguments, program=NOMADTUI, stdin=None, **environment):
+    def __init__(self, *arguments, program=NOMADTUI, stdin=None, size=(80, 24), **environment):
         self.output = b""
         self._ours, theirs = pty.openpty()
-        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 80, 0, 0))
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", size[1], size[0], 0, 0))
         self.process = subprocess.Popen(
             [sys.executable, "-c", TAKE_TERMINAL + program, *map(str, arguments)],
             stdin=stdin or theirs,

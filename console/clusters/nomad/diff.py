@@ -62,11 +62,12 @@ def _values(field: _Field, place: tuple[str, ...]) -> str:
     # An entry of a map is named as in Env[KEY], and CanaryMeta is as free as Meta.
     if any(name.partition("[")[0].endswith(_SECRETS) for name in place):
         return "(hidden)"
-    old, new = (
-        f'"{text[:LONGEST_VALUE]}{"…" * (len(text) > LONGEST_VALUE)}"'
-        for text in (field.old, field.new)
-    )
+    old, new = _quoted(field.old), _quoted(field.new)
     return {"Added": new, "Deleted": old}.get(field.type, f"{old} → {new}")
+
+
+def _quoted(text: str) -> str:
+    return f'"{text[:LONGEST_VALUE]}…"' if len(text) > LONGEST_VALUE else f'"{text}"'
 
 
 def _line(kind: str, depth: int, text: str) -> str:

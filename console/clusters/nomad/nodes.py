@@ -281,12 +281,13 @@ def _topology(processors: bytes, legacy: _Cpu, reserved: _Cpu, is_old: bool) -> 
         for numa_id, row in zip(numa_ids, sent.distances or (), strict=False)
         if row and len(row) == len(numa_ids)
     }
+    pseudo = "" if sent.distances else NO_LAYOUT
     return Topology(
         cores,
         distances,
         total_override_mhz=sent.override_total_compute,
         withheld_mhz=reserved.cpu_shares,
-        pseudo=NO_TOPOLOGY if is_old else "" if sent.distances else NO_LAYOUT,
+        pseudo=NO_TOPOLOGY if is_old else pseudo,
     )
 
 

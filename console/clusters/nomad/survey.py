@@ -146,16 +146,15 @@ def survey(api: Api, servers: Servers, pool: Executor) -> Survey:
         node_limit=settings.node_limit_for_feasibility_checks or Rules().node_limit,
         admission=admission,
     )
-    applies = {
-        NO_LEADER: api.known.leaderless_since,
-        PARTIAL: not sight.every_namespace,
-        assumed: assumed,
-        **dict.fromkeys(_version_caveats(servers.versions), True),
-        POOLS_UNSEEN: is_enterprise and not sight.every_pool,
-        BROKER_PAUSED: settings.pause_eval_broker,
-        REGISTRATION_REJECTED: settings.reject_job_registration and not sight.is_management,
-    }
-    caveats = tuple(text for text, holds in applies.items() if holds)
+    possible = [
+        (NO_LEADER, api.known.leaderless_since > 0),
+        (PARTIAL, not sight.every_namespace),
+        (assumed, assumed != ""),
+        (POOLS_UNSEEN, is_enterprise and not sight.every_pool),
+        (BROKER_PAUSED, settings.pause_eval_broker),
+        (REGISTRATION_REJECTED, settings.reject_job_registration and not sight.is_management),
+    ]
+    caveats = (*(text for text, holds in possible if holds), *_version_caveats(servers.versions))
     return Survey(region, names, rules, not sight.every_namespace, caveats)
 
 

@@ -157,10 +157,8 @@ class Transport:
 def _is_fault_of_proxy(error: Exception) -> bool:
     """With a proxy we connect to nothing else, but the TLS inside its tunnel is the server's."""
     is_tls = any(isinstance(cause, ssl.SSLError) for cause in failures.causes(error))
-    return (
-        isinstance(error, httpx.ProxyError | httpx.ConnectError | httpx.ConnectTimeout)
-        and not is_tls
-    )
+    is_early = isinstance(error, httpx.ProxyError | httpx.ConnectError | httpx.ConnectTimeout)
+    return is_early and not is_tls
 
 
 class ByteStream:
