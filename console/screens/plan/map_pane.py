@@ -23,7 +23,7 @@ class MapPane(CoreMap):
         state = plan.state if plan else self._workspace.state
         node = self._followed = self._node_for(plan, action)
         if state.unseen_nodes:
-            self.why_no_node = f"No cores are shown, as {state.unseen_nodes}."
+            self.why_no_node = f"No cores: {state.unseen_nodes}"
         if not (node and plan):
             self.show(node, state.allocations_on(node.id) if node else (), rules=state.rules)
             return
