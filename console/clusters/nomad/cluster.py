@@ -16,6 +16,7 @@ from console.clusters.nomad.mirror import Mirror
 from console.clusters.nomad.operations import NomadOperations
 from console.clusters.nomad.plan_by_nomad import plan_by_nomad
 from console.clusters.nomad.review import review
+from console.clusters.nomad.run_support import NomadRunSupport
 from console.clusters.nomad.submission import parse_request
 from console.clusters.nomad.watcher import Pace, Watcher
 from console.clusters.nomad.wire import Record
@@ -32,6 +33,7 @@ from console.clusters.protocol import (
     RolloutStatus,
     Unsupported,
 )
+from console.clusters.run_support import RunSupport
 from console.clusters.writes import Evidence, Sent, Write
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.model.draft import Draft, JobSource
@@ -174,6 +176,9 @@ class NomadCluster:
     def follow(self, receipt: Receipt, plan: Plan) -> Iterator[RolloutStatus]:
         self._watcher.start()
         return follow(self._api, self._watcher, receipt, plan)
+
+    def run_support(self) -> RunSupport:
+        return NomadRunSupport(self._api, self._watcher)
 
     def operations(self) -> Operations:
         return self._operations

@@ -1,0 +1,17 @@
+"""The kinds of run, by the name that the journal gives them."""
+
+import msgspec
+
+from console.committing.runs.journal import FORMAT, RunRecord
+from console.committing.runs.work import Work
+from embedded_agent.model.errors import NomadtuiError
+
+KINDS: tuple[type[Work], ...] = ()
+
+
+def work_of(record: RunRecord) -> Work:
+    for kind in KINDS:
+        if kind.kind == record.kind:
+            with FORMAT.reading(f"run {record.id}"):
+                return msgspec.convert(record.work, kind)
+    raise NomadtuiError(f"run {record.id} is a {record.kind} run; upgrade nomadtui to resume it")
