@@ -77,9 +77,8 @@ class RunLock:
             return
         items = {"run": record.id, "by": record.by, "turn": self._turn} | _shared(record)
         now = self._support.swap_lock(self._value, items)
-        if (
-            now.items != items and now.items.get("turn") == self._turn
-        ):  # a write whose answer was lost
+        if now.items != items and now.items.get("turn") == self._turn:
+            # An earlier write of ours was made after all, though its answer was lost.
             now = self._support.swap_lock(now, items)
         if now.items != items:
             holder = holder_of(now)

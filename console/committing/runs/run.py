@@ -158,9 +158,7 @@ class Run:
             steps.show("choosing the next step")
             return work.step(steps)
 
-        _insist(
-            lambda: steps.steer(())
-        )  # whatever a killed run had closed, it has done so too long
+        _insist(lambda: steps.steer(()))  # a killed run may have left some closed
         while _insist(one_step):
             self._keeper.save()
         self._put_all_back(steps)

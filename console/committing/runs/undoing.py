@@ -44,9 +44,8 @@ def with_holds(record: RunRecord, draft: Draft, state: ClusterState, steering: b
                     held = structs.replace(held, drains=held.drains + 1)
                 nodes[node_id] = held
             case ScaleGroup(key, name, count) if group := state.jobs[key].group(name):
-                counts[key, name] = HeldCount(
-                    key, name, group.count, count, state.jobs[key].version
-                )
+                version = state.jobs[key].version
+                counts[key, name] = HeldCount(key, name, group.count, count, version)
     return structs.replace(record, nodes=nodes, counts=tuple(counts.values()))
 
 
