@@ -39,7 +39,7 @@ class Run:
         drainer.begin()
         self._play(drainer, should_stop)
         self.undrained = drainer.remaining()
-        # Whether it was a matter of chance which allocations were moved first, or stopped.
+        # Whether chance decided more than the nodes, such as what was moved first or stopped.
         self.by_lot = drainer.by_lot or self.world.by_lot
 
     @property

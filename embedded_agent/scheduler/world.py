@@ -51,7 +51,7 @@ class World:
         self.removed: dict[str, Allocation] = {}
         self.freed: list[str] = []  # every node on which room has appeared, in order
         self.stops = 0  # grows whenever room has appeared for good
-        self.by_lot = False  # whether Nomad's choice of what to stop was a matter of chance
+        self.by_lot = False  # whether chance decided more than which fitting node was taken
         self.next_index = count(stage.state.index + 1).__next__
         self._censuses: dict[JobKey, Census] = {}
         self._just_stopped: list[Allocation] = []

@@ -32,6 +32,7 @@ class CountedQueue(Queue):
         self._stuck: Order | None = None
         self._budget = 0
         self._downgraded: dict[int, Placer] = {}  # by job version
+        self._has_tried_canary = False
 
     def open(self) -> None:
         old = self.census.not_of_version(self.group.name, self.job.version)
@@ -127,6 +128,7 @@ class CountedQueue(Queue):
 
     def prepare(self) -> None:
         self._downgraded.clear()
+        self._has_tried_canary = False
         unjudged = [each for each in self._unjudged if each.id in self.live]
         self._unjudged = []
         self._update(classify(self.placer, unjudged) if unjudged else [])
@@ -193,6 +195,7 @@ class CountedQueue(Queue):
         for index in islice(chain(within, count(wanted)), self._missing_canaries):
             self._canary_indexes.add(index)
             self._shared_indexes.add(index)
+            self._has_tried_canary = True
             yield Order(index, "a canary", canary=True)
 
     def _vacancies(self) -> Iterator[Order]:
@@ -225,7 +228,7 @@ class CountedQueue(Queue):
         if job.version == self.job.version:
             return self.placer
         if job.version not in self._downgraded:
-            self._downgraded[job.version] = downgraded_placer(self, job)
+            self._downgraded[job.version] = downgraded_placer(self, job, self._has_tried_canary)
         return self._downgraded[job.version]
 
     def note_successor(self, previous: Allocation, successor: Allocation) -> None:

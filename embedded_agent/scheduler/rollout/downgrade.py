@@ -1,5 +1,7 @@
 """While canaries wait, an allocation that moves or has failed starts as the promoted version."""
 
+from collections.abc import Hashable, Set
+
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job
 from embedded_agent.scheduler.placement.computed_class import computed_class, escapes_classes
@@ -8,6 +10,7 @@ from embedded_agent.scheduler.placement.placer import Placer
 from embedded_agent.scheduler.rollout.queue import Queue
 
 _VERSIONS_KEPT = 6  # of each job, besides its last stable one
+_SHARE_OF_CLASSES_MET = 0.75  # any share would do that lets the runs differ
 
 
 def successor_job(queue: Queue, previous: Allocation) -> Job:
@@ -25,28 +28,47 @@ def successor_job(queue: Queue, previous: Allocation) -> Job:
     return queue.job
 
 
-def downgraded_placer(queue: Queue, job: Job) -> Placer:
+def downgraded_placer(queue: Queue, job: Job, follows_canary: bool) -> Placer:
+    """An evaluation remembers which node classes pass or fail a group, whatever the version.
+
+    So the classes that it has already judged for the newest version stay judged so.
+    """
     group = job.group(queue.group.name)
     assert group
-    placer = Placer(queue.world, job, group)
-    if queue.world.rules.quirks and not (escapes_classes(group) or escapes_classes(queue.group)):
-        _rule_out_classes(queue, placer)
+    world, placer = queue.world, Placer(queue.world, job, group)
+    if not world.rules.quirks or escapes_classes(group) or escapes_classes(queue.group):
+        return placer
+    own, newest = placer.candidates, queue.placer.candidates
+    judged = _tried_in_place(queue)
+    if follows_canary:
+        judged |= _met_by_canary(queue, own.ids ^ newest.ids)
+    if not judged:
+        return placer
+
+    def passes(node_id: str) -> bool:
+        node = world.node(node_id)
+        if computed_class(node) not in judged:
+            return node_id in own.ids
+        return node_id in newest.ids and placer.needs.in_scope(node)
+
+    kept = tuple(filter(passes, dict.fromkeys(own.ordered + newest.ordered)))
+    placer.candidates = Candidates(frozenset(kept), kept, own.in_scope)
+    queue.rules_out_old_nodes |= not own.ids <= placer.candidates.ids
     return placer
 
 
-def _rule_out_classes(queue: Queue, placer: Placer) -> None:
-    """An evaluation remembers which node classes fail a group, whatever the version.
-
-    It first tries to update each outdated allocation in place, and so rules out the class of every
-    such node that the new version's constraints reject.
-    """
+def _tried_in_place(queue: Queue) -> set[Hashable]:
+    """Each outdated allocation whose tasks are unchanged is first tried on its own node."""
     world, newest = queue.world, queue.placer.needs
     old = queue.census.not_of_version(queue.group.name, queue.job.version)
     tried = map(world.node, {each.node_id for each in old if world.stage.why_replaced(each) == ""})
-    rejected = [node for node in tried if newest.in_scope(node) and not newest.suits(node)]
-    if not rejected:
-        return
-    classes, before = set(map(computed_class, rejected)), placer.candidates
-    kept = tuple(each for each in before.ordered if computed_class(world.node(each)) not in classes)
-    placer.candidates = Candidates(frozenset(kept), kept, before.in_scope)
-    queue.rules_out_old_nodes |= len(kept) < len(before.ordered)
+    return {computed_class(n) for n in tried if newest.in_scope(n) and not newest.suits(n)}
+
+
+def _met_by_canary(queue: Queue, disputed: Set[str]) -> set[Hashable]:
+    """A canary's search meets some classes and not others. `disputed` nodes suit one version."""
+    world = queue.world
+    nodes = filter(queue.placer.needs.in_scope, map(world.node, sorted(disputed)))
+    classes = dict.fromkeys(map(computed_class, nodes))
+    world.by_lot |= bool(classes)
+    return {each for each in classes if world.rng.random() < _SHARE_OF_CLASSES_MET}

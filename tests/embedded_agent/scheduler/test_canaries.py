@@ -89,3 +89,17 @@ def test_a_canary_that_failed_after_turning_healthy_holds_the_deployment_up():
     found = preview(state, draft(web(2, 400)))
     assert (found.actions, found.verdict) == ((), "does-not-fit")
     assert "failed after turning healthy" in found.failures[0].reason
+
+
+def test_a_canary_that_moves_too_may_rule_the_old_versions_class_out():
+    def on(node_class, memory_mb):
+        rule = constraint("${node.class}", "!=", node_class)
+        return web(3, memory_mb, Constraints=[rule])
+
+    state = cluster([node("full", node_class="old", memory_mb=2000)], on("new", 1000))
+    state = then(state, node("both", node_class="both"), on("new", 1000), on("old", 1001))
+    state = then(
+        state, node("old", node_class="old"), node("new", node_class="new", memory_mb=1001)
+    )
+    found = preview(state, draft(changes.LoseNode("both")))
+    assert found.verdict == "may-not-fit" and not any(a.certain for a in found.actions if a.new)
