@@ -209,10 +209,14 @@ class Placer:
         return Choice(usage.node, eviction.grant, (score,), True, eviction)
 
     def _take(self, choice: Choice) -> Choice:
-        """Later evictions in this evaluation spare the groups that have already lost some."""
+        """Later evictions in this evaluation spare the groups that have already lost some.
+
+        Nomad means to as well, but its plan does not record the groups of its victims.
+        """
         assert choice.eviction
-        for each in choice.eviction.victims:
-            self._preemptor.evicted[each.job, each.group] += 1
+        if not self.world.rules.quirks:
+            for each in choice.eviction.victims:
+                self._preemptor.evicted[each.job, each.group] += 1
         return choice
 
     def _sample(

@@ -14,6 +14,7 @@ class Headcount:
         self._canaries = queue.census.canaries[queue.group.name]
         self.absent: dict[str, Allocation] = {}  # they keep their place, and do not run
         self.reschedules: deque[Order] = deque()  # of failed and disconnected allocations
+        self.overdue: set[str] = set()  # those of them whose delay has passed
         # These hold a place for one evaluation, which stops them whether or not it replaces them.
         self.lost: deque[Order] = deque()
         self.migrating: deque[Order] = deque()

@@ -80,6 +80,9 @@ class History:
         elif self._may_be_rescheduled(failed):
             if not (in_deployment and queue.halted):
                 self._reschedule(failed, "its predecessor is failed")
+                # Nomad notes a delay when it begins. Where no server has said, one is assumed.
+                if failed.reschedule != "delayed" and queue.world.state.blocked is not None:
+                    self._headcount.overdue.add(failed.id)
         elif reason := self._why_outdated(failed):
             self._headcount.absent[failed.id] = failed
             self.outdated.append(Outdated(failed, reason))

@@ -12,8 +12,7 @@ def surplus_of(headcount: Headcount) -> int:
     if headcount.missing >= 0:
         return 0
     disconnected = sum(each.status == "unknown" for each in headcount.absent.values())
-    failed = filter(None, (order.previous for order in headcount.reschedules))
-    overdue = sum(each.reschedule == "blocked" for each in failed)
+    overdue = sum(each.id in headcount.overdue for each in headcount.predecessors())
     return max(0, -headcount.missing - disconnected - overdue - len(headcount.lost))
 
 
@@ -70,5 +69,5 @@ def _stoppable(queue: Queue, headcount: Headcount) -> list[Allocation]:
     found = [each for each in queue.live.values() if not each.canary]
     if queue.world.rules.scale_down_stops_failed_allocations:
         ended = (each for each in headcount.holders() if each.status == "failed")
-        found += [each for each in ended if each.reschedule != "blocked"]
+        found += [each for each in ended if each.id not in headcount.overdue]
     return found

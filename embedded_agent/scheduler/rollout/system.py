@@ -205,9 +205,10 @@ class SystemQueue(Queue):
     def retry(self, order: Order) -> None:
         if order.kind == "replace" and order.previous:
             self.outdated.appendleft(Outdated(order.previous, order.reason))
-            self.may_halt = "it evicts too little, and tries the same nodes again and again"
         else:
             self._vacancies.appendleft(order)
+        if order.kind == "replace" or self._has_deployments:
+            self.may_halt = "it evicts too little, and tries the same nodes again and again"
 
     def give_up(self, order: Order) -> None:
         if order in self._vacancies:

@@ -4,7 +4,7 @@ import time
 
 # The deployment watcher and the drainer each gather news for 1 to 1.25 s before they act.
 TIMERS_S = 1.9
-BROKER_S, ENDLESS_S = 0.04, 45
+BROKER_S, ENDLESS_S = 0.04, 30
 RETRY_PERIOD_S, LONGEST_STEP_S, LOADING_S = 60, 15, 2
 IDLE = ("WaitingToDequeue", "Paused")  # a leader pauses most of its workers
 
@@ -47,18 +47,28 @@ def _settle(lab, deployments):
         patience_s = last_news + TIMERS_S - time.monotonic() if has_moved or _draining(lab) else 0
         if not _await_evaluation(lab, index, patience_s):
             return
-    (latest,) = lab.api("GET", "/v1/evaluations", per_page=1, reverse="true")
-    raise Endless(latest["JobID"])
+    raise Endless(_busiest_job(lab, []))
+
+
+def _busiest_job(lab, pending):
+    """A system job of several groups that evicts too little never leaves its evaluation."""
+    latest = lab.api("GET", "/v1/evaluations", per_page=20, reverse="true")
+    suspects = [each["JobID"] for each in (*pending, *latest)]
+    jobs = [lab.api("GET", f"/v1/job/{each}") for each in dict.fromkeys(suspects)]
+    running = [job for job in jobs if not job["Stop"]]
+    return max(running, key=lambda job: (job["Type"] == "system", len(job["TaskGroups"])))["ID"]
 
 
 def _await_schedulers(lab):
     """A blocked evaluation that wakes is not listed as pending, so ask the workers too."""
-    quiet = 0
+    quiet, give_up = 0, time.monotonic() + ENDLESS_S
     while quiet < 2:
         time.sleep(BROKER_S)
         workers = lab.api("GET", "/v1/agent/schedulers")["schedulers"]
         pending = lab.http.get("/v1/evaluations", params={"status": "pending"})
         idle = all(each["workload_status"] in IDLE for each in workers)
+        if time.monotonic() > give_up:
+            raise Endless(_busiest_job(lab, pending.json()))
         quiet = quiet + 1 if idle and not pending.json() else 0
     return int(pending.headers["X-Nomad-Index"])
 

@@ -5,14 +5,16 @@ from dataclasses import replace
 import pytest
 from msgspec import structs
 
+from embedded_agent.jobspec.admission import admit
 from embedded_agent.model import draft as changes
 from embedded_agent.model.job import JobKey
-from embedded_agent.model.rules import Rules
+from embedded_agent.model.rules import EMBEDDED_RULES, Rules
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.planner import preview
-from tests.differential.case import SYSTEM, constraint
+from tests.differential.case import ONE_PER_NODE, SYSTEM, constraint
 from tests.embedded_agent.scheduler.test_rollouts import standing
 from tests.support.build import draft, job, node
+from tests.support.lab import make_job
 
 PREEMPTING = Rules(preempting=("service", "batch", "system"))
 
@@ -106,3 +108,32 @@ def test_drained_batch_work_returns_with_a_later_evaluation_until_2_0_4(version,
     state = preview(state, draft(etl)).after
     after = preview(state, draft(changes.CancelDrain("n1"))).after
     assert sum(each.live for each in after.allocations()) == running
+
+
+def test_two_that_wait_for_room_freed_on_two_nodes_may_split_it():
+    hog, high = job("hog", 2, MemoryMB=8000), job("high", 2, job={"Priority": 80}, MemoryMB=8000)
+    state = lived_in([node("n1"), node("n2")], hog, high, job("low", MemoryMB=8000))
+    found = preview(state, stop("hog"))
+    assert [name for name, _ in placed(found)] == ["high", "high"]
+    assert (found.verdict, [each.code for each in found.notices]) == ("fits", ["counts-vary"])
+
+
+@pytest.mark.parametrize(
+    ("rules", "victims"), [(Rules(), {"near"}), (EMBEDDED_RULES, {"near", "far"})]
+)
+def test_nomad_does_not_spare_a_group_that_it_has_already_evicted_from(rules, victims):
+    low = {"job": {"Priority": 20}, "group": ONE_PER_NODE}
+    jobs = job("near", 2, MemoryMB=3000, **low), job("far", 2, MemoryMB=5000, **low)
+    state = lived_in([node("n1"), node("n2")], *jobs, rules=rules)
+    found = preview(state, draft(job("agent", job=SYSTEM, MemoryMB=3000)))
+    assert {each.old.job.id for each in found.actions if each.kind == "evict"} == victims
+
+
+def test_a_system_job_that_would_never_finish_on_a_new_node_raises_a_doubt():
+    spec = make_job("agent", job=SYSTEM, MemoryMB=3000)
+    spec["TaskGroups"] += make_job("", group={"Name": "logs"}, MemoryMB=3000)["TaskGroups"]
+    low = job("low", 4, job={"Priority": 20}, MemoryMB=1200)
+    state = preview(lived_in([node("n")], low), draft(changes.SetEligibility("n", False))).after
+    state = preview(state, draft(admit(spec))).after
+    found = preview(state, draft(changes.SetEligibility("n", True)))
+    assert found.verdict == "may-not-fit" and "evicts too little" in found.warnings[0]

@@ -61,6 +61,8 @@ def caveats(run: Run) -> list[Notice]:
     for queue in run.queues:
         if queue.key in run.stage.jobs or queue.displaced:
             found += [_about(queue, each) for check in _OF_GROUP for each in check(queue)]
+        elif queue.job.on_every_node and run.rollouts[queue.key].rejected:
+            found += [_about(queue, each) for each in rollouts.update_block(queue)]
         elif queue.placements:
             found += [_about(queue, each) for each in rollouts.canaries(queue)]
     return list(dict.fromkeys(found))

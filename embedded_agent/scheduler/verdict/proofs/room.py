@@ -89,8 +89,8 @@ def lacking_ample_room(run: Run, others: Sequence[Allocation] = ()) -> Iterator[
     crowd = Load.crowd(strangers + [load for each in queues for load in _loads(each, False)])
     for queue in queues:
         only_waits = queue.key not in run.stage.jobs and not queue.displaced
-        if only_waits and not queue.placer.preempts:
-            continue  # if it finds no room, it loses nothing and harms nobody
+        if only_waits and not (queue.placer.preempts or queue.placements):
+            continue  # it finds no room, loses nothing and harms nobody
         if queue.blocked or not features(queue) <= COVERED:
             yield queue
             continue
