@@ -34,6 +34,12 @@ from console.committing.journal import Entry
 from console.committing.review import Reviewed, review
 from console.committing.service import Commit, Risky
 from console.committing.waiting import follow_job
+from console.proposing.proposal import Proposal
+from console.proposing.repository.comparing import drift
+from console.proposing.repository.gathering import gather
+from console.proposing.request import DraftRequest
+from console.proposing.variables import Variables
+from embedded_agent.analysis.drift import Drift
 from embedded_agent.jobspec.edits import apply_settings
 from embedded_agent.jobspec.sources import load_source
 from embedded_agent.model.draft import Change, Draft, RunJob
@@ -45,6 +51,7 @@ __all__ = [
     "Client",
     "Commit",
     "CommitFailed",
+    "Drift",
     "NomadtuiError",
     "PlanChanged",
     "Receipt",
@@ -78,6 +85,13 @@ def connect(**options: Any) -> "Client":
         cluster.close()
         raise
     return Client(cluster)
+
+
+def _variables(
+    values: Mapping[str, str] | None, files: Sequence[FileName], environment: str
+) -> Variables:
+    assignments = tuple(f"{name}={value}" for name, value in (values or {}).items())
+    return Variables(assignments, tuple(os.fspath(each) for each in files), environment=environment)
 
 
 class Client:
@@ -130,6 +144,34 @@ class Client:
             draft = draft.stage(change)
         self._cluster.load_lists()
         return review(self._cluster, draft, preview_on(self._cluster, draft))
+
+    def preview_folder(
+        self,
+        *paths: FileName,
+        variables: Mapping[str, str] | None = None,
+        var_files: Sequence[FileName] = (),
+        environment: str = "",
+        **flags: Any,
+    ) -> Reviewed:
+        """As `plan DIR`. `flags` are such as `changed_since="main"` and `preserve_counts=True`."""
+        given = _variables(variables, var_files, environment)
+        proposal = Proposal([os.fspath(each) for each in paths], DraftRequest(**flags), given)
+        self._cluster.load_lists()
+        return review(self._cluster, *proposal.preview(self._cluster))
+
+    def drift(
+        self,
+        *paths: FileName,
+        ignore: Sequence[str] = (),
+        variables: Mapping[str, str] | None = None,
+        var_files: Sequence[FileName] = (),
+        environment: str = "",
+    ) -> Drift:
+        """Broken files do not raise: they are the result's `errors`."""
+        given = _variables(variables, var_files, environment)
+        repository = gather([os.fspath(each) for each in paths], given)
+        self._cluster.load_lists()
+        return drift(repository, self._cluster, ignore)
 
     def scale(
         self, job: str, count: int, group: str | None = None, *, if_version: int | None = None

@@ -30,7 +30,7 @@ from console.session.drafting.sources import Sources
 from console.session.workspace import Workspace
 from console.settings import load_settings
 from embedded_agent.model.draft import Change, Draft
-from embedded_agent.model.job import Job
+from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.outline import JobOutline
 
 NEED_A_CLUSTER = {"commit", "undo", "redo", "palette"}
@@ -131,7 +131,11 @@ class ConsoleApp(Console, inherit_bindings=False):
             self.workspace.open_job(job_in(self.workspace.state, job.key) if is_outline else job)
             self.go("plan")
 
-        self.workspace.with_specs(edit)
+        if not self.edit_file_of(job.key):
+            self.workspace.with_specs(edit)
+
+    def edit_file_of(self, job: JobKey) -> bool:
+        return self.sources.open_file_of(job, lambda: self.go("plan"))
 
     def propose(self, *changes: Change) -> None:
         self.push_screen(CommitDialog(self.workspace.rebase(Draft(changes)), staged=False))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from console.app.options import Launch
@@ -11,20 +12,27 @@ from console.clusters.jobs import read_run
 from console.clusters.protocol import Cluster
 from console.committing import history
 from console.committing.saved_plan import SavedPlan
+from console.proposing.repository.drafting import draft_of
+from console.proposing.repository.gathering import Repository
 from console.proposing.request import DraftRequest
 from console.reports.changes import describe
+from console.reports.document import capped
 from console.screens.protocol import Console
 from console.session.drafting.rebase import carried_over
 from console.session.drafting.recovery import Recovery
+from console.session.drift_watch import DriftWatch
 from embedded_agent.model.draft import Draft, JobSource
 from embedded_agent.model.errors import NomadtuiError
+
+MOST_WARNINGS = 2  # on opening a folder
 
 
 def open_launch(
     app: Console, launch: Launch, recovery: Recovery, fail: Callable[[NomadtuiError], None]
 ) -> None:
     workspace = app.workspace
-    cluster = workspace.cluster
+    cluster, workspace.repository = workspace.cluster, launch.repository
+    is_a_repository = not launch.repository.is_one_by_one
 
     def first_draft(sources: Sequence[JobSource]) -> Draft:
         if launch.plan_file:
@@ -32,7 +40,10 @@ def open_launch(
             draft = saved.draft_on(cluster)
             workspace.saved_plan = saved, draft
             return draft
-        return DraftRequest(launch.job_ids, launch.settings).draft(cluster, sources)
+        request = DraftRequest(launch.job_ids, launch.settings)
+        if is_a_repository:
+            return _changed_jobs(app, replace(launch.repository, sources=tuple(sources)), request)
+        return request.draft(cluster, sources)
 
     def opened(draft: Draft) -> None:
         if not launch.plan_file:
@@ -40,6 +51,10 @@ def open_launch(
         workspace.connect(cluster, draft)
         app.refresh_bindings()
         recovery.start()
+        if is_a_repository:
+            DriftWatch(app, workspace).start()
+            if not draft.jobs:
+                app.go("drift")
         _settle(app)
 
     app.background(
@@ -47,6 +62,23 @@ def open_launch(
         lambda _: app.sources.read(launch.sources, first_draft, opened, fail),
         fail,
     )
+
+
+def _changed_jobs(app: Console, repository: Repository, request: DraftRequest) -> Draft:
+    """This blocks. A broken file is left out, so that the rest can be looked at."""
+    workspace = app.workspace
+    draft, _, errors = draft_of(
+        repository,
+        request,
+        workspace.cluster,
+        despite_errors=True,
+        progress=workspace.report_progress,
+    )
+    warnings = [each.text for each in draft.notices]
+    warnings += (f"Left out {each.path}: {each.message}" for each in errors)
+    for warning in capped(warnings, MOST_WARNINGS, lambda more: f"Warnings: {more}. See :drift"):
+        app.on_ui(app.tell, warning, "warning")
+    return Draft(draft.changes)  # what is said of it would not follow the edits to come
 
 
 def _settle(app: Console) -> None:

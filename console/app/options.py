@@ -1,8 +1,9 @@
 """What the console is opened with."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from console.clusters.choice import ClusterChoice
+from console.proposing.repository.gathering import Repository
 from embedded_agent.model.draft import JobSource
 
 
@@ -14,3 +15,4 @@ class Launch(Struct, frozen=True):
     plan_file: str | None = None
     ascii: bool = False
     theme: str = ""
+    repository: Repository = field(default_factory=Repository)  # that `sources` are from

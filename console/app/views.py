@@ -21,6 +21,7 @@ from console.screens.resources.allocation_page import allocation_page
 from console.screens.resources.allocations import all_allocations
 from console.screens.resources.commits import all_commits
 from console.screens.resources.deployments import DEPLOYMENT_ACTIONS, all_deployments
+from console.screens.resources.drift import DRIFT_ACTIONS, drift_view
 from console.screens.resources.evaluations import all_evaluations
 from console.screens.resources.events import event_stream
 from console.screens.resources.job_actions import JOB_ACTIONS
@@ -56,6 +57,7 @@ VIEWS = (
     Entry("evaluations", "Evals", ("evals",), all_evaluations),
     Entry("services", "Services", ("service", "svc"), all_services),
     Entry("history", "History", ("commits",), all_commits),
+    Entry("drift", "Drift", ("files", "repository"), drift_view),
     Entry("why", "Why", (), WhyScreen),
     Entry("headroom", "Headroom", ("capacity",), HeadroomScreen),
     Entry("resilience", "Resilience", (), ResilienceScreen),
@@ -82,6 +84,7 @@ def bindings() -> list[Binding]:
         *DEPLOYMENT_ACTIONS,
         *ALLOCATION_ACTIONS,
         *NODE_ACTIONS,
+        *DRIFT_ACTIONS,
         SHOW_JOB,
     )
     return [action.binding for action in actions]

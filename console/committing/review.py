@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from console.clusters.protocol import Cluster, Review
+from console.committing.counts import with_cut_counts
 from embedded_agent.jobspec.derived import to_commit
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.errors import NomadtuiError
@@ -38,6 +39,7 @@ def review(cluster: Cluster, draft: Draft, plan: Plan) -> Reviewed:
         return Reviewed(draft, plan, refusal=refusal)
     try:
         draft = to_commit(draft, plan.state.rules)
+        draft, plan = with_cut_counts(draft, plan, cluster)
         return Reviewed(draft, plan, cluster.review(draft, plan))
     except NomadtuiError as error:
         return Reviewed(draft, plan, refusal=str(error))

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-from msgspec import structs
-
 from console.clusters.conflicts import repairs
 from console.clusters.protocol import Cluster, Progress
 from console.clusters.specs import preview_on
+from console.committing.counts import with_cut_counts
 from console.committing.saved_plan import SavedPlan, plan_file_among
-from console.proposing.counts import cut_counts
 from console.proposing.repository.drafting import as_requested, draft_of
 from console.proposing.repository.gathering import Repository, gather
 from console.proposing.request import DraftRequest
@@ -41,17 +39,16 @@ class Proposal:
         saved = self._saved
         if saved is None:
             draft = self._draft(cluster, progress)
-            return draft, preview_on(cluster, draft)
+            return with_cut_counts(draft, preview_on(cluster, draft), cluster)
         draft = saved.draft_on(cluster)
-        draft = structs.replace(draft, notices=tuple(cut_counts(draft.jobs, cluster)))
         plan = preview_on(cluster, draft)
         if staleness := saved.staleness(draft, plan):
             raise InputError(f"{staleness}. Nothing was committed; plan again", saved.path)
-        return draft, plan
+        return with_cut_counts(draft, plan, cluster)
 
     def _draft(self, cluster: Cluster, progress: Progress | None) -> Draft:
         """With the repair of any conflict. Only a repository's may be empty."""
-        draft, self.runs = draft_of(self.repository, self._request, cluster, progress=progress)
+        draft, self.runs, _ = draft_of(self.repository, self._request, cluster, progress=progress)
         for repair in repairs(cluster.state):
             draft = draft.stage(repair)
         if not (draft.changes or draft.promote or self.repository.paths):

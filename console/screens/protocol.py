@@ -12,7 +12,7 @@ from console.session.drafting.sources import Sources
 from console.session.workspace import Workspace
 from console.shell.services import Services
 from embedded_agent.model.draft import Change
-from embedded_agent.model.job import Job
+from embedded_agent.model.job import Job, JobKey
 
 
 class Console(Services):
@@ -32,7 +32,12 @@ class Console(Services):
         """Open it on top of the current screen."""
 
     @abstractmethod
-    def edit_job(self, job: Job) -> None: ...
+    def edit_job(self, job: Job) -> None:
+        """Its file if the open repository has one, and otherwise the cluster's copy."""
+
+    @abstractmethod
+    def edit_file_of(self, job: JobKey) -> bool:
+        """False if the open repository has no file for it."""
 
     @abstractmethod
     def propose(self, *changes: Change) -> None:

@@ -12,11 +12,13 @@ from console.clusters.conflicts import repairs
 from console.clusters.protocol import Cluster
 from console.committing.saved_plan import SavedPlan
 from console.committing.service import Commit
+from console.proposing.repository.gathering import Repository
 from console.session.advice import Advice
 from console.session.drafting.rebase import Rebaser
 from console.session.drafting.replanner import Replanner
 from console.session.drafting.undo import DraftHistory
 from console.shell.services import Services
+from embedded_agent.analysis.drift import Drift
 from embedded_agent.model.draft import Change, Draft, RepairNode, RunJob
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job, JobKey
@@ -45,6 +47,8 @@ class Workspace:
         self.advice = Advice()
         self.saved_plan: tuple[SavedPlan, Draft] | None = None  # if one is open for review
         self.commit: Commit | None = None  # while it writes
+        self.repository = Repository()  # the files that the console was opened on
+        self.drift: Drift | None = None  # if they are a folder's, once it has been compared
         self.edited_job: JobKey | None = None
         self.state_changed: Signal[None] = Signal(app, "state")
         self.draft_changed: Signal[None] = Signal(app, "draft")
@@ -113,7 +117,7 @@ class Workspace:
     def connect(self, cluster: Cluster, draft: Draft) -> None:
         """Start over on a cluster that has been loaded."""
         self.cluster, self.state, self.progress, self.plan = cluster, cluster.state, None, None
-        self.namespace, self._rebaser = "*", Rebaser()
+        self.namespace, self._rebaser, self.drift = "*", Rebaser(), None
         self.has_lists, self._replanner.cluster = True, cluster
         self._repairs = ()
         self.history = DraftHistory(self._with_repairs(self.rebase(draft)))

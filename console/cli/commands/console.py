@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument(
-    "files", metavar="[JOBFILE]...", nargs=-1, shell_complete=completion.commands_or_files
+    "files", metavar="[JOBFILE|DIR]...", nargs=-1, shell_complete=completion.commands_or_files
 )
 @options.jobs
 @options.variables
@@ -35,17 +35,17 @@ def command(
 ) -> int:
     """See what a change will do to a Nomad cluster before it is made.
 
-    With no command, open the console on the job files, or on a plan saved by `plan --out`.
-    Try `nomadtui --demo`.
+    With no command, open the console on job files, on a folder of them, or on a plan saved by
+    `plan --out`. Try `nomadtui --demo`.
     """
     from console.proposing.proposal import saved_plan_among
-    from console.proposing.repository.gathering import gather
+    from console.proposing.repository.gathering import Repository, gather
     from console.proposing.request import DraftRequest
 
     if files and not os.path.exists(files[0]):
         _refuse_misplaced_command(files[0])
     plan_file = saved_plan_among(files, DraftRequest(job_ids, settings), variables)
-    sources = () if plan_file else gather(files, variables).sources
+    repository = Repository() if plan_file else gather(files, variables)
 
     from console.app.launch import run_console
     from console.app.options import Launch
@@ -53,12 +53,13 @@ def command(
     return run_console(
         Launch(
             choice=choice,
-            sources=sources,
+            sources=repository.sources,
             job_ids=job_ids,
             settings=settings,
             plan_file=plan_file,
             ascii=ascii_only,
             theme=theme,
+            repository=repository,
         )
     )
 

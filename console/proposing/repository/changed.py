@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -42,6 +42,16 @@ def changed_since(repository: Repository, ref: str) -> Repository:
     untouched = (each.path for each in repository.sources if not comparison.is_touched(each))
     removed = tuple(comparison.earlier_jobs())
     return replace(repository, untouched=frozenset(untouched), removed=removed)
+
+
+def inputs_of(source: JobSource) -> Collection[str] | None:
+    """The paths that file() and its kin ask for. None if it cannot be read, as when one is gone."""
+    if not _READS_FILES.search(source.text):
+        return ()
+    try:
+        return read_document(source, lenient=True).inputs
+    except NomadtuiError:
+        return None
 
 
 class _Comparison:
@@ -88,13 +98,8 @@ class _Comparison:
         return has_own_change or any(before.get(name) != now.get(name) for name in declared)
 
     def _has_changed_inputs(self, source: JobSource) -> bool:
-        if not _READS_FILES.search(source.text):
-            return False
-        try:
-            inputs = read_document(source, lenient=True).inputs
-        except NomadtuiError:
-            return True  # perhaps for a file that is gone
-        return any(map(self._has_changed, inputs))
+        inputs = inputs_of(source)
+        return inputs is None or any(map(self._has_changed, inputs))
 
     def _variable_files(self, path: str, tree: Tree) -> list[str]:
         own_and_shared = (each.path for each in tree.variable_files(path))

@@ -7,15 +7,21 @@ from typing import NamedTuple
 from msgspec import structs
 
 from console.clusters.protocol import Cluster, Progress
-from console.proposing.counts import cut_counts
 from console.proposing.repository.changed import changed_since
 from console.proposing.repository.deleted import deleted_jobs, still_running
 from console.proposing.repository.gathering import Repository
-from console.proposing.repository.reading import Unread, noting, path_of, raise_any, read_all
+from console.proposing.repository.reading import (
+    Unread,
+    distinct,
+    noting,
+    path_of,
+    raise_any,
+    read_all,
+)
 from console.proposing.request import DraftRequest
 from embedded_agent.analysis.drift import real_changes
 from embedded_agent.model.draft import Draft, FileState, JobFile, Preserved, RunJob, StopJob
-from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.errors import InputError, NomadtuiError
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.notice import Notice
 from embedded_agent.model.state import ClusterState
@@ -25,6 +31,7 @@ from embedded_agent.scheduler.refusals import require_admissible
 class Drafted(NamedTuple):
     draft: Draft
     runs: Sequence[RunJob]  # every job that was read, with its edits, in the draft or not
+    errors: Sequence[InputError] = ()  # of the files that `despite_errors` left out
 
 
 def as_requested(repository: Repository, request: DraftRequest) -> Repository:
@@ -52,6 +59,7 @@ def draft_of(
     cluster: Cluster,
     *,
     with_unchanged: bool = False,
+    despite_errors: bool = False,
     progress: Progress | None = None,
 ) -> Drafted:
     """This blocks. A file that was named is always run, as `nomad job run` would run it."""
@@ -65,7 +73,11 @@ def draft_of(
         if run.source.path not in repository.named and _state_of(run, state) in ("new", "changed"):
             with noting(unread, run.source):
                 require_admissible(run.job, state)
-    raise_any([*repository.problems, *(each.error for each in unread)])
+    errors = distinct([*repository.problems, *(each.error for each in unread)])
+    of_named = [each.error for each in unread if each.source.path in repository.named]
+    raise_any(of_named if despite_errors else errors)
+    refused = {each.source.path for each in unread}
+    touched = [run for run in touched if path_of(run) not in refused]
 
     runs = request.runs(cluster, touched)
     state, stops = cluster.state, request.keys_to_stop(cluster)
@@ -87,11 +99,10 @@ def draft_of(
     if request.stop_deleted:
         draft = _stopping(draft, [each.job for each in deleted], state)
     stopped = {each.job for each in draft.changes if isinstance(each, StopJob)}
-    notices += (*cut_counts(staged, cluster), *still_running(deleted, stopped, cluster), *unknown)
-    if repository.is_one_by_one and request.changed_since is None:
-        return Drafted(structs.replace(draft, notices=tuple(notices)), runs)
-    listed = (*files.values(), *deleted)
-    return Drafted(structs.replace(draft, notices=tuple(notices), job_files=listed), runs)
+    notices += (*still_running(deleted, stopped, cluster), *unknown)
+    is_plain = repository.is_one_by_one and request.changed_since is None
+    listed = None if is_plain else (*files.values(), *deleted)
+    return Drafted(structs.replace(draft, notices=tuple(notices), job_files=listed), runs, errors)
 
 
 def _state_of(run: RunJob, state: ClusterState) -> FileState:

@@ -36,6 +36,8 @@ def review_lines(draft: Draft, plan: Plan, review: Review) -> Iterator[Line]:
     yield ""
     yield verdict.badge(plan)
     yield from verdict.summary(plan)
+    if any(each.code == "count-cut" for each in plan.notices):
+        yield Span(" A COUNT THAT NO FILE HAS SET IS CUT ", "badge error")
     if review.disagreements:
         yield Span(" NOMAD'S OWN PLAN DISAGREES WITH THIS PREVIEW ", "badge error")
         yield from map(trouble_line, review.disagreements)

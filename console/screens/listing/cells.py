@@ -17,11 +17,11 @@ T = TypeVar("T")
 
 _MARKS = {
     (UNICODE.on, "success"): "running ready eligible healthy",
-    (UNICODE.good, "success"): "successful success fits detached",
+    (UNICODE.good, "success"): "successful success fits detached same",
     (UNICODE.busy, "warning"): "pending initializing stopping deploying draining restarting "
     "committing",
     (UNICODE.warning, "warning"): "blocked paused ineligible degraded awaiting stalled unknown "
-    "disconnected may-not-fit awaiting-promotion restarted warning",
+    "disconnected may-not-fit awaiting-promotion restarted warning differs only",
     (UNICODE.bad, "error"): "failed failure lost down unhealthy unplaced OOM-killed does-not-fit "
     "unreadable interrupted",
 }

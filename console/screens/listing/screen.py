@@ -184,7 +184,13 @@ class Listing(Frame):
             self.on_unmount()
             answers = Answers(app.background, lambda: app.on_ui(self._tick, self.state_changed))
         self._source = Source(
-            workspace.cluster, workspace.state, workspace.draft, workspace.namespace, answers
+            workspace.cluster,
+            workspace.state,
+            workspace.draft,
+            workspace.namespace,
+            answers,
+            workspace.repository,
+            workspace.drift,
         )
         return self._source
 

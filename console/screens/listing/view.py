@@ -11,10 +11,12 @@ from textual.widget import Widget
 
 from console.clusters.operations import ObjectKind, Operations, Stream
 from console.clusters.protocol import Cluster, Unsupported
+from console.proposing.repository.gathering import Repository
 from console.screens.frame import Frame
 from console.screens.links import Link
 from console.screens.listing.answers import Answer, Answers
 from console.screens.protocol import Console
+from embedded_agent.analysis.drift import Drift
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.state import ClusterState
@@ -39,6 +41,8 @@ class Source:
     draft: Draft
     namespace: str
     answers: Answers
+    repository: Repository = field(default_factory=Repository)
+    drift: Drift | None = None
     asked: dict[str, Answer[Any]] = field(default_factory=dict)
 
     @property

@@ -20,13 +20,13 @@ def diff_lines(runs: Iterable[RunJob], state: ClusterState, *, masked: bool = Tr
         note = "is new" if not current else f"against version {current.version}"
         note = f"is as at version {current.version}" if current and not diffs else note
         lines.append([Span("job ", "primary"), Span(run.job.id, bold=True), muted(f" {note}")])
-        lines += (line for diff in diffs for line in _field_lines(diff))
+        lines += (line for diff in diffs for line in field_lines(diff))
     if rest := len(lines[MOST_LINES:]):
         lines[MOST_LINES:] = [muted(f"and {rest:,} more lines, which `nomadtui plan` prints")]
     return lines
 
 
-def _field_lines(diff: FieldDiff) -> Iterator[Line]:
+def field_lines(diff: FieldDiff) -> Iterator[Line]:
     line: list[Piece] = [Span(f"{diff.sign} ", SIGN_ROLES[diff.sign], True), f"{diff.label}  "]
     if diff.withheld:
         line.append(muted(UNICODE.mask * 6))

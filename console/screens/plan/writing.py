@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from console.clusters.jobs import read_run
+from console.proposing.repository.sharing import also_moved
 from console.screens.plan.diff import signed
 from console.screens.protocol import Console
 from console.session.drafting.rebase import carried_over
@@ -72,7 +73,8 @@ class _Writing:
         files = [FileChange(path, old[path], new[path]) for path in old if old[path] != new[path]]
         rest = [edit for edit in run.edits if edit not in written]
         after, dropped = carried_over(read_run(source, cluster), rest, cluster.state.rules)
-        return after, files, [*rewrite.notes, *dropped]
+        others = also_moved(self._app.workspace.repository, source.path, files)
+        return after, files, [*rewrite.notes, *others, *dropped]
 
     def _confirm(self, result: tuple[RunJob, list[FileChange], Sequence[str]]) -> None:
         after, files, notes = result

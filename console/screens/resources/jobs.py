@@ -13,7 +13,8 @@ from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.outline import JobOutline
 from embedded_agent.model.state import ClusterState
 from embedded_agent.model.text import plural
-from widgets.lines import Line, muted
+from themes.glyphs import UNICODE
+from widgets.lines import Line, Span, muted
 from widgets.table.columns import Column
 from widgets.table.sheet import Arrangement
 
@@ -28,6 +29,7 @@ class JobRow(NamedTuple):
     cpu_mhz: int
     memory_mb: int
     children: int = 0
+    drift: str = ""  # from its file, in a word
 
 
 def job_row(state: ClusterState, job: Job, children: int = 0) -> JobRow:
@@ -84,8 +86,13 @@ def submitted(job: Job) -> float:
     return job.submitted_at
 
 
+def _name(row: JobRow) -> Line:
+    name = Span(row.job.id, bold=True)
+    return [name, Span(f" {UNICODE.warning} {row.drift}", "warning")] if row.drift else name
+
+
 COLUMNS: list[Column[JobRow]] = [
-    cells.name_column("Job", lambda row: row.job.id),
+    Column("Job", lambda row: row.job.id, _name, lambda row: cells.natural(row.job.id)),
     cells.namespace_column(lambda row: row.job, spare=3),
     cells.text_column("Type", lambda row: row.spec.type, spare=1),
     cells.status_column(lambda row: row.status),
@@ -116,7 +123,12 @@ def jobs_view(
     def rows(source: Source) -> Iterator[JobRow]:
         jobs = source.state.jobs.values()
         children = Counter(parent_of(job) for job in jobs if job.parent_id)
-        return (job_row(source.state, j, children[j.key]) for j in jobs if listed(source, j))
+        drifted = source.drift.drifted if source.drift else []
+        marks = {each.job: "drifted" if each.file else "no file" for each in drifted}
+        for job in jobs:
+            if listed(source, job):
+                row = job_row(source.state, job, children[job.key])
+                yield row._replace(drift=marks[job.key]) if job.key in marks else row
 
     return View(
         title,

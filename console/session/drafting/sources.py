@@ -18,6 +18,7 @@ from embedded_agent.jobspec.errors import MissingVariable
 from embedded_agent.jobspec.sources import reloaded
 from embedded_agent.model.draft import Change, JobField, JobSource, RepairNode, RunJob, subject
 from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.job import JobKey
 
 T = TypeVar("T")
 Stamp = list[tuple[int, int, int] | None]
@@ -49,6 +50,24 @@ class Sources:
         if self.saved and not self._polling:
             self._polling = True
             self._app.set_interval(POLL_S, self.look_at_disk)
+
+    def open_file_of(self, key: JobKey, then: Callable[[], None]) -> bool:
+        """Show a job of the open repository in the editor. False if it has no file there."""
+        workspace, cluster = self._workspace, self._workspace.cluster
+        jobs = workspace.drift.jobs if workspace.drift else ()
+        source = next((each.run.source for each in jobs if each.job == key and each.run), None)
+        if source is None:
+            return False
+
+        def show(run: RunJob) -> None:
+            if all(each.job.key != run.job.key for each in workspace.draft.jobs):
+                self.watch([run.source or source])
+                workspace.stage(run)
+            workspace.open_job(run.job)
+            then()
+
+        self._app.background(lambda: read_run(reloaded(source), cluster), show)
+        return True
 
     def run_of(self, path: str) -> RunJob | None:
         runs = self._workspace.draft.jobs
@@ -173,9 +192,11 @@ class Sources:
         return run
 
     def look_at_disk(self) -> None:
-        for path, source in self.saved.items():
-            stamp = [_stamp(each) for each in (path, *source.variable_files)]
-            if stamp != self._stamps.get(path) and os.path.isfile(path) and self.run_of(path):
+        staged = {run.source.path for run in self._workspace.draft.jobs if run.source}
+        for path in staged & self.saved.keys():
+            source = self.saved[path]
+            stamp = stamp_of([path, *source.variable_files])
+            if stamp != self._stamps.get(path) and os.path.isfile(path):
                 self._stamps[path] = stamp
                 self._reload(source)
 
@@ -194,6 +215,11 @@ class Sources:
                 self.adopt(structs.replace(found, variables=run.source.variables))
 
         self._app.background(read, arrived)
+
+
+def stamp_of(paths: Iterable[str]) -> Stamp:
+    """It differs whenever one of the files has been saved."""
+    return list(map(_stamp, paths))
 
 
 def _stamp(path: str) -> tuple[int, int, int] | None:

@@ -3,20 +3,31 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import reduce
+
+from msgspec import structs
 
 from console.clusters.protocol import Cluster
 from console.reports.changes import job_name
 from embedded_agent.analysis.drift import autoscaled_groups
-from embedded_agent.model.draft import RunJob
+from embedded_agent.model.draft import Draft, RunJob
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job, TaskGroup
 from embedded_agent.model.notice import Notice
+from embedded_agent.model.plan import Plan
 
 _SERVERS_COPY = re.compile(r'\A\s*\{.*"CreateIndex"\s*:\s*[1-9]', re.DOTALL)
 
 
-def cut_counts(runs: Iterable[RunJob], cluster: Cluster) -> Iterator[Notice]:
-    """This blocks. A count that is given with --set is meant."""
+def with_cut_counts(draft: Draft, plan: Plan, cluster: Cluster) -> tuple[Draft, Plan]:
+    """The draft keeps the warnings too, for when it is planned again. This blocks."""
+    notices = [each for each in _cuts(draft.jobs, cluster) if each not in draft.notices]
+    draft = structs.replace(draft, notices=(*draft.notices, *notices))
+    return draft, reduce(Plan.with_notice, notices, plan)
+
+
+def _cuts(runs: Iterable[RunJob], cluster: Cluster) -> Iterator[Notice]:
+    """A count that is given with --set is meant."""
     from_files = [run for run in runs if run.source]
     state = cluster.read_specs([run.job.key for run in from_files])
     for run in from_files:
