@@ -4,6 +4,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from console import variable_values
 from console.cli.main import GC_THRESHOLD
 
 gc.set_threshold(GC_THRESHOLD)  # as the program does
@@ -30,6 +31,7 @@ settings.load_profile("seeded")
 def home(tmp_path, monkeypatch):
     """Each test has a ledger, settings and cache of its own."""
     monkeypatch.setenv("NOMADTUI_HOME", str(tmp_path / "home"))
+    variable_values.forget()  # as a new process would
     return tmp_path / "home"
 
 

@@ -18,7 +18,7 @@ from tests.support.cli import EXAMPLES, ROOT, nomadtui
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^ *```(?:sh|bash|shell|console|yaml)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 COMMAND = re.compile(r"^[ $]*(?:(?:- )?run: )?(\w+=\S+ +)*(?:\S+/)?nomadtui( .*)?$", re.MULTILINE)
-REAL_CLUSTER = {"--address", "--context", "doctor"}
+REAL_CLUSTER = {"--address", "--context", "doctor", "jobs/"}
 
 
 def commands(page):
@@ -48,6 +48,7 @@ def test_the_commands_of_a_page_work(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for words, has_environment in commands(page):
         assert all(Path(word).exists() for word in words if word.startswith("examples/")), words
+        words = ["1" if word == "$VERSION" else word for word in words]
         if can_run(words) and not has_environment:
             result = nomadtui(*words, stdin="y\n")
             assert result.code in (0, 1, 2), (words, result.err)
@@ -55,7 +56,7 @@ def test_the_commands_of_a_page_work(page, tmp_path, monkeypatch):
             program.make_context("nomadtui", words)
 
 
-@pytest.mark.parametrize("command", ["plan", "apply", "status", "snapshot"])
+@pytest.mark.parametrize("command", ["plan", "apply", "scale", "wait", "status", "snapshot"])
 def test_the_reference_has_every_flag(command):
     reference = (ROOT / "docs" / "commands.md").read_text()
     flags = set(re.findall(r"--[a-z-]+", nomadtui(command, "--help").out))

@@ -48,7 +48,7 @@ class Applying:
 
     def __init__(self, cluster: Cluster, terms: Terms) -> None:
         self._cluster, self._terms = cluster, terms
-        self._values = output.values_for(terms.output_format, terms.show_values)
+        self._values = output.values_for(terms.show_values)
         self._output_is_lost = False
         self._began = time.monotonic()  # once it was confirmed
 
@@ -106,7 +106,9 @@ class Applying:
         blocks = (
             cluster_line(self._cluster),
             *plan_blocks(reviewed.draft, reviewed.plan, self._values),
-            *review_blocks(reviewed.review, with_diff=self._values != "names"),
+            *review_blocks(
+                reviewed.review, with_diff=terms.output_format == "text" or terms.show_values
+            ),
             *closing_blocks(reviewed.plan),
         )
         try:

@@ -5,12 +5,13 @@ import traceback
 
 import click
 
+from console.variable_values import concealed
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.text import clean_lines
 
 
 def explain(error: BaseException) -> str:
-    return clean_lines(f"nomadtui: {_cause(error)}")
+    return clean_lines(f"nomadtui: {concealed(_cause(error))}")
 
 
 def _cause(error: BaseException) -> str:

@@ -88,7 +88,7 @@ output_format = click.option(
 )
 
 # show_values: bool
-show_values = _flag("--show-values", "Show changed env, template and config values, secrets too.")
+show_values = _flag("--show-values", "Show the values that are hidden, secrets too.")
 
 # config: tuple[str, ...], sysroot: str | None
 host = _together(

@@ -8,8 +8,9 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import TextIO
+from typing import TextIO, TypeVar
 
+import click
 import msgspec
 
 from console.clusters.protocol import Cluster
@@ -18,8 +19,11 @@ from console.reports.document import Block
 from console.reports.job_diff import Values
 from console.reports.markdown import as_markdown
 from console.reports.text import as_text
+from console.variable_values import concealed
 from embedded_agent.model.text import clean_lines
 from themes.glyphs import TO_ASCII
+
+T = TypeVar("T")
 
 
 def report(
@@ -37,13 +41,13 @@ def report(
 
 def show_json(fields: Json) -> None:
     """Escaped to ASCII, so that no control character of a job's reaches a terminal."""
-    print(msgspec.json.format(json.dumps(fields)), flush=True)
+    print(msgspec.json.format(json.dumps(_outgoing(fields))), flush=True)
 
 
 def show(
     blocks: Iterable[Block], output_format: str = "text", stream: TextIO | None = None
 ) -> None:
-    stream = stream or sys.stdout
+    stream, blocks = stream or sys.stdout, _outgoing(list(blocks))
     if output_format == "markdown":
         text = as_markdown(blocks)
     else:
@@ -66,15 +70,19 @@ def columns(stream: TextIO) -> int:
     return shutil.get_terminal_size().columns if stream.isatty() else 0
 
 
-def values_for(output_format: str, show_values: bool) -> Values:
-    if show_values:
-        return "all"
-    return "masked" if output_format == "text" else "names"
+def values_for(show_values: bool) -> Values:
+    return "all" if show_values else "allowed"
+
+
+def _outgoing(report: T) -> T:
+    context = click.get_current_context(silent=True)
+    shows_values = context is not None and context.params.get("show_values")
+    return report if shows_values else concealed(report)
 
 
 def remark(text: str) -> None:
     with suppress(OSError):  # its reader has gone, which must not stop a commit half-way
-        print(clean_lines(text), file=sys.stderr, flush=True)
+        print(clean_lines(_outgoing(text)), file=sys.stderr, flush=True)
 
 
 def warn(text: str) -> None:

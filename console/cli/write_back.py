@@ -42,12 +42,12 @@ def save(rewrites: Sequence[Rewrite]) -> None:
         writeback.save([file for rewrite in rewrites for file in rewrite.files])
 
 
-def show(rewrites: Sequence[Rewrite], output_format: str) -> None:
+def show(rewrites: Sequence[Rewrite], output_format: str, show_values: bool) -> None:
     """The lines of a job file stay out of the reports that get passed around."""
     stream = sys.stdout if output_format == "text" else sys.stderr
     for rewrite in rewrites:
         blocks: list[Block] = [Paragraph("The file has those values already.")]
-        if lines := rewrite.diff().expandtabs(4).splitlines():
+        if lines := rewrite.diff(masked=not show_values).expandtabs(4).splitlines():
             blocks = [Heading("Written"), Diff(lines), *map(Paragraph, rewrite.notes)]
         print(file=stream)
         output.show(blocks, stream=stream)

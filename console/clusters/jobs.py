@@ -2,9 +2,11 @@
 
 from msgspec import structs
 
+from console import variable_values
 from console.clusters.protocol import Cluster, Unsupported
 from console.clusters.specs import job_on
 from embedded_agent.jobspec.admission import stored_job
+from embedded_agent.jobspec.concealing import without_given_values
 from embedded_agent.jobspec.errors import UnknownSyntax
 from embedded_agent.jobspec.preserving import preserving
 from embedded_agent.jobspec.reading import read_job
@@ -17,7 +19,7 @@ from embedded_agent.model.draft import (
     RunJob,
     ScaleGroup,
 )
-from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.errors import InputError, NomadtuiError
 from embedded_agent.model.job import Job
 from embedded_agent.model.state import ClusterState
 
@@ -38,20 +40,30 @@ def with_preserved(run: RunJob, cluster: Cluster) -> RunJob:
 
 
 def read_as_written(source: JobSource, cluster: Cluster) -> RunJob:
+    try:
+        run = RunJob(_read(source, cluster), source=source)
+    except InputError as error:
+        error.message = without_given_values(error.message, source)
+        raise
+    variable_values.note(run, cluster.state)
+    return run
+
+
+def _read(source: JobSource, cluster: Cluster) -> Job:
     """With our reader, or with the cluster's where the file is too new for ours."""
     namespace = source.namespace or cluster.identity.namespace.replace("*", "default")
     try:
-        job = read_job(source, namespace=namespace, rules=cluster.state.rules)
+        return read_job(source, namespace=namespace, rules=cluster.state.rules)
     except UnknownSyntax as ours:
         try:
-            job = cluster.parse_job(source)
+            return cluster.parse_job(source)
         except Unsupported:
             raise ours from None
         except NomadtuiError as theirs:
             # Most often a misspelling, and our message has its line and the near miss.
-            ours.excerpt = f"{ours.excerpt}\nNomad could not read it either: {theirs}".lstrip("\n")
+            said = without_given_values(str(theirs), source)
+            ours.excerpt = f"{ours.excerpt}\nNomad could not read it either: {said}".lstrip("\n")
             raise ours from None
-    return RunJob(job, source=source)
 
 
 def run_of(name: str, cluster: Cluster) -> RunJob:

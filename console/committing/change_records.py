@@ -48,7 +48,7 @@ _KINDS: dict[str, type[Change]] = {
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 _VALUE_TYPES: dict[str, Any] = {
-    "numa": str,
+    **dict.fromkeys(("numa", "pool", "datacenters", "image", "env"), str),
     "networks": tuple[Network, ...],
     "devices": tuple[RequestedDevice, ...],
 }

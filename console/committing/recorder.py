@@ -13,6 +13,7 @@ from console.committing import journal
 from console.committing.journal import Entry, Fate, Status, WriteRecord
 from console.committing.kept_preview import KeptPreview
 from console.reports.changes import describe
+from console.variable_values import concealed
 from embedded_agent.model.draft import Change, Draft
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.plan import Plan
@@ -58,7 +59,9 @@ class Recorder:
         with self._lock:
             if not self._closed:
                 self._writes = writes
-                self._entry = journal.new_entry(self._cluster, records, KeptPreview.of(plan))
+                self._entry = journal.new_entry(
+                    self._cluster, records, concealed(KeptPreview.of(plan))
+                )
 
     def about_to_send(self, number: int) -> bool:
         """False once it has been closed."""
@@ -87,7 +90,7 @@ class Recorder:
         """Only the first call counts."""
         with self._lock:
             if not self._closed:
-                self._save(status=status, summary=error)
+                self._save(status=status, summary=concealed(error))
                 self._closed, self._error = True, error
                 journal.prune()
 
@@ -95,7 +98,7 @@ class Recorder:
         with self._lock:
             entry = self._entry
             if entry and not self._error and entry.status != rollout.status:
-                self._save(status=rollout.status, summary=rollout.summary)
+                self._save(status=rollout.status, summary=concealed(rollout.summary))
 
     def _last_restart(self) -> TaskEvent | None:
         made = reversed(self._writes[: len(self._sent)])

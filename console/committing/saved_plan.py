@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from console import variable_values
 from console.clusters.protocol import Cluster, Identity
 from console.committing.change_records import ChangeRecord, from_records, to_records
 from console.committing.expectation import Expectation
@@ -66,7 +67,10 @@ class SavedPlan:
             raise InputError(f"this plan was made for {own}, and not for {given}", self.path)
         with FORMAT.reading(self.path):
             changes = from_records(self._contents.changes, cluster.state.rules)
-        return Draft(changes, self._contents.promote)
+        draft = Draft(changes, self._contents.promote)
+        for run in draft.jobs:
+            variable_values.note(run, cluster.state)
+        return draft
 
     def staleness(self, draft: Draft, plan: Plan) -> str:
         """How a checked plan of its draft differs from the saved one, or nothing."""

@@ -23,6 +23,7 @@ from console.committing import history
 from console.committing.expectation import require_same_plan
 from console.committing.recorder import Recorder
 from console.committing.review import Reviewed
+from embedded_agent.jobspec.concealing import without_secrets
 from embedded_agent.model.errors import NomadtuiError
 
 ATTEMPTS = 20
@@ -126,7 +127,7 @@ class Commit:
             if isinstance(error, Conflict) and not self.receipt.done:
                 raise
             log.debug("stopped by %s", type(error).__name__)  # its text may quote a job
-            recorder.close("failed", str(error))
+            recorder.close("failed", without_secrets(str(error), self._confirmed.draft))
         else:
             recorder.close("detached")
 

@@ -51,7 +51,7 @@ class Proposal:
         draft, self.runs, _ = draft_of(self.repository, self._request, cluster, progress=progress)
         for repair in repairs(cluster.state):
             draft = draft.stage(repair)
-        if not (draft.changes or draft.promote or self.repository.paths):
+        if not (draft.changes or draft.promote or self.repository.paths or self.runs):
             raise NomadtuiError(
                 "there is no change: name a job file, or pass --job, --stop or --drain"
             )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from embedded_agent.jobspec.concealing import shown_edit
 from embedded_agent.model import cpuset
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.draft import (
@@ -58,10 +59,7 @@ def _words(change: Change, state: ClusterState) -> str:
     match change:
         case RunJob(job=job, edits=edits):
             verb = "update" if job.key in state.jobs and not state.jobs[job.key].stopped else "run"
-            settings = ", ".join(
-                str(each.field) if isinstance(each.value, tuple) else f"{each.field}={each.value}"
-                for each in edits
-            )
+            settings = ", ".join(shown_edit(each.field, each.value) for each in edits)
             return f"{verb} {job_name(job.key)}" + (f" with {settings}" if edits else "")
         case StopJob(job=key, purge=purge):
             return f"{'purge' if purge else 'stop'} {job_name(key)}"

@@ -8,22 +8,21 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, structs
 
-from console.reports.masking import MASK, looks_sensitive, masked_lines
 from embedded_agent.hcl.durations import show_duration
+from embedded_agent.jobspec.concealing import Visibility
 from embedded_agent.jobspec.schema import KINDS
 from embedded_agent.model.diff import FieldChange, diff_jobs
-from embedded_agent.model.draft import JobSource, RunJob
+from embedded_agent.model.draft import RunJob
 from embedded_agent.model.job import Job
-from embedded_agent.model.secrets import DIGEST_PREFIX, redact
+from embedded_agent.model.secrets import DIGEST_PREFIX, HIDDEN, shown_image
 from embedded_agent.model.state import ClusterState
 from embedded_agent.model.text import clean
 from embedded_agent.scheduler.replacement import forces_replacement
 
-# "names" withholds whatever may be secret, and is for reports that get passed around.
-# "masked" withholds what looks secret, and is for a screen.
-Values = Literal["names", "masked", "all"]
+Values = Literal["allowed", "all"]  # `model/secrets.py` says which are allowed
 Sign = Literal["+", "-", "~", " "]
 
+IMAGE = ("Config", "image")
 CONTEXT_LINES = 2
 MATCHED_LINES = 1000  # matching lines up is quadratic; more than this are shown as one block
 
@@ -58,10 +57,14 @@ def job_diff(run: RunJob, state: ClusterState, values: Values) -> list[FieldDiff
     current = state.jobs.get(run.job.key)
     if current is None:
         return []
-    return [
-        _with_values(_bare(change, forces_replacement(change, state.rules)), change, values, run)
-        for change in diff_jobs(current, run.job, state.salt)
-    ]
+    visibility = Visibility(run, state) if values == "allowed" else None
+    diffs = []
+    for change in diff_jobs(current, run.job, state.salt):
+        diff = _bare(change, forces_replacement(change, state.rules))
+        if change.path == IMAGE:  # a snapshot hides the old one, and need not hide the new
+            change = structs.replace(change, new=_image_of(run.job, change))
+        diffs.append(_with_values(diff, change, visibility) if change.path else diff)
+    return diffs
 
 
 def changed_fields(old: Job, new: Job) -> list[str]:
@@ -74,36 +77,40 @@ def _bare(change: FieldChange, forces: bool) -> FieldDiff:
     return FieldDiff(clean(names[0]), clean(names[1]), clean(names[2]), sign, forces)
 
 
-def _with_values(diff: FieldDiff, change: FieldChange, values: Values, run: RunJob) -> FieldDiff:
-    if not change.path:
-        return diff
-    old, new = (_text(each, change) for each in (change.old, change.new))
-    texts = [each for each in (old, new) if each is not None]
-    if any(DIGEST_PREFIX in each for each in texts) or _withheld(change, values, run.source):
+def _image_of(job: Job, change: FieldChange) -> Any:
+    group = next(each for each in job.stored["TaskGroups"] if each["Name"] == change.group)
+    task = next(each for each in group["Tasks"] if each["Name"] == change.task)
+    return (task.get("Config") or {}).get("image")
+
+
+def _with_values(diff: FieldDiff, change: FieldChange, visibility: Visibility | None) -> FieldDiff:
+    """With no `visibility`, all is shown that the state has."""
+    old, new = (_shown(each, change, visibility) for each in (change.old, change.new))
+    if (new or old) == HIDDEN:
         return structs.replace(diff, withheld=True)
-    mask = values == "masked" and change.secret
-    if any("\n" in each for each in texts):
-        return structs.replace(diff, lines=tuple(_line_diff(old or "", new or "", mask)))
-    if mask and any(map(looks_sensitive, texts)):
-        return structs.replace(diff, withheld=True)
+    if "\n" in (old or "") + (new or ""):
+        if old == HIDDEN:
+            return structs.replace(diff, withheld=True)
+        return structs.replace(diff, lines=tuple(_line_diff(old or "", new or "")))
     return structs.replace(diff, old=old and clean(old), new=new and clean(new))
 
 
-def _withheld(change: FieldChange, values: Values, source: JobSource | None) -> bool:
-    sides = [change.old, change.new]
-    if values == "all":
-        return False
-    if values == "masked":
-        given = {**source.environment, **source.variables} if source else {}
-        hidden = [value for name, value in given.items() if value and looks_sensitive(name)]
-        return (change.secret and looks_sensitive(change.path[-1])) or any(
-            value in str(side) for value in hidden for side in sides if "\n" not in str(side)
-        )
-    # A variable's value can end up in any string of the job.
-    has_variables = source is not None and "variable" in source.text
-    is_text = not all(isinstance(each, int | float | None) for each in sides)
-    holds_secrets = redact({"": sides}, "") != {"": sides}
-    return change.secret or holds_secrets or (has_variables and is_text)
+def _shown(value: Any, change: FieldChange, visibility: Visibility | None) -> str | None:
+    text = _text(value, change)
+    if text is None:
+        return None
+    if DIGEST_PREFIX in text:
+        return HIDDEN
+    if visibility is None:
+        return text
+    if change.path[-2:] == IMAGE:
+        image = shown_image(value)
+        return json.dumps(image) if image else HIDDEN
+    items = value if isinstance(value, list) else [value]
+    words = [each for each in items if isinstance(each, str) and each]
+    if change.secret or not all(visibility.allows(change.path[-1], each) for each in words):
+        return HIDDEN
+    return text
 
 
 def _text(value: Any, change: FieldChange) -> str | None:
@@ -120,26 +127,21 @@ def _durations() -> frozenset[str]:
     return frozenset(field.name for field in fields if field.item == "duration")
 
 
-def _line_diff(old: str, new: str, mask: bool) -> Iterator[Line]:
+def _line_diff(old: str, new: str) -> Iterator[Line]:
     before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
 
-    def shown(lines: list[str]) -> list[str]:
-        bare = [line.rstrip("\r\n").expandtabs(4) for line in lines]
-        return [clean(line) for line in (masked_lines(bare) if mask else bare)]
+    def signed(sign: Sign, lines: list[str]) -> Iterator[Line]:
+        return (Line(sign, clean(each.rstrip("\r\n").expandtabs(4))) for each in lines)
 
-    shown_before, shown_after = shown(before), shown(after)
     for number, hunk in enumerate(_hunks(before, after)):
         if number:
             yield Line(" ", "…")
         for tag, start, end, new_start, new_end in hunk:
-            # A line that is hidden on either side stays hidden.
-            old_lines, new_lines = shown_before[start:end], shown_after[new_start:new_end]
             if tag == "equal":
-                pairs = zip(old_lines, new_lines, strict=True)
-                yield from (Line(" ", a if MASK in a else b) for a, b in pairs)
+                yield from signed(" ", before[start:end])
             else:
-                yield from (Line("-", each) for each in old_lines)
-                yield from (Line("+", each) for each in new_lines)
+                yield from signed("-", before[start:end])
+                yield from signed("+", after[new_start:new_end])
 
 
 def _hunks(before: list[str], after: list[str]) -> Iterator[list[tuple[str, int, int, int, int]]]:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 from unicodedata import east_asian_width
 
+from embedded_agent.hcl.quoting import quotable_line
 from embedded_agent.model.errors import InputError, near_miss
 from embedded_agent.model.text import clean
 
@@ -64,8 +65,11 @@ class Source(NamedTuple):
 
     def error(self, message: str, at: int, kind: type[InputError] = InputError) -> InputError:
         start, number = self.text.rfind("\n", 0, at) + 1, self.line_at(at)
-        before = self.text[start:at].removeprefix(BYTE_ORDER_MARK)
-        after = self.text[at : at + _EXCERPT_WIDTH].partition("\n")[0].rstrip()
+        if self.text.startswith(BYTE_ORDER_MARK) and start == 0 < at:
+            start = 1
+        end = at + len(self.text[at : at + _EXCERPT_WIDTH].partition("\n")[0].rstrip())
+        line = quotable_line(self.text, start, end)
+        before, after = line[: at - start], line[at - start :]
         excerpt = "" if self.secret else _excerpt(number, before[-_EXCERPT_WIDTH:], after)
         return kind(clean(message), shown_path(self.path), number, len(before) + 1, excerpt)
 

@@ -37,7 +37,16 @@ class Removal(NamedTuple):
     old: Spec
 
 
-Difference = Assignment | Insertion | Removal
+class Setting(NamedTuple):
+    """One entry of a map, such as a task's `env`."""
+
+    block: Spec
+    field: Field
+    value: Any
+    key: str
+
+
+Difference = Assignment | Insertion | Removal | Setting
 
 
 def next_difference(spec: Spec, target: Spec, edited: JobField) -> Difference | None:
@@ -51,6 +60,11 @@ def next_difference(spec: Spec, target: Spec, edited: JobField) -> Difference | 
         field = KINDS[kind].fields[key]
         if key in ("CPU", "Cores"):
             return next(_processors(old, new), None)
+        if field.type[0] == "{":
+            value = part_at(target, wanted_path)
+            return (
+                None if part_at(spec, path) == value else Setting(old, field, value, str(path[-1]))
+            )
         if depth == len(path) - 1 or not old.get(key):
             return next(_in_field(old, new, field), None)
         kind = field.item

@@ -1,6 +1,7 @@
 """The fields of a job that an operator edits: their values, their text, and what an edit does."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import Any, get_args
@@ -26,6 +27,9 @@ _OF_TASKS: tuple[FieldName, ...] = ("cpu", "cores", "memory", "memory_max", "num
 _UNITS = {"cpu": units.MHZ, "memory": units.MIB, "memory_max": units.MIB, "disk": units.MIB}
 _LEAST = {"priority": 1, "cpu": 1, "memory": MINIMUM_MEMORY_MB, "disk": MINIMUM_DISK_MB}
 _HINTS = {
+    "pool": "the name of a node pool",
+    "datacenters": "names or patterns with commas between, as in dc1,eu-*",
+    "image": "an image, as in nginx:1.27",
     "numa": "none, prefer or require",
     "networks": notation.NETWORKS_HINT,
     "devices": notation.DEVICES_HINT,
@@ -47,13 +51,36 @@ def fields_of(job: Job) -> list[JobField]:
     return fields
 
 
+def _settable(job: Job, env_key: str) -> list[JobField]:
+    """What `--set` reaches: the form's fields, and those that are text."""
+    fields = [*fields_of(job), JobField("pool"), JobField("datacenters")]
+    for group in job.spec.get("TaskGroups") or ():
+        for task in group.get("Tasks") or ():
+            fields.append(JobField("env", group["Name"], task["Name"], env_key or "NAME"))
+            if "image" in (task.get("Config") or {}):
+                fields.append(JobField("image", group["Name"], task["Name"]))
+    return fields
+
+
+def has_field(job: Job, field: JobField) -> bool:
+    return field in _settable(job, field.key)
+
+
+def _env_key(target: str) -> str:
+    """The NAME of `GROUP/TASK.env.NAME`, with or without a value after it."""
+    found = re.search(r"\.env\.([^=\s]+)", target)
+    return found[1] if found else ""
+
+
 def parse_field(text: str, job: Job) -> JobField:
-    fields = {str(field): field for field in fields_of(job)}
+    fields = {str(field): field for field in _settable(job, _env_key(text))}
     if text in fields:
         return fields[text]
     owner, _, name = text.rpartition(".")
     if name in get_args(FieldName):
         alike = [key for key, field in fields.items() if field.name == name]
+        if not alike and name == "image":
+            raise NomadtuiError(f'no task of the job "{job.id}" has an image')
         if not alike:
             raise NomadtuiError(f"a {job.type} job has no {name}")
         close = [key for key in alike if owner.partition("/")[0] in key] or alike
@@ -68,8 +95,16 @@ def value_of(job: Job, field: JobField) -> FieldValue:
     path = path_of(job.spec, field)
     if field.name == "networks":  # as written, without the ports that a server adds for Connect
         return tuple(typed(each, Network) for each in part_at(job.spec, path) or ())
+    if field.name in ("image", "env"):
+        text = part_at(job.spec, path)
+        return () if text is None else str(text)  # unset is not the same as empty
     if not field.group:
-        return job.priority
+        of_job: dict[str, FieldValue] = {
+            "priority": job.priority,
+            "pool": job.pool,
+            "datacenters": ",".join(job.datacenters),
+        }
+        return of_job[field.name]
     group = job.groups[int(path[1])]
     if field.task:
         asked = group.tasks[int(path[3])].resources
@@ -115,7 +150,21 @@ def parse_value(field: JobField, text: str) -> FieldValue:
             if affinity not in NUMA_AFFINITIES:
                 raise NomadtuiError(f"expected {hint(field)}")
             return affinity
+        case "env":
+            return text
+        case "pool" | "image":
+            return _word(text, field)
+        case "datacenters":
+            names = text.strip().removeprefix("[").removesuffix("]").split(",")
+            return ",".join(dict.fromkeys(_word(each, field) for each in names))
     return units.parse_amount(text, _UNITS.get(field.name, units.COUNT))
+
+
+def _word(text: str, field: JobField) -> str:
+    words = text.strip().strip('"').split()
+    if len(words) != 1:
+        raise NomadtuiError(f"expected {hint(field)}")
+    return words[0]
 
 
 def step(job: Job, field: JobField, by: int) -> FieldValue:
@@ -220,8 +269,16 @@ def apply_settings(
             position, field, text = _parse_setting(setting, runs)
             edits[position].append(Edit(field, parse_value(field, text)))
         except NomadtuiError as error:
-            raise NomadtuiError(f"--set {setting}: {error}") from None
+            raise NomadtuiError(f"--set {_quoted(setting)}: {error}") from None
     return [with_edits(run, each, rules) for run, each in zip(runs, edits, strict=True)]
+
+
+def _quoted(setting: str) -> str:
+    """With its value only if it is for one of the form's fields, which hold no secret."""
+    target = setting.partition("=")[0]
+    name = re.split("[.:]", target.strip())[-1]
+    is_plain = name in ("priority", *_OF_GROUPS, *_OF_UPDATES, *_OF_TASKS) and "env" not in target
+    return setting if is_plain else target
 
 
 def _parse_setting(setting: str, runs: Sequence[RunJob]) -> tuple[int, JobField, str]:
@@ -234,7 +291,7 @@ def _parse_setting(setting: str, runs: Sequence[RunJob]) -> tuple[int, JobField,
         prefixes = [f"{name}:" for name in _names_of(run, runs)]
         if len(runs) == 1:
             prefixes.append("")
-        for prefix, field in product(prefixes, fields_of(run.job)):
+        for prefix, field in product(prefixes, _settable(run.job, _env_key(text))):
             target = f"{prefix}{field}"
             if text.startswith(target) and (rest := text[len(target) :].lstrip()).startswith("="):
                 found.append((position, field, rest[1:]))

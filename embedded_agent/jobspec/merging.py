@@ -15,6 +15,8 @@ from embedded_agent.model.resources import ApiStruct
 # From the job, group or task that a field belongs to.
 _KEYS: dict[FieldName, tuple[str, ...]] = {
     "priority": ("Priority",),
+    "pool": ("NodePool",),
+    "datacenters": ("Datacenters",),
     "count": ("Count",),
     "disk": ("EphemeralDisk", "SizeMB"),
     "networks": ("Networks",),
@@ -26,6 +28,8 @@ _KEYS: dict[FieldName, tuple[str, ...]] = {
     "memory_max": ("Resources", "MemoryMaxMB"),
     "numa": ("Resources", "NUMA", "Affinity"),
     "devices": ("Resources", "Devices"),
+    "image": ("Config", "image"),
+    "env": ("Env",),
 }
 RIVALS: dict[FieldName, FieldName] = {"cpu": "cores", "cores": "cpu"}
 _UNSET_BY_ZERO = ("cores", "memory_max")
@@ -41,7 +45,8 @@ def path_of(spec: Spec, field: JobField) -> SpecPath:
                 hint = near_miss(name, names) or f"; there is {', '.join(names[:8]) or 'none'}"
                 raise NomadtuiError(f'there is no {noun} "{name}"{hint}')
             spec, path = spec[key][names.index(name)], (*path, key, names.index(name))
-    return (*path, *_KEYS[field.name])
+    path += _KEYS[field.name]
+    return (*path, field.key) if field.key else path
 
 
 def part_at(spec: Spec, path: SpecPath) -> Any:
@@ -65,6 +70,8 @@ def merged(spec: Spec, edits: Iterable[Edit]) -> Spec:
         if isinstance(value, tuple):
             kind = "Network" if name == "networks" else "Device"
             value = _blocks(value, part_at(spec, path) or (), kind)
+        if name == "datacenters":
+            value = value.split(",")
         if name in _UNSET_BY_ZERO and not value:
             value = None
         spec = with_part(spec, path, value)
@@ -83,6 +90,8 @@ def _with(part: Any, kind: str, path: SpecPath, value: Any) -> Any:
     key, rest = path[0], path[1:]
     if isinstance(key, int):
         return [*part[:key], _with(part[key], kind, rest, value), *part[key + 1 :]]
+    if kind not in KINDS:  # a map, such as env
+        return (part or {}) | {key: value}
     block = part or KINDS[kind].unset
     return block | {key: _with(block.get(key), KINDS[kind].fields[key].item, rest, value)}
 

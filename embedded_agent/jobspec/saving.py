@@ -3,7 +3,7 @@
 import difflib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,11 +28,11 @@ class FileChange(NamedTuple):
     def __repr__(self) -> str:
         return f"FileChange({self.path!r})"  # the text holds secrets
 
-    def diff(self) -> str:
-        """A unified diff. It has no lines of context, since those may hold secrets."""
-        return "".join(f"{clean(line.expandtabs(4))}\n" for line in self._diff_lines())
+    def diff(self, quote: Callable[[str], str] = str) -> str:
+        """A unified diff. It has no lines of context, and `quote` may mask those that changed."""
+        return "".join(f"{clean(line.expandtabs(4))}\n" for line in self._diff_lines(quote))
 
-    def _diff_lines(self) -> Iterator[str]:
+    def _diff_lines(self, quote: Callable[[str], str]) -> Iterator[str]:
         old, new = (
             re.split(r"\r?\n", t.removeprefix(BYTE_ORDER_MARK)) for t in (self.old, self.new)
         )
@@ -47,8 +47,8 @@ class FileChange(NamedTuple):
             removed, added = old[start:end], new[new_start:new_end]
             if len(removed) == len(added) == 1 and len(removed[0]) > _LONG_LINE:
                 removed, added = _changed_parts(removed[0], added[0])
-            yield from (f"-{line}" for line in removed)
-            yield from (f"+{line}" for line in added)
+            yield from (f"-{quote(line)}" for line in removed)
+            yield from (f"+{quote(line)}" for line in added)
 
 
 def _range(start: int, end: int) -> str:

@@ -8,8 +8,9 @@ from embedded_agent.hcl.json_layout import JsonLayout
 from embedded_agent.hcl.json_syntax import is_json
 from embedded_agent.hcl.layout import Layout, NewBlock, Splice, escaped, spelled
 from embedded_agent.hcl.syntax import Block, Literal, Node, Object, unwrapped
-from embedded_agent.jobspec.differences import Assignment, Difference, Insertion, Removal
+from embedded_agent.jobspec.differences import Assignment, Difference, Insertion, Removal, Setting
 from embedded_agent.jobspec.document import Document
+from embedded_agent.jobspec.map_entries import new_entry, written_value
 from embedded_agent.jobspec.schema import KINDS, LABEL, Field
 from embedded_agent.model.job import Spec
 
@@ -27,6 +28,12 @@ def replacement(text: str, old: Node, value: Any, is_template: bool = True) -> S
 
 def splice_for(document: Document, difference: Difference) -> Splice:
     text = document.text_of(difference.block)
+    if isinstance(difference, Setting):
+        if old := written_value(document, difference):
+            return replacement(
+                document.file.text, old, difference.value, isinstance(text, Instance)
+            )
+        return new_entry(document, difference)
     if isinstance(text, Object):
         return _in_api_json(document, difference, text)
     assert isinstance(text, Instance)
@@ -41,7 +48,9 @@ def _block_of(document: Document, part: Spec) -> Block:
     return instance.block
 
 
-def _in_hcl(document: Document, difference: Difference, block: Block) -> Splice:
+def _in_hcl(
+    document: Document, difference: Assignment | Insertion | Removal, block: Block
+) -> Splice:
     layout, field = Layout(document.file.text), difference.field
     if isinstance(difference, Removal):
         return layout.without(_block_of(document, difference.old))

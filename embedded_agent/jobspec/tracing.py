@@ -6,11 +6,13 @@ from typing import Literal, NamedTuple
 from embedded_agent.hcl import syntax
 from embedded_agent.hcl.bodies import Instance
 from embedded_agent.hcl.json_syntax import is_json, members
+from embedded_agent.hcl.quoting import masked_line
 from embedded_agent.hcl.source import Source
 from embedded_agent.hcl.syntax import Node, Reference, unwrapped
 from embedded_agent.hcl.values import Value
-from embedded_agent.jobspec.differences import Assignment, Difference, Removal
+from embedded_agent.jobspec.differences import Assignment, Difference, Removal, Setting
 from embedded_agent.jobspec.document import Document
+from embedded_agent.jobspec.map_entries import written_value
 from embedded_agent.model.draft import JobField
 from embedded_agent.model.text import clean
 
@@ -52,7 +54,7 @@ def trace(document: Document, difference: Difference, field: JobField) -> Traced
         return Traced(origin(dynamic.start, "is part of a dynamic block")) if dynamic else None
 
     replace: tuple[Choice, ...] = () if dynamic else ("expression",)
-    spelling = " ".join(file.text[expression.start : expression.end].split())
+    spelling = masked_line(" ".join(file.text[expression.start : expression.end].split()))
     spelling = spelling if len(spelling) <= 60 else f"{spelling[:57]}..."
     name, source, node = _followed(document, expression)
     if name and node and _only_sets_a_value(difference):
@@ -67,7 +69,7 @@ def trace(document: Document, difference: Difference, field: JobField) -> Traced
 
 def _only_sets_a_value(difference: Difference) -> bool:
     if not isinstance(difference, Assignment):
-        return False
+        return isinstance(difference, Setting)
     return difference.value is not None and not difference.instead_of
 
 
@@ -78,6 +80,8 @@ def _overwritten(document: Document, difference: Difference, owner: Instance) ->
     if isinstance(difference, Assignment):
         fields = filter(None, (difference.field, difference.instead_of))
         nodes = [body.attributes[each.hcl].value for each in fields if each.hcl in body.attributes]
+    elif isinstance(difference, Setting):
+        nodes = list(filter(None, [written_value(document, difference)]))
     elif is_json(document.file.text):  # there, all the blocks of a kind are written anew
         names = {difference.field.hcl, "port" if difference.field.item == "Port" else ""}
         nodes = [node for each in body.blocks if each.name in names for node in _values_in(each)]

@@ -1,10 +1,13 @@
 """Edits, written into the text of the files that the job came from."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from msgspec import structs
 
+from embedded_agent.hcl.quoting import masked_line
+from embedded_agent.jobspec.concealing import shown_strings
 from embedded_agent.jobspec.differences import next_difference
 from embedded_agent.jobspec.document import read_document
 from embedded_agent.jobspec.merging import merged
@@ -30,6 +33,7 @@ __all__ = [
 ]
 
 _MAX_STEPS = 500  # for one edit: a long list of ports takes a few for each
+_PLAIN_AMOUNT = re.compile(r'\s*[a-z_]+\s*=\s*[0-9]{1,6}\s*(?:(?:#|//)[^"=]*)?')  # with its comment
 _ADVICE = {"variable": "change the variable", "expression": "replace the expression"}
 
 
@@ -37,9 +41,17 @@ class Rewrite(NamedTuple):
     source: JobSource  # with the new text
     files: tuple[FileChange, ...]
     notes: tuple[str, ...] = ()  # what else a changed variable moves
+    shown: frozenset[str] = frozenset()  # the job's texts that are no secret, before and after
 
-    def diff(self) -> str:
-        return "".join(each.diff() for each in self.files)
+    def diff(self, *, masked: bool = False) -> str:
+        def quote(line: str) -> str:
+            return (
+                masked_line(line, self.shown)
+                if masked and not _PLAIN_AMOUNT.fullmatch(line)
+                else line
+            )
+
+        return "".join(each.diff(quote) for each in self.files)
 
 
 class NeedsChoice(NomadtuiError):
@@ -68,7 +80,8 @@ def rewrite(run: RunJob, choices: Mapping[JobField, Choice] | None = None) -> Re
     writer = _Writer(run)
     for edit in run.edits:
         writer.write(edit.field, (choices or {}).get(edit.field))
-    return writer.finish([edit.field for edit in run.edits])
+    shown = frozenset(shown_strings(run.job) | shown_strings(run.base or run.job))
+    return writer.finish([edit.field for edit in run.edits])._replace(shown=shown)
 
 
 class _Writer:

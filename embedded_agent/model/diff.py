@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from embedded_agent.model.identities import with_identities_of
 from embedded_agent.model.job import Job, Spec
-from embedded_agent.model.secrets import NAMED_BLOCKS, SECRET_MAPS, SECRET_VALUES, redact
+from embedded_agent.model.secrets import NAMED_BLOCKS, SECRET_MAPS, SECRET_VALUES, is_secret, redact
 
 # What the server notes on a job, as opposed to what its author wrote.
 BOOKKEEPING = frozenset({
@@ -79,7 +79,7 @@ def _fields(
         for key in old | new:
             yield from _fields(old.get(key), new.get(key), (*path, key))
     else:
-        yield path, old, new, False
+        yield path, old, new, is_secret(field, sample)
 
 
 def _keyed(blocks: list[Spec], naming_field: str) -> dict[str, Spec]:

@@ -11,9 +11,9 @@ from embedded_agent.model.notice import Notice
 from embedded_agent.model.resources import Network, RequestedDevice
 
 FieldName = Literal[
-    "priority",  # of the job
+    "priority", "pool", "datacenters",  # of the job
     "count", "disk", "networks", "max_parallel", "canary",  # of a group
-    "cpu", "cores", "memory", "memory_max", "numa", "devices",  # of a task
+    "cpu", "cores", "memory", "memory_max", "numa", "devices", "image", "env",  # of a task
 ]  # fmt: skip
 FieldValue = int | str | tuple[Network, ...] | tuple[RequestedDevice, ...]
 
@@ -24,16 +24,20 @@ class JobField(Struct, frozen=True):
     name: FieldName
     group: str = ""
     task: str = ""
+    key: str = ""  # which variable of `env`
 
     def __str__(self) -> str:
         """As `--set` spells it."""
         owner = f"{self.group}/{self.task}" if self.task else self.group
-        return f"{owner}.{self.name}" if owner else self.name
+        return ".".join(filter(None, (owner, self.name, self.key)))
 
 
 class Edit(Struct, frozen=True):
     field: JobField
     value: FieldValue
+
+    def __repr__(self) -> str:
+        return f"Edit({str(self.field)!r})"  # the value may be a secret
 
 
 class JobSource(Struct, frozen=True):

@@ -53,7 +53,7 @@ def command(
     from console.reports.drift import drift_blocks, drift_fields
 
     repository = gather(paths, variables)
-    values = output.values_for(output_format, show_values)
+    values = output.values_for(show_values)
     with loaded(choice, warn_of_fallback=True) as cluster:
         with working() as progress:
             found = drift(repository, cluster, ignored, progress)

@@ -71,7 +71,7 @@ def command(
     if out is not None:
         refuse_to_replace_a_job(out, (*files, *variables.var_files, choice.snapshot or ""))
     proposal = Proposal(files, request, variables)
-    values = output.values_for(output_format, show_values)
+    values = output.values_for(show_values)
     with loaded(choice, warn_of_fallback=True) as cluster:
         with working() as progress:
             draft, plan = proposal.preview(cluster, progress)
@@ -85,7 +85,7 @@ def command(
             lambda: (*plan_blocks(draft, plan, values), *closing_blocks(plan)),
             lambda: plan_fields(draft, plan, values),
         )
-    write_back.show(rewrites, output_format)
+    write_back.show(rewrites, output_format, show_values)
     if out is not None:
         output.remark(f"Saved the plan to {out}. It holds the whole of each job: keep it private.")
     if not plan.may_go_ahead:

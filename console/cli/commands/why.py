@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 )
 @options.draft
 @options.output_format
+@options.show_values
 @options.cluster
 def command(
     names: tuple[str, ...],
@@ -35,6 +36,7 @@ def command(
     request: DraftRequest,
     variables: Variables,
     output_format: str,
+    show_values: bool,  # `output` heeds it
     choice: ClusterChoice,
 ) -> int:
     """Explain why a job does not fit, node by node, and what would make it fit.

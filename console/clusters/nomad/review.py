@@ -15,6 +15,7 @@ from console.clusters.nomad.reads import job_path
 from console.clusters.nomad.submission import job_to_send, submission
 from console.clusters.nomad.wire import Record
 from console.clusters.protocol import Review
+from embedded_agent.jobspec.concealing import Visibility, without_secrets
 from embedded_agent.model.admission import JobLimits
 from embedded_agent.model.draft import (
     Change,
@@ -83,8 +84,14 @@ def review(api: Api, region: str, draft: Draft, plan: Plan) -> Review:
             continue
         if not is_alone:
             notes[ALONE] = None
-        diff += changed_lines(theirs.diff) or [clean(f'  job "{job.id}" is unchanged')]
-        warnings += (f"{job.id}: {each}" for each in _warnings(theirs.warnings))
+        run = change if isinstance(change, RunJob) else RunJob(job)
+        diff += changed_lines(theirs.diff, Visibility(run, plan.state)) or [
+            clean(f'  job "{job.id}" is unchanged')
+        ]
+        warnings += (
+            f"{job.id}: {each}"
+            for each in _warnings(without_secrets(theirs.warnings, Draft((run,))))
+        )
         if isinstance(change, RunJob):
             warnings += _discarded_source(change, plan)
         known = plan.state.jobs.get(job.key)
@@ -119,9 +126,9 @@ def _their_plan(api: Api, region: str, change: Change, job: Job) -> NomadPlan | 
     except Denied as denial:
         if isinstance(change, RunJob) or isinstance(denial, BadToken):
             raise
-    except Refused:
+    except Refused as refusal:
         if not isinstance(change, ScaleGroup):
-            raise
+            raise Refused(without_secrets(str(refusal), Draft((RunJob(job),)))) from None
     return None
 
 

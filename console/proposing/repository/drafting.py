@@ -20,12 +20,15 @@ from console.proposing.repository.reading import (
 )
 from console.proposing.request import DraftRequest
 from embedded_agent.analysis.drift import real_changes
+from embedded_agent.model.diff import diff_jobs
 from embedded_agent.model.draft import Draft, FileState, JobFile, Preserved, RunJob, StopJob
 from embedded_agent.model.errors import InputError, NomadtuiError
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.notice import Notice
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.refusals import require_admissible
+
+_IDLE = "is unchanged, and starts nothing by itself. `why` shows what a launch would do."
 
 
 class Drafted(NamedTuple):
@@ -91,7 +94,9 @@ def draft_of(
         if path:
             files[key] = JobFile(key, path, _state_of(run, state))
         is_asked_for = not path or path in repository.named
-        if is_asked_for or not (files[key].state in left_out or key in stops):
+        if is_asked_for and not with_unchanged and _is_idle_launcher(run, state):
+            notices.append(Notice("unchanged", f"{key.id} {_IDLE}", key))
+        elif is_asked_for or not (files[key].state in left_out or key in stops):
             staged.append(run)
 
     deleted, unknown = deleted_jobs(repository, cluster, reading)
@@ -103,6 +108,12 @@ def draft_of(
     is_plain = repository.is_one_by_one and request.changed_since is None
     listed = None if is_plain else (*files.values(), *deleted)
     return Drafted(structs.replace(draft, notices=tuple(notices), job_files=listed), runs, errors)
+
+
+def _is_idle_launcher(run: RunJob, state: ClusterState) -> bool:
+    """An unchanged periodic or parameterized job, whose preview would be that of a launch."""
+    held = state.jobs.get(run.job.key)
+    return held is not None and run.job.is_template and not diff_jobs(held, run.job, state.salt)
 
 
 def _state_of(run: RunJob, state: ClusterState) -> FileState:

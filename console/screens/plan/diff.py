@@ -15,7 +15,7 @@ MOST_LINES = 2000
 def diff_lines(runs: Iterable[RunJob], state: ClusterState, *, masked: bool = True) -> list[Line]:
     lines: list[Line] = []
     for run in runs:
-        diffs = job_diff(run, state, "masked" if masked else "all")
+        diffs = job_diff(run, state, "allowed" if masked else "all")
         current = state.jobs.get(run.job.key)
         note = "is new" if not current else f"against version {current.version}"
         note = f"is as at version {current.version}" if current and not diffs else note

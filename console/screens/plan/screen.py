@@ -62,7 +62,7 @@ class PlanScreen(Frame):
                 show=False),
         Binding("d", "diff", "diff", id="plan.diff", tooltip="the job's diff, field by field"),
         Binding("m", "unmask", "unmask", id="plan.unmask", show=False,
-                tooltip="show or mask the diff's sensitive values"),
+                tooltip="show or mask the values that the diff hides"),
         Binding("n", "node", "node", id="plan.node", tooltip="choose the node on the core map"),
         Binding("o", "open_job", "open", id="plan.open", tooltip="edit one of the cluster's jobs"),
         Binding("slash", "filter", "filter", id="plan.filter", tooltip="filter the plan's actions"),
@@ -209,7 +209,7 @@ class PlanScreen(Frame):
         self.plan_pane.masked = not self.plan_pane.masked
         self.plan_pane.show_diff()
         self.console_app.tell(
-            f"Sensitive values are {'masked' if self.plan_pane.masked else 'shown'}"
+            f"Env, config and the like are {'masked' if self.plan_pane.masked else 'shown'}"
         )
 
     def action_filter(self) -> None:

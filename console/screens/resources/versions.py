@@ -38,7 +38,7 @@ class VersionRow(NamedTuple):
 
 
 def difference(old: Job, new: Job, rules: Rules) -> Iterator[str]:
-    for field in job_diff(RunJob(new), ClusterState(rules).derive(jobs=[old]), "masked"):
+    for field in job_diff(RunJob(new), ClusterState(rules).derive(jobs=[old]), "allowed"):
         values = f" {UNICODE.arrow} ".join(each for each in (field.old, field.new) if each)
         values = "(hidden, as it may be secret)" if field.withheld else values
         effect = "  (replaces its allocations)" if field.forces_replacement else ""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from embedded_agent.jobspec.edits import edited, fields_of, with_edits
+from embedded_agent.jobspec.edits import edited, has_field, with_edits
 from embedded_agent.model.draft import Draft, Edit, RunJob
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job
@@ -13,8 +13,7 @@ from embedded_agent.model.state import ClusterState
 
 def carried_over(run: RunJob, edits: Sequence[Edit], rules: Rules) -> tuple[RunJob, list[str]]:
     """The run with the edits that still apply, and a message for each that does not."""
-    fields = fields_of(run.job)
-    kept = [edit for edit in edits if edit.field in fields]
+    kept = [edit for edit in edits if has_field(run.job, edit.field)]
     problems = [f"The edit of {e.field} was dropped: it is gone" for e in edits if e not in kept]
     with suppress(NomadtuiError):  # some edits are valid only together
         return with_edits(run, kept, rules), problems

@@ -23,6 +23,7 @@ from console.session.drafting.sources import Sources
 from console.session.workspace import Workspace
 from console.shell.dialogs.base import Confirm
 from console.shell.services import Services
+from embedded_agent.jobspec.concealing import shown_edit
 from embedded_agent.jobspec.edits import parse_value, show_value
 from embedded_agent.jobspec.sources import load_source, with_text
 from embedded_agent.model.draft import Change, Edit, JobSource, LaunchJob, RunJob
@@ -191,7 +192,7 @@ def _piped(run: RunJob) -> bool:
 
 
 def _in_words(job: EditedJob) -> str:
-    parts = [f"{field}={value}" for field, value in job.edits]
+    parts = [shown_edit(field, value) for field, value in job.edits]
     parts += ["changes to its source"] * (job.text is not None)
     return f"{os.path.basename(job.path) or job.job.id}: {', '.join(parts)}"
 

@@ -13,7 +13,7 @@ from console.session.drafting.rebase import carried_over
 from console.session.workspace import Workspace
 from console.shell.dialogs.ask import ask_variable
 from console.shell.services import Services
-from embedded_agent.jobspec.edits import fields_of, value_of
+from embedded_agent.jobspec.edits import has_field, value_of
 from embedded_agent.jobspec.errors import MissingVariable
 from embedded_agent.jobspec.sources import reloaded
 from embedded_agent.model.draft import Change, JobField, JobSource, RepairNode, RunJob, subject
@@ -178,12 +178,12 @@ class Sources:
             run is not old and subject(run) == subject(new) for run in self._workspace.draft.jobs
         ):
             return NomadtuiError(f'the job "{new.job.id}" is already staged from elsewhere')
-        base, fields = old.base or old.job, fields_of(new.job)
+        base = old.base or old.job
         kept = [
             edit
             for edit in old.edits
             if edit.field not in folded
-            and edit.field in fields
+            and has_field(new.job, edit.field)
             and value_of(base, edit.field) == value_of(new.job, edit.field)
         ]
         run, problems = carried_over(new, kept, self._workspace.state.rules)

@@ -3,7 +3,6 @@
 from textual.app import ComposeResult
 from textual.widgets import Input
 
-from console.reports.masking import looks_sensitive
 from console.shell.dialogs.base import Box
 from embedded_agent.jobspec.errors import MissingVariable
 from widgets.line_input import LineInput
@@ -35,4 +34,4 @@ class Ask(Box[str]):
 def ask_variable(missing: MissingVariable) -> Ask:
     kind = f", of type {missing.type}" if missing.type else ""
     hint = f"{missing.path}:{missing.line} gives it no value{kind}.\n{missing.description}"
-    return Ask(f"Variable {missing.name}", hint=hint, secret=looks_sensitive(missing.name))
+    return Ask(f"Variable {missing.name}", hint=hint, secret=missing.type in ("", "string"))

@@ -1,7 +1,6 @@
 import pytest
 
 from console.reports.job_diff import job_diff
-from console.reports.masking import MASK, looks_sensitive, masked_lines
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.model.draft import JobSource, RunJob
 from embedded_agent.model.state import ClusterState
@@ -9,7 +8,7 @@ from tests.support.cli import EXAMPLES, nomadtui
 from tests.support.lab import make_job
 
 
-def diff(old, new, values="masked", source=None):
+def diff(old, new, values="allowed", source=None):
     """Of a job whose one task has these fields before and after."""
 
     def job(fields):
@@ -33,76 +32,55 @@ def test_what_forces_a_replacement_is_marked():
     }
 
 
-@pytest.mark.parametrize(
-    ("values", "shown"),
-    [("names", []), ("masked", ["LEVEL"]), ("all", ["LEVEL", "DB_PASSWORD", "URL"])],
-)
-def test_which_values_are_shown(values, shown):
-    env = {"LEVEL": "debug", "DB_PASSWORD": "hunter2", "URL": "postgres://me:hunter2@db/x"}
-    found = diff({"Env": dict.fromkeys(env, "old")}, {"Env": env}, values)
-    assert [name for name in env if found[f"Env.{name}"].new] == shown
-    assert all(each.withheld == (each.old is None) for each in found.values())
+@pytest.mark.parametrize(("values", "shown"), [("allowed", None), ("all", '"debug"')])
+def test_no_env_value_is_shown_unless_asked_for(values, shown):
+    found = diff({"Env": {"LEVEL": "info"}}, {"Env": {"LEVEL": "debug"}}, values)["Env.LEVEL"]
+    assert (found.new, found.withheld) == (shown, not shown)
 
 
 def test_a_template_is_compared_line_by_line():
     before = [f"line {i}" for i in range(5000)]
-    [found] = diff(template(before), template([*before[:2000], "new\x1b", *before[2001:]])).values()
+    after = [*before[:2000], "new\x1b", *before[2001:]]
+    [found] = diff(template(before), template(after), "all").values()
     assert ["".join(line) for line in found.lines] == [
         *(" line 1998", " line 1999", "-line 2000", "+new\ufffd", " line 2001", " line 2002")
     ]
 
 
-def test_a_changed_secret_in_a_template_shows_as_a_masked_line():
-    [found] = diff(template(["a = 1", "token = abc"]), template(["a = 1", "token = xyz"])).values()
-    assert ["".join(line) for line in found.lines] == [
-        " a = 1",
-        f"-token = {MASK}",
-        f"+token = {MASK}",
+def test_a_name_is_shown_unless_a_variable_has_supplied_it():
+    def asking(left, right):
+        pairs = ("${meta.a}", left), ("${meta.b}", right)
+        return {"Constraints": [{"LTarget": a, "Operand": "=", "RTarget": b} for a, b in pairs]}
+
+    text = 'variable "key" { default = "hunter2" }\njob "app" { "${meta.a}" "${meta.b}" "ssd" }'
+    found = diff(asking("hdd", "hunter1"), asking("ssd", "hunter2"), source=JobSource("a", text))
+    assert [(each.old, each.new) for each in found.values()] == [
+        ("(hidden)", '"ssd"'),
+        (None, None),
     ]
 
 
-@pytest.mark.parametrize("values", ["names", "masked"])
-def test_a_variable_is_withheld_wherever_it_ends_up(values):
-    source = JobSource("a.hcl", 'variable "api_token" {}', variables={"api_token": "hunter2"})
-    found = diff({}, {"User": "x-hunter2", "Resources": {"CPU": 200}}, values, source)
-    assert (found["User"].withheld, found["User"].new) == (True, None)
-    assert found["Resources.CPU"].new == "200"
+@pytest.mark.parametrize(
+    ("image", "shown"),
+    [
+        ("nginx:1.27-alpine", "nginx:1.27-alpine"),
+        ("Registry.io:5000/a/b:V1@sha256:0f", "Registry.io:5000/a/b:V1@sha256:0f"),
+        ("docker://${meta.registry}/web", "docker://${meta.registry}/web"),
+        ("me:p@ss/w0rd@registry.io/web:2", "(hidden)@registry.io/web:2"),
+        ("https://me:pw@registry.io/web:2", "https://(hidden)@registry.io/web:2"),
+        ("https://files.io/vm.img?sig=abc", None),
+        ("me:pass@word", None),
+        ("ghp_aB3", None),
+    ],
+)
+def test_an_image_is_shown_without_a_login(image, shown):
+    found = diff({"Config": {"image": "old:1"}}, {"Config": {"image": image}})["Config.image"]
+    assert found.new == (shown and f'"{shown}"')
 
 
-def test_show_values_reaches_the_shared_reports(tmp_path):
+def test_an_image_is_shown_in_every_format_although_a_variable_gives_its_tag():
     shop = EXAMPLES / "shop.nomad.hcl"
     nomadtui("apply", shop, "--embedded", "-y", "--force")
-    for form in ("json", "markdown"):
+    for form in ("text", "json", "markdown"):
         args = "plan", shop, "--embedded", "--var", "release=3.0.9", "--format", form
-        assert "Config.image" in nomadtui(*args).out
-        assert "3.0.9" not in nomadtui(*args).out
-        assert "3.0.9" in nomadtui(*args, "--show-values").out
-
-
-@pytest.mark.parametrize(
-    "text", ["DB_PASS", "apiKey", "AWS_SECRET_ACCESS_KEY", "SENTRY_DSN", "ghp_" + "a1B2" * 8]
-)
-def test_what_looks_sensitive(text):
-    assert looks_sensitive(text)
-
-
-@pytest.mark.parametrize(
-    "text", ["LOG_LEVEL", "image", "postgres:17", "keyboard", "http://db:5432/x"]
-)
-def test_what_does_not(text):
-    assert not looks_sensitive(text)
-
-
-def test_values_that_span_lines_are_masked_to_their_end():
-    lines = [
-        "password: |",
-        "  one",
-        "  two",
-        "port: 80",
-        "-----BEGIN X-----",
-        "ab",
-        "-----END X-----",
-        "z",
-    ]
-    shown = [line for line in masked_lines(lines) if MASK not in line]
-    assert shown == ["port: 80", "z"]
+        assert ":3.0.9" in nomadtui(*args).out

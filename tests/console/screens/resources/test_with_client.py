@@ -92,7 +92,7 @@ async def test_revert_to_a_version(lab):
         await until(pilot, lambda: job_of(lab, "back")["Stable"])
         await go(pilot, "jobs", "back")
         await press(pilot, "enter", "tab", "tab")
-        await until(pilot, "echo second")
+        await until(pilot, "Config.args")
         await until(pilot, "2 rows")
         await press(pilot, "G", "V")
         await commit(pilot, "revert back to version 0", "replace")
