@@ -87,9 +87,5 @@ def _quoted(text: str) -> str:
     return f'"{text[:LONGEST_VALUE]}…"' if len(text) > LONGEST_VALUE else f'"{text}"'
 
 
-def _quoted(text: str) -> str:
-    return f'"{text[:LONGEST_VALUE]}…"' if len(text) > LONGEST_VALUE else f'"{text}"'
-
-
 def _line(kind: str, depth: int, text: str) -> str:
     return f"{_SIGNS[kind]} {'  ' * depth}{text}"

@@ -10,6 +10,7 @@ from console.committing import journal
 from console.reports.job_diff import job_diff
 from embedded_agent.jobspec.admission import stored_job
 from embedded_agent.jobspec.schema import KINDS
+from embedded_agent.model.diff import diff_jobs
 from embedded_agent.model.draft import RunJob
 from embedded_agent.model.secrets import SHOWN_FIELDS, redact
 from embedded_agent.model.state import ClusterState
@@ -60,9 +61,17 @@ def test_no_field_but_those_allowed_reaches_a_diff_or_a_snapshot():
     assert {"Job.Datacenters", "Constraint.RTarget", "Volume.Source"} <= in_diff
 
 
-def test_a_snapshot_keeps_all_that_the_scheduler_reads():
-    spec = every_field("Job", "new")
-    assert stored_job(redact(spec, "salt")).groups == stored_job(spec).groups
+def test_a_snapshot_keeps_all_that_placement_reads():
+    typed = repr(stored_job(redact(every_field("Job", "new"), "salt")).groups)
+    digested = set(re.findall(r"(\w+)=\(?'digest:", typed))
+    assert digested == {"servers", "searches", "options", "hostname"}  # only ever compared
+
+
+def test_a_snapshot_that_hides_less_still_compares_equal():
+    job = stored_job(every_field("Job", "new"))
+    released = redact(job.stored, "salt")
+    released["TaskGroups"][0]["Services"] = job.stored["TaskGroups"][0]["Services"]
+    assert diff_jobs(stored_job(released), job, "salt") == []
 
 
 @pytest.fixture(scope="module")

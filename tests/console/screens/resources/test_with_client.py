@@ -86,6 +86,26 @@ async def test_scale_stop_start_and_purge(lab):
         await until(pilot, "5 rows")
 
 
+async def test_a_job_is_restarted_in_turn_until_the_operator_stops_it(lab):
+    update = {"Update": QUICK_UPDATE | {"MaxParallel": 2, "MinHealthyTime": 3 * 10**9}}
+    async with console(lab, shell_job("turns", count=2, group=update)) as pilot:
+        await until(pilot, lambda: job_of(lab, "turns")["Stable"])
+        await go(pilot, "jobs", "turns")
+        await until(pilot, lambda: not deployment_runs(pilot, "turns"))
+        await press(pilot, "B")
+        await until(pilot, "one at a time")
+        await press(pilot, "y")
+        await until(pilot, "Restart no more")
+        await press(pilot, "enter")
+        await until(pilot, "not committed: restart turns.app[1]")
+        restarts = [a["TaskStates"]["main"]["Restarts"] for a in running_allocations(lab, "turns")]
+        assert restarts[-1] == 0
+
+
+def deployment_runs(pilot, name):
+    return not pilot.app.workspace.state.deployments["default", name].has_ended
+
+
 async def test_revert_to_a_version(lab):
     async with console(lab, shell_job("back", "echo first; exec sleep 600")) as pilot:
         lab.run(shell_job("back", "echo second; exec sleep 600"))
