@@ -107,6 +107,7 @@ def commit_fields(
     state: ClusterState,
 ) -> Json:
     from_nomad = [Notice("nomad", text) for text in review.warnings]
+    landed = _beside_preview(rollout, plan) if rollout else []
     return {
         "review": {**notice_fields(from_nomad), "disagreements": review.disagreements},
         "commit": {
@@ -123,7 +124,7 @@ def commit_fields(
                     "previewed_node": node_name(state, guess.node_id) if guess else None,
                     "previewed_cores": cpuset.ids(guess.cores) if guess else [],
                 }
-                for real, guess in (_beside_preview(rollout, plan) if rollout else ())
+                for real, guess in landed
             ],
         },
     }

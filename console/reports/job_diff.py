@@ -72,7 +72,11 @@ def changed_fields(old: Job, new: Job) -> list[str]:
 
 
 def _bare(change: FieldChange, forces: bool) -> FieldDiff:
-    sign: Sign = "+" if change.old is None else "-" if change.new is None else "~"
+    sign: Sign = "~"
+    if change.old is None:
+        sign = "+"
+    elif change.new is None:
+        sign = "-"
     names = (change.group, change.task, ".".join(change.path))
     return FieldDiff(clean(names[0]), clean(names[1]), clean(names[2]), sign, forces)
 

@@ -43,7 +43,7 @@ def diff_jobs(old: Job, new: Job, salt: str = "") -> list[FieldChange]:
 
 def _owner(old: Spec, new: Spec, group: str, task: str) -> Iterator[FieldChange]:
     """A job, a group or a task: its own fields, then its children by name."""
-    children = "" if task else "Tasks" if group else "TaskGroups"
+    children = "Tasks" if group else "TaskGroups"  # a task has neither
     for key in old | new:
         if key != children:
             for path, before, after, secret in _fields(old.get(key), new.get(key), (key,)):

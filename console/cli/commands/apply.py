@@ -9,6 +9,7 @@ import click
 from console.cli import options
 
 if TYPE_CHECKING:
+    from console.cli.applying import Terms
     from console.clusters.choice import ClusterChoice
     from console.proposing.request import DraftRequest
     from console.proposing.variables import Variables
@@ -17,28 +18,13 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("files", metavar="[JOBFILE|DIR... | PLANFILE]", nargs=-1, type=click.Path())
 @options.committable_draft
-@click.option("--yes", "-y", is_flag=True, help="Commit without asking.")
-@click.option("--force", is_flag=True, help="Commit even what does not fit, or Nomad disputes.")
-@click.option("--detach", is_flag=True, help="Return once committed, without following.")
-@click.option(
-    "--timeout",
-    metavar="DURATION",
-    type=options.seconds,
-    help="Fail if the rollout is still running after this long.",
-)
-@options.output_format
-@options.show_values
+@options.terms
 @options.cluster
 def command(
     files: tuple[str, ...],
     request: DraftRequest,
     variables: Variables,
-    yes: bool,
-    force: bool,
-    detach: bool,
-    timeout: float | None,
-    output_format: str,
-    show_values: bool,
+    terms: Terms,
     choice: ClusterChoice,
 ) -> int:
     """Preview a change, ask, commit it, and follow its rollout.
@@ -49,13 +35,12 @@ def command(
         2  it was not committed, as it does not fit or Nomad disagrees; or it is blocked
       255  an error, a failed rollout, or the timeout
     """
-    from console.cli.applying import Applying, Terms
+    from console.cli.applying import Applying
     from console.cli.loading import loaded
     from console.proposing.proposal import Proposal
 
-    if "-" in files and not yes:
+    if "-" in files and not terms.yes:
         raise click.UsageError("a job on standard input leaves no way to ask; pass --yes")
     proposal = Proposal(files, request, variables)
-    terms = Terms(yes, force, detach, timeout or 0, output_format, show_values)
     with loaded(choice, warn_of_fallback=True) as cluster:
         return Applying(cluster, terms).run(proposal.preview)

@@ -64,7 +64,7 @@ def test_no_field_but_those_allowed_reaches_a_diff_or_a_snapshot():
 def test_a_snapshot_keeps_all_that_placement_reads():
     typed = repr(stored_job(redact(every_field("Job", "new"), "salt")).groups)
     digested = set(re.findall(r"(\w+)=\(?'digest:", typed))
-    assert digested == {"servers", "searches", "options", "hostname"}  # only ever compared
+    assert digested == {"servers", "searches", "options"}  # of DNS, which is only ever compared
 
 
 def test_a_snapshot_that_hides_less_still_compares_equal():
