@@ -65,7 +65,9 @@ async def commit(pilot, *previewed):
 async def test_scale_stop_start_and_purge(lab):
     async with console(lab, shell_job("cycle")) as pilot:
         await go(pilot, "jobs", "cycle")
-        await press(pilot, "S", "+", "1", "enter")
+        await press(pilot, "S")
+        await until(pilot, "Scale cycle.app")
+        await press(pilot, "+", "1", "enter")
         await commit(pilot, "scale cycle.app from 1 to 2")
         await until(pilot, "2/2")
         await pick(pilot, "cycle running")
@@ -89,7 +91,6 @@ async def test_scale_stop_start_and_purge(lab):
 async def test_a_job_is_restarted_in_turn_until_the_operator_stops_it(lab):
     update = {"Update": QUICK_UPDATE | {"MaxParallel": 2, "MinHealthyTime": 3 * 10**9}}
     async with console(lab, shell_job("turns", count=2, group=update)) as pilot:
-        await until(pilot, lambda: job_of(lab, "turns")["Stable"])
         await go(pilot, "jobs", "turns")
         await until(pilot, lambda: not deployment_runs(pilot, "turns"))
         await press(pilot, "B")
