@@ -57,7 +57,7 @@ def job_diff(run: RunJob, state: ClusterState, values: Values) -> list[FieldDiff
     current = state.jobs.get(run.job.key)
     if current is None:
         return []
-    visibility = Visibility(run, state) if values == "allowed" else None
+    visibility = None if values == "all" else Visibility(run, state)
     diffs = []
     for change in diff_jobs(current, run.job, state.salt):
         diff = _bare(change, forces_replacement(change, state.rules))

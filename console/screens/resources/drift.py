@@ -47,7 +47,7 @@ def _rows(source: Source) -> Iterator[DriftRow]:
     order = list(STATES)
     for job in sorted(drift.jobs, key=lambda each: order.index(each.state)):
         if source.shows(job.job):
-            yield _job_row(job, drift_diff(job, drift.state, "masked"), drift.state)
+            yield _job_row(job, drift_diff(job, drift.state, "allowed"), drift.state)
 
 
 def _error_row(error: InputError) -> DriftRow:
