@@ -27,7 +27,8 @@ from console.clusters.job_changes import (
 )
 from console.clusters.jobs import read_run, run_of
 from console.clusters.protocol import Cluster, Receipt, RolloutStatus
-from console.clusters.specs import preview_on, whole_state
+from console.clusters.publishing import publishing
+from console.clusters.specs import answer_on, preview_on, whole_state
 from console.committing import history
 from console.committing.expectation import PlanChanged
 from console.committing.journal import Entry
@@ -40,6 +41,9 @@ from console.proposing.repository.gathering import gather
 from console.proposing.request import DraftRequest
 from console.proposing.variables import Variables
 from embedded_agent.analysis.drift import Drift
+from embedded_agent.analysis.pinning import audit
+from embedded_agent.analysis.pinning.audit import Finding
+from embedded_agent.analysis.pinning.readings import CoreReading, node_named, read_cores
 from embedded_agent.jobspec.edits import apply_settings
 from embedded_agent.jobspec.sources import load_source
 from embedded_agent.model.draft import Change, Draft, RunJob
@@ -51,7 +55,9 @@ __all__ = [
     "Client",
     "Commit",
     "CommitFailed",
+    "CoreReading",
     "Drift",
+    "Finding",
     "NomadtuiError",
     "PlanChanged",
     "Receipt",
@@ -233,6 +239,30 @@ class Client:
             reports = follow_job(self._cluster, job_at_version(self._cluster, commit), timeout_s)
         *_, last = reports
         return last
+
+    def cores(self, node: str) -> list[CoreReading]:
+        """Each core of a node, with its owner. None stands for what is not known."""
+        state = self._cluster.load_lists()
+        return read_cores(state, node_named(state, node))
+
+    def pinning_problems(self, node: str | None = None) -> list[Finding]:
+        """Those of the cluster, or of one node. `preview` takes a remedy's changes."""
+        state = self._cluster.load_lists()
+        found = audit.problems(
+            state, state.nodes.values() if node is None else [node_named(state, node)]
+        )
+        return answer_on(self._cluster, lambda state: list(audit.findings(state, found)))
+
+    def publish_hardware(
+        self, node: str | None = None, *, sysroot: FileName | None = None
+    ) -> Reviewed:
+        """A preview of storing this host's hardware in its node, unless it is there."""
+        self._cluster.load_lists()
+        try:
+            draft = publishing(self._cluster, node, None if sysroot is None else os.fspath(sysroot))
+        except NothingToDo:
+            draft = Draft()
+        return review(self._cluster, draft, preview_on(self._cluster, draft))
 
     def history(self) -> list[Entry]:
         """The commits to this cluster from here, the latest first."""

@@ -27,6 +27,7 @@ FOLLOWING_ROLES = {
     "core-free": "muted",
     "core-reserved": "warning",
     "core-disabled": "muted",
+    "core-sibling": "muted",
     "core-performance": "primary",
     "core-efficiency": "secondary",
     "gain": "success",

@@ -9,8 +9,10 @@ from textual.binding import Binding
 
 from console.screens.analyses.headroom import HeadroomScreen
 from console.screens.analyses.maintenance import MaintenanceScreen
+from console.screens.analyses.pinning import PinningScreen
 from console.screens.analyses.resilience import ResilienceScreen
 from console.screens.analyses.why import WhyScreen
+from console.screens.cores import CoresScreen
 from console.screens.fleet import FleetView
 from console.screens.frame import Frame
 from console.screens.links import AllocationLink, JobLink, Link, NodeLink
@@ -58,6 +60,8 @@ VIEWS = (
     Entry("services", "Services", ("service", "svc"), all_services),
     Entry("history", "History", ("commits",), all_commits),
     Entry("drift", "Drift", ("files", "repository"), drift_view),
+    Entry("cores", "Cores", ("numa",), CoresScreen),
+    Entry("pinning", "Pinning", ("cores --problems", "audit"), PinningScreen),
     Entry("why", "Why", (), WhyScreen),
     Entry("headroom", "Headroom", ("capacity",), HeadroomScreen),
     Entry("resilience", "Resilience", (), ResilienceScreen),

@@ -34,6 +34,7 @@ COMMANDS = {
     "wait": "Follow a job's rollout to its end",
     "history": "List the commits made from here",
     "status": "List nodes, jobs and allocations",
+    "cores": "Show who holds each core, or find badly pinned tasks",
     "why": "Explain why a job does not fit, node by node",
     "headroom": "Count how many more allocations fit",
     "resilience": "Find the nodes whose loss would leave work unplaced",

@@ -2,6 +2,8 @@
 
 import os
 
+from msgspec import structs
+
 from console.clusters.protocol import Cluster
 from console.contact import Contact
 from console.settings import load_settings
@@ -20,17 +22,26 @@ class ClusterChoice(Contact, frozen=True):
     config: tuple[str, ...] = ()
     sysroot: str | None = None
 
+    @property
+    def is_nomad(self) -> bool:
+        if self._flag():
+            return bool(self.context or self.address)
+        return bool(os.environ.get("NOMADTUI_CONTEXT") or os.environ.get("NOMAD_ADDR"))
+
+    def without_host(self) -> "ClusterChoice":
+        """For a command that reads this host itself, and holds it against any cluster."""
+        return structs.replace(self, config=(), sysroot=None)
+
     def open(self, *, thorough: bool = False) -> Cluster:
         """The cluster, not yet loaded. `thorough` is for callers that will not `watch` it."""
         flag = self._flag()
         context = self.context if flag else os.environ.get("NOMADTUI_CONTEXT")
-        is_nomad = context or self.address or (not flag and os.environ.get("NOMAD_ADDR"))
-        if (self.config or self.sysroot) and (is_nomad or flag in ("--demo", "--snapshot")):
+        if (self.config or self.sysroot) and (self.is_nomad or flag in ("--demo", "--snapshot")):
             raise NomadtuiError(
                 f"--config and --sysroot describe this host, and not {flag or 'a Nomad cluster'}; "
                 "they go with --embedded"
             )
-        if is_nomad:
+        if self.is_nomad:
             return self._nomad(context)
         if stray := next((name for name in self._contact() if name not in _FOR_ANY_CLUSTER), ""):
             raise NomadtuiError(

@@ -17,7 +17,7 @@ from console.clusters.protocol import (
     Unsupported,
 )
 from console.clusters.writes import Adopted, Evidence, Sent, Write
-from embedded_agent.model.draft import Draft, InPlace, JobSource
+from embedded_agent.model.draft import Draft, InPlace, JobSource, PublishHardware
 from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.rules import EMBEDDED_RULES
@@ -57,7 +57,7 @@ class LocalCluster:
             return f"{self.title} is open read-only"
         if draft.hypothetical:
             return "the draft supposes a made-up node, loss or reservation; take that out to commit"
-        if any(isinstance(each, InPlace) for each in draft.changes):
+        if any(isinstance(each, InPlace | PublishHardware) for each in draft.changes):
             return f"nothing really runs in {self.title}; this needs a Nomad cluster"
         return ""
 

@@ -100,6 +100,12 @@ class Drained(_Evidence, frozen=True):
     mark: str  # random, and sent in the drain's meta
 
 
+class MetaSet(_Evidence, frozen=True):
+    node_id: str
+    key: str
+    digest: str  # of the value
+
+
 class Adopted(_Evidence, frozen=True):
     """A cluster with no server takes a plan's whole outcome in one step."""
 
@@ -109,7 +115,7 @@ class Adopted(_Evidence, frozen=True):
 
 Evidence = (
     Registered | Stopped | Purged | Launched | Evaluated | Promoted | Failed | Rescheduled
-    | TaskEvent | NodeSet | Drained | Adopted
+    | TaskEvent | NodeSet | Drained | MetaSet | Adopted
 )  # fmt: skip
 
 

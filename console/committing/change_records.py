@@ -42,6 +42,7 @@ _KINDS: dict[str, type[Change]] = {
     "cancel-drain": draft.CancelDrain,
     "eligibility": draft.SetEligibility,
     "repair": draft.RepairNode,
+    "publish-hardware": draft.PublishHardware,
     "lose": draft.LoseNode,
     "add-node": draft.AddNode,
     "reserve-cores": draft.ReserveCores,

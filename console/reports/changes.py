@@ -16,6 +16,7 @@ from embedded_agent.model.draft import (
     LaunchJob,
     LoseNode,
     PromoteJob,
+    PublishHardware,
     RepairNode,
     RescheduleAllocation,
     ReserveCores,
@@ -27,6 +28,7 @@ from embedded_agent.model.draft import (
     SignalAllocation,
     StopJob,
 )
+from embedded_agent.model.hardware_record import META_KEY
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.node import Drain
 from embedded_agent.model.state import ClusterState
@@ -97,12 +99,12 @@ def _words(change: Change, state: ClusterState) -> str:
             return f"make {node} {'eligible' if eligible else 'ineligible'}"
         case RepairNode():
             return f"move work off the cores that {node} no longer offers"
+        case PublishHardware(record=record):
+            return f"publish the hardware of {node}: {len(record):,} bytes in meta.{META_KEY}"
         case LoseNode():
             return f"suppose {node} is lost"
         case ReserveCores(cores=cores):
-            return (
-                f"suppose {node} reserves {f'cores {cpuset.show(cores)}' if cores else 'no core'}"
-            )
+            return f"suppose {node} reserves {cpuset.named(cores)}"
 
 
 def _scaling(change: ScaleGroup, state: ClusterState) -> str:

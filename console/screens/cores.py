@@ -5,15 +5,17 @@ from textual.binding import Binding
 from textual.containers import Container
 
 from console.screens.frame import Frame
+from console.screens.node_map import NodeMap, home_node
+from console.screens.plan.pickers import pick_node
 from embedded_agent.fingerprint.snippet import client_block, reservation
 from embedded_agent.model import cpuset
 from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.draft import ReserveCores
+from embedded_agent.model.hardware import hardware_of
 from embedded_agent.model.node import Node
 from embedded_agent.model.plan import Action, Plan
 from embedded_agent.model.text import plural
 from themes.glyphs import UNICODE
-from widgets.core_map import CoreMap
 from widgets.core_map.facts import hardware_facts
 from widgets.core_map.occupancy import changes_on
 from widgets.core_map.tiles import STATE_WORDS
@@ -22,6 +24,9 @@ from widgets.plan.lines import cores_of, nodes_of, problem_lines
 from widgets.plan.verdict import badge
 from widgets.rows import TextRows
 from widgets.titles import set_titles
+
+# A small terminal has room for the numbers of so many cores only with no panes beside them.
+LARGE, WIDE, TALL = 128, 130, 36
 
 
 def _move(action: Action) -> Line:
@@ -53,27 +58,39 @@ class CoresScreen(Frame):
                 show=False, tooltip="the same for all the threads of its physical core"),
         Binding("y", "copy_block", "copy config", id="cores.copy_config",
                 tooltip="copy the client block that makes the reservation real"),
+        Binding("n", "node", "node", id="cores.node", tooltip="choose another node"),
+        Binding("p", "app.go('pinning')", "problems", id="cores.problems",
+                tooltip="the fleet's badly pinned tasks, and their remedies"),
         Binding("i", "toggle_side", "details", id="cores.details",
                 tooltip="hide or show the panes beside the map"),
     ]  # fmt: skip
     AUTO_FOCUS = "CoreMap"
 
-    def __init__(self, node_id: str, alloc_id: str = "") -> None:
+    def __init__(self, node_id: str = "", alloc_id: str = "") -> None:
+        """With no `node_id`, it shows this host, or else the first node."""
         super().__init__()
         self._node_id, self._to_light = node_id, alloc_id
-        self._map = CoreMap(classes="pane", opens=False)
-        self._map.load_source = lambda node_id: self.workspace.cluster.core_load(node_id)
+        self._map = NodeMap(opens=False)
         self._facts, self._displaced, self._block = (
             TextRows(classes=f"pane {name}") for name in ("facts", "displaced", "block")
         )
 
     def compose_body(self) -> ComposeResult:
-        node = self._node
-        self.crumb = f"{node.name} cores" if node else "cores"
+        home = home_node(self.workspace.state)
+        self._turn_to(self._node_id or (home.id if home else ""))
         set_titles(self._facts, "Hardware")
         set_titles(self._block, "Client config", muted("y copies"))
         side = Container(self._displaced, self._block, self._facts, id="side")
         yield Container(self._map, side, id="body")
+
+    def _turn_to(self, node_id: str) -> None:
+        self._node_id = node_id
+        node = self._node
+        self.crumb = f"{node.name} cores" if node else "cores"
+        is_large = node is not None and len(hardware_of(node).topology.cores) >= LARGE
+        self.set_class(
+            is_large and self.app.size.height < TALL and self.app.size.width < WIDE, "-map-only"
+        )
 
     @property
     def _node(self) -> Node | None:
@@ -101,9 +118,11 @@ class CoresScreen(Frame):
         if self._to_light:
             self._map.select_allocation(self._to_light)
             self._to_light = ""
+        if staged and not self.has_class("-reserving"):
+            self.remove_class("-map-only")
         self.set_class(staged is not None, "-reserving")
         if staged:
-            set_titles(self._displaced, f"With {cpuset.show(staged.cores) or 'no cores'} reserved")
+            set_titles(self._displaced, f"With {cpuset.named(staged.cores)} reserved")
             self._displaced.show(self._consequences(plan, staged.cores))
             self._block.show(list(self._client_block().splitlines()))
         self._show_facts()
@@ -147,9 +166,9 @@ class CoresScreen(Frame):
 
     def action_reserve(self, with_siblings: bool) -> None:
         node, cursor = self._node, self._map.cursor
-        if node is None or cursor is None or cursor not in node.topology.by_id:
+        core = hardware_of(node).topology.by_id.get(cursor) if node and cursor is not None else None
+        if not (node and core):
             return
-        core = node.topology.by_id[cursor]
         now = cpuset.of(each.id for each in node.topology.cores if each.state == "reserved")
         if core.state not in ("usable", "reserved"):
             self.console_app.tell(
@@ -168,6 +187,14 @@ class CoresScreen(Frame):
             self.workspace.stage(change)
         self.remove_class("-map-only")
         self.plan_changed()
+
+    def action_node(self) -> None:
+        def chosen(node_id: str) -> None:
+            self._turn_to(node_id)
+            self.show_header()
+            self.plan_changed()
+
+        pick_node(self.console_app, chosen)
 
     def action_copy_block(self) -> None:
         self.console_app.copy(self._client_block() + "\n")

@@ -6,6 +6,7 @@ from textual.binding import Binding
 
 from console.screens.cores import CoresScreen
 from console.screens.frame import Frame
+from console.screens.node_map import NodeMap
 from embedded_agent.model.plan import Plan
 from widgets.core_map import CoreMap
 from widgets.fleet_map import FleetMap
@@ -25,8 +26,7 @@ class FleetView(Frame):
     def __init__(self) -> None:
         super().__init__()
         self._map = FleetMap(classes="pane")
-        self._cores = CoreMap(classes="pane")
-        self._cores.load_source = lambda node_id: self.workspace.cluster.core_load(node_id)
+        self._cores = NodeMap()
 
     def compose_body(self) -> ComposeResult:
         yield self._map

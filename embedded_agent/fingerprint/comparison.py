@@ -48,12 +48,10 @@ def merged_settings(differences: Iterable[Difference]) -> dict[str, str | int]:
     return {name: value for each in differences for name, value in each.settings.items()}
 
 
-def _online(topology: Topology) -> CoreSet:
-    return cpuset.of(core.id for core in topology.cores if core.state != "offline")
-
-
 def _listed(cores: CoreSet) -> str:
-    return f"{plural(cores.bit_count(), 'core')} ({cpuset.show(cores)})" if cores else "no cores"
+    if cores.bit_count() <= 1:
+        return cpuset.named(cores)
+    return f"{plural(cores.bit_count(), 'core')} ({cpuset.show(cores)})"
 
 
 def _keep_to(offered: CoreSet, subject: str, nomad: str, kernel: str) -> Difference:
@@ -63,7 +61,7 @@ def _keep_to(offered: CoreSet, subject: str, nomad: str, kernel: str) -> Differe
 
 
 def _cores(nomad: Topology, kernel: Topology, offered: CoreSet) -> Iterator[Difference]:
-    online, known = _online(kernel), _online(nomad)
+    online, known = kernel.online, nomad.online
     if phantoms := nomad.usable & ~online:
         said = f"offers {_listed(phantoms)} that cannot run anything"
         yield _keep_to(offered, "cores", said, f"has {_listed(online)} online")
@@ -76,7 +74,7 @@ def _cores(nomad: Topology, kernel: Topology, offered: CoreSet) -> Iterator[Diff
                 "No setting adds cores. Nomad miscounts when IDs have gaps: bring any offline CPUs"
                 " online, and restart the client."
             )
-        said = f"has {_listed(known)}" + (f", and misses {cpuset.show(missed)}" if known else "")
+        said = f"has {_listed(known)}" + (f", and misses {cpuset.named(missed)}" if known else "")
         yield Difference("cores", said, f"has {_listed(online)} online", cure)
 
 
@@ -84,7 +82,7 @@ def _grouping(
     subject: str, key: Callable[[Core], int], nomad: Topology, kernel: Topology
 ) -> Iterator[Difference]:
     """Compares which cores belong together, whatever numbers their groups have."""
-    shared = _online(nomad) & _online(kernel)
+    shared = nomad.online & kernel.online
     theirs, ours = (_groups(topology, key, shared) for topology in (nomad, kernel))
     if not kernel.pseudo and set(theirs.values()) != set(ours.values()):
         has_speeds = any(core.mhz_source.startswith("cpufreq") for core in kernel.cores)
@@ -93,17 +91,14 @@ def _grouping(
 
 
 def _groups(topology: Topology, key: Callable[[Core], int], among: CoreSet) -> dict[int, CoreSet]:
-    groups: dict[int, CoreSet] = {}
-    for core in topology.cores:
-        if among >> core.id & 1:
-            groups[key(core)] = groups.get(key(core), 0) | 1 << core.id
+    groups = cpuset.grouped((key(c), c.id) for c in topology.cores if among >> c.id & 1)
     return dict(sorted(groups.items()))
 
 
 def _spelled(groups: dict[int, CoreSet]) -> str:
     if len(groups) > MOST_GROUPS:
         return f"has {len(groups)}"
-    each = "; ".join(f"{number} holds {cpuset.show(cores)}" for number, cores in groups.items())
+    each = "; ".join(f"{number} holds {cpuset.named(cores)}" for number, cores in groups.items())
     return f"has {len(groups)}: {each}"
 
 
@@ -119,7 +114,7 @@ def _grades(registered: Node, kernel: Topology) -> Iterator[Difference]:
             cure += (
                 f' To keep work on the fast cores, set `reservable_cores = "{cpuset.show(big)}"`.'
             )
-        real = f"has {small.bit_count()} ({cpuset.show(small)})" if small else "has none"
+        real = f"has {small.bit_count()} ({cpuset.named(small)})" if small else "has none"
         yield Difference("grades", f"counts {claimed} efficiency cores", real, cure)
 
 
@@ -142,7 +137,7 @@ def _compute(nomad: Topology, kernel: Topology, configured: Topology) -> Iterato
 def _barred(
     nomad: Topology, kernel: Topology, configured: Topology, offered: CoreSet
 ) -> Iterator[Difference]:
-    if outside := nomad.usable & _online(kernel) & ~kernel.usable:
+    if outside := nomad.usable & kernel.online & ~kernel.usable:
         said = f"offers {_listed(outside)} outside the cpuset"
         yield _keep_to(offered, "cpuset", said, f"allows {_listed(kernel.usable)}")
     if withheld := nomad.usable & kernel.usable & ~configured.usable:

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 import socket
+from contextlib import suppress
 
 import psutil
 from msgspec import structs
@@ -54,6 +55,12 @@ def fingerprint(request: Request) -> Response:
         },
         problems=problems,
     )
+
+
+def own_addresses() -> set[str]:
+    with suppress(OSError):
+        return {each.ip for each in _addresses(DEFAULT_MBITS)}
+    return set()
 
 
 def _is_template(interface: str) -> bool:

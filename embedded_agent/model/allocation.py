@@ -40,6 +40,11 @@ class Allocation(Struct, frozen=True, gc=False, omit_defaults=True):
     reschedule: Literal["", "delayed", "blocked"] = ""
     drained: bool = False  # batch work that a drain has stopped
     mbits: int = 0  # only a task's own network block takes bandwidth
+    task_cores: tuple[CoreSet, ...] = ()  # only where several of its tasks have cores
+
+    @property
+    def cores_by_task(self) -> list[CoreSet]:
+        return [each & self.cores for each in self.task_cores] or [self.cores]
 
     @property
     def index(self) -> int:

@@ -1,9 +1,11 @@
 """Sets of cores as integer bit masks, and the kernel's `0-3,8` notation for them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from itertools import groupby
+from typing import TypeVar
 
+K = TypeVar("K", bound=Hashable)
 CoreSet = int
 
 # Covers every port too, as Nomad writes reserved ports the same way.
@@ -16,6 +18,14 @@ def of(core_ids: Iterable[int]) -> CoreSet:
     for core_id in core_ids:
         cores |= 1 << core_id
     return cores
+
+
+def grouped(pairs: Iterable[tuple[K, int]]) -> dict[K, CoreSet]:
+    """The IDs that are paired with each key."""
+    groups: dict[K, CoreSet] = {}
+    for key, core_id in pairs:
+        groups[key] = groups.get(key, 0) | 1 << core_id
+    return groups
 
 
 def ids(cores: CoreSet) -> list[int]:
@@ -55,3 +65,18 @@ def show(cores: CoreSet) -> str:
     runs = groupby(enumerate(ids(cores)), lambda pair: pair[1] - pair[0])
     spans = ([core_id for _, core_id in run] for _, run in runs)
     return ",".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
+
+
+def named(cores: CoreSet) -> str:
+    """`core 0` or `cores 0-3`. A count is written number first, so neither reads as the other."""
+    if not cores:
+        return "no cores"
+    return f"{'core' if cores.bit_count() == 1 else 'cores'} {show(cores)}"
+
+
+def named_change(before: CoreSet, after: CoreSet) -> list[str]:
+    """To join with an arrow: `cores 0-1`, `0-3`. The noun is repeated where it differs."""
+    if before == after:
+        return [named(after)]
+    are_several = before.bit_count() > 1 and after.bit_count() > 1
+    return [named(before), show(after) if are_several else named(after)]

@@ -158,6 +158,13 @@ class RepairNode(Struct, frozen=True):
     node_id: str
 
 
+class PublishHardware(Struct, frozen=True):
+    """Store a hardware record in the node's dynamic metadata. The scheduler has no part in it."""
+
+    node_id: str
+    record: str
+
+
 class LoseNode(Struct, frozen=True):
     node_id: str
 
@@ -181,7 +188,16 @@ JobChange = (
     NewVersion | LaunchJob | PromoteJob | FailDeployment | EvaluateJob | RescheduleAllocation
 )
 InPlace = RestartAllocation | SignalAllocation
-Change = JobChange | InPlace | DrainNode | CancelDrain | SetEligibility | RepairNode | WhatIf
+Change = (
+    JobChange
+    | InPlace
+    | DrainNode
+    | CancelDrain
+    | SetEligibility
+    | RepairNode
+    | PublishHardware
+    | WhatIf
+)
 _Preparation = StopJob | DrainNode | CancelDrain | SetEligibility | WhatIf
 
 
@@ -198,7 +214,7 @@ def subject(change: Change) -> tuple[str, object]:
             return "group", (change.job, change.group)
         case DrainNode() | CancelDrain() | SetEligibility() | LoseNode():
             return "node", change.node_id
-        case RepairNode() | ReserveCores():
+        case RepairNode() | ReserveCores() | PublishHardware():
             return type(change).__name__, change.node_id
         case AddNode():
             return "like", change.like_id

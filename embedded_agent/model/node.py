@@ -94,6 +94,7 @@ class Node(Struct, frozen=True, omit_defaults=True):
     # that the server adds by itself.
     simulated: bool = False
     csi_info: dict[str, CsiNodeInfo] = {}  # of the healthy node plugins
+    scanned: str = ""  # a hardware record, if this is the host that nomadtui runs on
 
     @property
     def accepts_work(self) -> bool:

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.cpuset import CoreSet
+from embedded_agent.model.hardware import hardware_of
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.node import Node
 from embedded_agent.model.notice import Notice
@@ -57,7 +58,7 @@ class Action(Struct, gc=False):
     @property
     def numa_nodes(self) -> tuple[int, ...]:
         node = self.node or self.from_node
-        return node.topology.numa_nodes_of(self.cores) if node else ()
+        return hardware_of(node).topology.numa_nodes_of(self.cores) if node else ()
 
 
 class Failure(Struct, frozen=True):

@@ -1,7 +1,8 @@
 """A machine's cores. As in Nomad, a core is a logical CPU with the kernel's ID."""
 
+from collections.abc import Hashable
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -57,24 +58,46 @@ class Topology(Struct, frozen=True, dict=True, omit_defaults=True):
         return {core.id: core for core in self.cores}
 
     @cached_property
+    def memo(self) -> dict[Hashable, Any]:
+        """What others have worked out from it."""
+        return {}
+
+    @cached_property
+    def present(self) -> CoreSet:
+        return cpuset.of(self.by_id)
+
+    @cached_property
+    def online(self) -> CoreSet:
+        return cpuset.of(core.id for core in self.cores if core.state != "offline")
+
+    @cached_property
+    def efficiency(self) -> CoreSet:
+        """The slower kind of a hybrid's cores. A machine with one kind has none."""
+        slow = cpuset.of(core.id for core in self.cores if core.grade == "efficiency")
+        return slow if self.online & ~slow else 0
+
+    @cached_property
+    def knows_siblings(self) -> bool:
+        return any(core.siblings for core in self.cores)
+
+    @cached_property
+    def has_threads(self) -> bool:
+        """Whether some physical core is known to have several."""
+        return any(len(core.siblings) > 1 for core in self.cores)
+
+    @cached_property
     def usable(self) -> CoreSet:
         return cpuset.of(core.id for core in self.cores if core.state == "usable")
 
     @cached_property
     def numa_cores(self) -> dict[int, CoreSet]:
         """The cores of each NUMA node that has any, in order of node."""
-        found: dict[int, CoreSet] = {}
-        for core in self.cores:
-            found[core.numa_node] = found.get(core.numa_node, 0) | 1 << core.id
-        return dict(sorted(found.items()))
+        return dict(sorted(cpuset.grouped((c.numa_node, c.id) for c in self.cores).items()))
 
     @cached_property
     def cores_by_speed(self) -> tuple[tuple[int, CoreSet], ...]:
-        found: dict[int, CoreSet] = {}
-        for core in self.cores:
-            if core.state != "offline":
-                found[core.mhz] = found.get(core.mhz, 0) | 1 << core.id
-        return tuple(found.items())
+        speeds = ((core.mhz, core.id) for core in self.cores if core.state != "offline")
+        return tuple(cpuset.grouped(speeds).items())
 
     @cached_property
     def total_mhz(self) -> int:
@@ -93,3 +116,17 @@ class Topology(Struct, frozen=True, dict=True, omit_defaults=True):
 
     def numa_nodes_of(self, cores: CoreSet) -> tuple[int, ...]:
         return tuple(numa for numa, own in self.numa_cores.items() if own & cores)
+
+    def with_siblings(self, cores: CoreSet) -> CoreSet:
+        """All the threads of the physical cores that these are on."""
+        if self.has_threads:
+            for core_id in cpuset.ids(cores & self.present):
+                cores |= cpuset.of(self.by_id[core_id].siblings)
+        return cores
+
+    def is_placed(self, core: Core) -> bool:
+        """Whether its NUMA node and socket are known. The kernel forgets an offline core's."""
+        return not self.pseudo and (core.state != "offline" or bool(core.siblings))
+
+    def nearest_core(self, core_id: int) -> int:
+        return min(self.by_id, key=lambda each: abs(each - core_id))

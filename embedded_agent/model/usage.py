@@ -1,13 +1,17 @@
 """What is left on one node."""
 
+from bisect import bisect_right
 from collections.abc import Iterable
+from itertools import accumulate
 
 from msgspec import Struct
 
+from embedded_agent.model import cpuset
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.node import Node
 from embedded_agent.model.rules import Rules
+from embedded_agent.model.text import plural
 
 
 class Usage(Struct, frozen=True, gc=False):
@@ -82,6 +86,21 @@ class Usage(Struct, frozen=True, gc=False):
     def free_mbits(self) -> int:
         """Added up on demand, as few jobs ask for bandwidth."""
         return self.node.mbits - sum([each.mbits for each in self.allocations])
+
+    @property
+    def grantable_cores(self) -> int:
+        """How many free cores could be given out. Each is charged its MHz, lowest ID first."""
+        topology, count = self.node.topology, self.free_cores.bit_count()
+        if topology.mhz_of(self.free_cores) <= self.free_mhz:
+            return count
+        speeds = (topology.by_id[each].mhz for each in cpuset.ids(self.free_cores))
+        return bisect_right(list(accumulate(speeds)), self.free_mhz)
+
+    @property
+    def free_cores_in_words(self) -> str:
+        free, grantable = self.free_cores.bit_count(), self.grantable_cores
+        words = plural(free, "free core")
+        return words if grantable == free else f"{words}, MHz for {grantable or 'none'}"
 
     @property
     def fullness(self) -> float:

@@ -1,12 +1,17 @@
 """Made-up machines, written out as the files that a Linux kernel would show."""
 
+import shutil
+import subprocess
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 
+from msgspec import structs
+
 from embedded_agent.fingerprint.agent import fingerprint
 from embedded_agent.fingerprint.config import ClientConfig
 from embedded_agent.model import cpuset
+from embedded_agent.model.hardware_record import META_KEY, HardwareRecord, encode
 
 CPU = "sys/devices/system/cpu"
 NODE = "sys/devices/system/node"
@@ -146,3 +151,14 @@ def hybrid_laptop() -> Machine:
 
 
 GPU, NIC = (0x030200, 0x10DE), (0x020000, 0x15B3)
+
+
+def published(node, topology):
+    """The node, once this topology has been published for it."""
+    return structs.replace(node, meta=node.meta | {META_KEY: encode(HardwareRecord(topology))})
+
+
+def may_mount():
+    """Whether a real client can be shown a made-up machine, which takes root."""
+    command = ["unshare", "--mount", "mount", "--bind", "/proc/cpuinfo", "/proc/cpuinfo"]
+    return shutil.which("unshare") and not subprocess.run(command, capture_output=True).returncode

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from embedded_agent.model import cpuset
-from embedded_agent.model.node import Node
+from embedded_agent.model.pinning import Problem
 from embedded_agent.model.text import plural
 from embedded_agent.model.topology import Core
 from themes.glyphs import UNICODE
 from themes.palette import heat_role, owner_role
 from themes.roles import HEAT_STEPS
-from widgets.core_map.occupancy import LETTERS, Occupancy, Owner
-from widgets.core_map.tiles import STATE_WORDS, STATUS_MARKS, Painter, speed
+from widgets.core_map.occupancy import LETTERS, Occupancy, Owner, Status
+from widgets.core_map.tiles import SIBLING, STATE_WORDS, STATUS_MARKS, Painter, speed
 from widgets.gauges import Part, Stack
 from widgets.lines import Piece, Span, fit, muted
 from widgets.rows import joined
@@ -19,17 +19,19 @@ DOT = Span(" · ", "faint")
 _STATUS_WORDS = {"passed": "changes hands"}
 _REASONS = {
     "reserved": "reserved",
-    "not-reservable": "not in reservable_cores",
+    "not-reservable": "not reservable",
     "outside-cpuset": "outside the cgroup's cpuset",
     "offline": "offline",
 }
 
 
-def title(node: Node, width: int) -> str:
-    topology = node.topology
+def title(occupancy: Occupancy, width: int) -> str:
+    node, topology = occupancy.node, occupancy.topology
     sockets = len({core.socket for core in topology.cores if core.state != "offline"})
     usable, count = topology.usable.bit_count(), len(topology.cores)
     parts = [node.name]
+    if node.scanned:
+        parts.append("this host")
     if node.status != "ready":
         parts.append(node.status)
     elif not node.accepts_work:
@@ -98,10 +100,18 @@ def legend(painter: Painter) -> list[list[Span]]:
     if painter.layer == "hardware":
         present.discard("free")
     return [
-        [Span(glyph, role, bold=True), muted(f" {_STATUS_WORDS.get(status, status)}")]
+        [Span(glyph, role, bold=True), _meaning(status, occupancy)]
         for status, (glyph, role) in STATUS_MARKS.items()
         if status in present
     ]
+
+
+def _meaning(status: Status, occupancy: Occupancy) -> Span:
+    """A free core is of no use once other tasks have booked its MHz."""
+    usage = occupancy.then
+    if status == "free" and usage.grantable_cores < usage.free_cores.bit_count():
+        return Span(f" {usage.free_cores_in_words}", "warning")
+    return muted(f" {_STATUS_WORDS.get(status, status)}")
 
 
 def owner_keys(occupancy: Occupancy) -> list[list[Span]]:
@@ -135,13 +145,17 @@ def conflicts(occupancy: Occupancy) -> list[Piece]:
     """Names an allocation that holds unusable cores. One that has vanished has no tile to mark."""
     for owner in occupancy.owners:
         if owner.after and (barred := occupancy.barred(owner)):
-            text = f"{owner.name} holds {cpuset.show(barred)}, no longer usable"
+            text = f"{owner.name} holds {cpuset.named(barred)}, no longer usable"
             return [Span(f"{UNICODE.warning} {text}", "error")]
     return []
 
 
-def core_line(occupancy: Occupancy, core: Core, load: float | None) -> list[Piece]:
+def core_line(
+    occupancy: Occupancy, core: Core, load: float | None, *, with_siblings: bool = True
+) -> list[Piece]:
     facts: list[list[Piece]] = [[Span(f"core {core.id}", bold=True), " ", *_use(occupancy, core)]]
+    if with_siblings:
+        facts.append(list(siblings(core)))
     if load is not None:
         facts.append([Span(f"{load:.0%} busy", heat_role(load))])
     return joined([*facts, *map(muted, core_facts(occupancy, core))], DOT)
@@ -158,12 +172,18 @@ def _use(occupancy: Occupancy, core: Core) -> list[Piece]:
     return [was] if before is after else [was, muted(f" {UNICODE.arrow} "), becomes]
 
 
+def siblings(core: Core) -> list[Span]:
+    """In the look that they have on the map."""
+    others = [str(each) for each in core.siblings if each != core.id]
+    if not others:
+        return [muted("no sibling" if core.siblings else "siblings unknown")]
+    return [muted("siblings " if others[1:] else "sibling "), Span(",".join(others), SIBLING)]
+
+
 def core_facts(occupancy: Occupancy, core: Core) -> list[str]:
-    facts = []
-    if not occupancy.topology.pseudo and (core.state != "offline" or core.siblings):
-        facts += [f"NUMA {core.numa_node}", f"socket {core.socket}"]
-    if others := cpuset.of(core.siblings) & ~(1 << core.id):
-        facts.append(f"sibling {cpuset.show(others)}")
+    facts = ["NUMA unknown"]
+    if occupancy.topology.is_placed(core):
+        facts = [f"NUMA {core.numa_node}", f"socket {core.socket}"]
     if core.state != "offline":
         facts.append(f"{speed(core.mhz)} ({core.mhz_source})" if core.mhz else "speed unknown")
     if core.grade == "efficiency":
@@ -181,18 +201,27 @@ def owner_line(occupancy: Occupancy, owner: Owner) -> list[Piece]:
 
 
 def cpuset_change(owner: Owner) -> str:
-    before, after = cpuset.show(owner.before), cpuset.show(owner.after)
-    return f" {UNICODE.arrow} ".join(filter(None, dict.fromkeys((before, after))))
+    ends = cpuset.named_change(owner.before or owner.after, owner.cores)
+    return f" {UNICODE.arrow} ".join(ends)
 
 
 def owner_flags(occupancy: Occupancy, owner: Owner) -> list[Span]:
     flags = []
     if barred := occupancy.barred(owner):
-        flags.append(Span(f"{UNICODE.warning} cannot keep {cpuset.show(barred)}", "error"))
-    if len(numa_nodes := occupancy.topology.numa_nodes_of(owner.cores)) > 1:
-        split = f"split over NUMA {', '.join(map(str, numa_nodes))}"
-        flags.append(Span(f"{UNICODE.warning} {split}", "warning"))
-    if others := occupancy.sharing_with(owner):
-        shared = f"shares a physical core with {', '.join(other.name for other in others)}"
-        flags.append(Span(f"{UNICODE.warning} {shared}", "warning"))
-    return flags
+        flags.append(Span(f"{UNICODE.warning} cannot keep {cpuset.named(barred)}", "error"))
+    words = dict.fromkeys(_flag(each, owner, occupancy) for each in occupancy.problems_of(owner))
+    return [*flags, *(Span(f"{UNICODE.warning} {each}", "warning") for each in words)]
+
+
+def _flag(problem: Problem, owner: Owner, occupancy: Occupancy) -> str:
+    match problem.kind:
+        case "numa-split":
+            numa_nodes = occupancy.topology.numa_nodes_of(problem.cores)
+            return f"split over NUMA {', '.join(map(str, numa_nodes))}"
+        case "shared-core":
+            others = [each.name for each in problem.allocations if each.id not in owner.alloc_ids]
+            return f"shares a physical core with {others[0] if others else 'its canary'}"
+        case "far-gpu":
+            return "away from its GPU"
+        case "efficiency-cores":
+            return "on efficiency cores"

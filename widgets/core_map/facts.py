@@ -1,10 +1,7 @@
 """What stands beside the map: each NUMA node's memory and distances, devices, and speeds."""
 
-from collections.abc import Iterable
-from typing import TypeVar
-
 from embedded_agent.model import cpuset
-from embedded_agent.model.cpuset import CoreSet
+from embedded_agent.model.hardware import ignored_record, numa_node_of, pci_address
 from embedded_agent.model.topology import Core, Topology
 from themes.palette import heat_role
 from widgets.core_map.grouping import rounded_size
@@ -12,7 +9,6 @@ from widgets.core_map.occupancy import Occupancy
 from widgets.core_map.tiles import STATE_WORDS, speed
 from widgets.lines import Line, Piece, Span, muted
 
-K = TypeVar("K")
 LOCAL = 10  # a NUMA node's distance from itself
 _FRONT = "NUMA    memory   usable"
 
@@ -24,6 +20,7 @@ def hardware_facts(occupancy: Occupancy, width: int, here: int | None = None) ->
         _titled("Devices", _devices(occupancy, here)),
         _titled("Speeds", _speeds(occupancy.topology)),
         _titled("Set apart", _set_apart(occupancy.topology)),
+        _source(occupancy),
     )
     lines: list[Line] = []
     for part in filter(None, parts):
@@ -35,11 +32,22 @@ def _titled(title: str, lines: list[Line]) -> list[Line]:
     return [Span(title, "muted", bold=True), *lines] if lines else []
 
 
+def _source(occupancy: Occupancy) -> list[Line]:
+    if ignored := ignored_record(occupancy.node):
+        return [Span(ignored.text, "warning")]
+    if occupancy.hardware.source == "published":
+        return [muted("Siblings, caches and devices are as this node published them.")]
+    if occupancy.node.simulated or occupancy.topology.knows_siblings:
+        return []
+    cure = "`nomadtui fingerprint --publish` on the node adds them."
+    return [muted(f"Nomad reports no siblings or caches. {cure}")]
+
+
 def _numa_nodes(occupancy: Occupancy, width: int, here: int | None) -> list[Line]:
     topology = occupancy.topology
     if topology.pseudo:
         return [Span(f"The layout is a flat stand-in: {topology.pseudo}.", "warning")]
-    online = cpuset.of(core.id for core in topology.cores if core.state != "offline")
+    online = topology.online
     cores = {node: own & online for node, own in topology.numa_cores.items() if own & online}
     nodes = sorted({*topology.distances, *cores})
     far = {each for row in topology.distances.values() for each in row.values()}
@@ -73,7 +81,7 @@ def _warmth(distance: int | None, all_distances: set[int]) -> str:
 
 def _distances_from(topology: Topology, node: int, far: set[int]) -> list[Line]:
     """One row of a matrix that is too wide to show."""
-    rings = _gathered(
+    rings = cpuset.grouped(
         (distance, other) for other, distance in topology.distances.get(node, {}).items()
     )
     lines: list[Line] = [
@@ -96,7 +104,11 @@ def _devices(occupancy: Occupancy, here: int | None) -> list[Line]:
             if not each.healthy:
                 state = Span(each.health_description or "unhealthy", "error")
             name = f"{device.type.upper()} {device.model}"
-            found[each.pci_bus_id or each.id] = each.numa_node, name, state
+            found[pci_address(each) or each.id] = (
+                numa_node_of(each, occupancy.topology),
+                name,
+                state,
+            )
     return [
         [
             Span(f"NUMA {'?' if node is None else node}  ", "secondary", bold=node == here),
@@ -117,11 +129,11 @@ def _speeds(topology: Topology) -> list[Line]:
     return [
         [
             Span(speed(-mhz) if mhz else "unknown", f"core-{grade}"),
-            f" {grade}  {cpuset.show(cores)}" if hybrid else f"  {cpuset.show(cores)}",
+            f" {grade}  {cpuset.named(cores)}" if hybrid else f"  {cpuset.named(cores)}",
             muted(f"  from {source}" if mhz else ""),
         ]
         for (mhz, grade, source), cores in sorted(
-            _gathered((kind(c), c.id) for c in online).items()
+            cpuset.grouped((kind(c), c.id) for c in online).items()
         )
     ]
 
@@ -129,12 +141,5 @@ def _speeds(topology: Topology) -> list[Line]:
 def _set_apart(topology: Topology) -> list[Line]:
     disabled = ((STATE_WORDS[c.state], c.id) for c in topology.cores if c.state != "usable")
     isolated = (("isolated", core.id) for core in topology.cores if core.isolated)
-    groups = _gathered((*disabled, *isolated))
-    return [[muted(f"{why}  "), cpuset.show(cores)] for why, cores in groups.items()]
-
-
-def _gathered(pairs: Iterable[tuple[K, int]]) -> dict[K, CoreSet]:
-    groups: dict[K, CoreSet] = {}
-    for key, number in pairs:
-        groups[key] = groups.get(key, 0) | 1 << number
-    return groups
+    groups = cpuset.grouped((*disabled, *isolated))
+    return [[muted(f"{why}  "), cpuset.named(cores)] for why, cores in groups.items()]

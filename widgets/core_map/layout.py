@@ -29,6 +29,7 @@ class Form(NamedTuple):
     frame: Literal["boxes", "rules", "margin"]  # what shows the sockets and NUMA nodes
     airy: bool = False  # a blank line between rows of physical cores
     lines: int = 1  # of one tile
+    tight: bool = False  # a tile is its number and one mark, with no edge and no gap
 
 
 # From the roomiest. The map takes the first that fits.
@@ -40,14 +41,17 @@ FORMS = (
     Form("numbers", "boxes", airy=True),
     Form("numbers", "boxes"),
     Form("numbers", "rules", airy=True),
+    Form("numbers", "boxes", airy=True, tight=True),
     Form("numbers", "rules"),
+    Form("numbers", "boxes", tight=True),
+    Form("numbers", "rules", tight=True),
+    Form("numbers", "margin", tight=True),
     Form("marks", "boxes", airy=True),
     Form("marks", "boxes"),
     Form("marks", "rules"),
     Form("marks", "margin"),
 )
 NARROWEST_HEADING = 18
-CROWD = 64  # more numbers than this, with no air between them, read worse than marks
 TOO_NARROW = float("inf")  # the height of what cannot be drawn in a width
 EDGE = "▎"
 BRACE = "╭│╰"
@@ -117,8 +121,7 @@ def lay_out(
     for form in forms:
         packer = _Packer(form, digits, brace)
         hopeless = len(topology.cores) * packer.least_area > width * height
-        crowded = len(topology.cores) > CROWD and form.zoom == "numbers" and not form.airy
-        if (hopeless or crowded) and form != forms[-1]:
+        if hopeless and form != forms[-1]:
             continue
         rows = packer.pack(topology, width)
         if len(rows) <= height and all(_width(row) <= width for row in rows):
@@ -142,11 +145,14 @@ class _Packer:
         self.narrowest, self.widest = {
             "cards": (15, 36),
             "names": (digits + 12, digits + 22),
-            "numbers": (digits + 3, digits + 5),
+            "numbers": (digits + 1, digits + 2) if form.tight else (digits + 3, digits + 5),
             "marks": (1, 4),
         }[form.zoom]
         self.least_area = self.narrowest * form.lines
-        self.gap = int(form.zoom != "marks")  # between tiles
+        self.has_edges = form.zoom != "marks" and not form.tight
+        self.gap = 1 if self.has_edges else 0  # between tiles
+        # Marks have no numbers, so each row starts with that of its first core.
+        self.ruler_width = digits + 1 if form.zoom == "marks" else 0
         self.title_width = self.label_width = self.brace_width = 0
 
     def pack(self, topology: Topology, width: int) -> list[Row]:
@@ -162,7 +168,7 @@ class _Packer:
         labels = [len(run.label) for section in sections for run in section.runs if run.label]
         self.label_width = max(labels, default=-1) + 1
         threaded = any(run.threads > 1 for section in sections for run in section.runs)
-        self.brace_width = int(threaded and self.form.zoom == "marks")  # a mark has no edge
+        self.brace_width = 1 if threaded and not self.has_edges else 0
         if self.form.frame == "margin":
             self.title_width = max((len(section.title) for section in sections), default=0) + 1
 
@@ -185,7 +191,7 @@ class _Packer:
         ]
 
     def _room(self, width: int) -> int:
-        return width - self.title_width - self.label_width - self.brace_width
+        return width - self.title_width - self.label_width - self.ruler_width - self.brace_width
 
     def _section_height(self, section: Section, width: int) -> float:
         room = self._room(width)
@@ -213,16 +219,24 @@ class _Packer:
                 for y in range(run.threads * self.form.lines):
                     title = "" if rows or not self.title_width else section.title
                     label = "" if start or y else run.label
+                    tiles = self._tiles(units, y, tile_width)
                     brace = self._edge(y, run.threads).strip(EDGE) if self.brace_width else ""
                     margin = (
                         Span(title.ljust(self.title_width), "secondary", bold=True),
                         Span(label.ljust(self.label_width), run.role),
+                        Span(self._ruler(tiles), "muted"),
                         Span(brace.ljust(self.brace_width), "faint"),
                     )
-                    rows.append([*margin, *self._tiles(units, y, tile_width)])
+                    rows.append([*margin, *tiles])
         if section.title and not self.title_width:
             rows.insert(0, [Heading(section.title, section.notes, section.cores, width, False)])
         return rows
+
+    def _ruler(self, tiles: Row) -> str:
+        if not self.ruler_width:
+            return ""
+        first = next((each.core_id for each in tiles if isinstance(each, Tile)), "")
+        return f"{first} ".rjust(self.ruler_width)
 
     def _per_shelf(self, run: Run, room: int) -> int:
         """As many as fit, evened out so that the last shelf is not a stub."""

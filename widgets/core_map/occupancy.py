@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from string import ascii_letters
 from typing import Literal
 
 from embedded_agent.model import cpuset
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.cpuset import CoreSet
+from embedded_agent.model.hardware import hardware_of
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.node import Node
+from embedded_agent.model.pinning import Problem, problems_on
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.rules import EMBEDDED_RULES, Rules
 from embedded_agent.model.usage import Usage
@@ -44,7 +47,8 @@ class Occupancy:
         lost: Iterable[Allocation] = (),
         rules: Rules = EMBEDDED_RULES,
     ) -> None:
-        self.node, self.topology = node, node.topology
+        self.node, self.hardware = node, hardware_of(node)
+        self.topology = self.hardware.topology
         self.now = Usage.of(node, allocations, rules)
         gone = {each.id for each in lost}
         kept = [each for each in self.now.allocations if each.id not in gone]
@@ -93,12 +97,17 @@ class Occupancy:
         """Its cores that have gone away or been reserved since it was placed."""
         return owner.cores & ~self.topology.usable
 
-    def sharing_with(self, owner: Owner) -> list[Owner]:
-        """The others that have a thread of one of its physical cores."""
-        holders = self.after if owner.after else self.before
-        cores = (self.topology.by_id.get(core_id) for core_id in cpuset.ids(owner.cores))
-        others = (holders.get(thread) for core in cores if core for thread in core.siblings)
-        return [other for other in dict.fromkeys(others) if other and other is not owner]
+    @cached_property
+    def problems(self) -> list[Problem]:
+        """Those that there are once the plan has been carried out."""
+        return problems_on(self.node, self.then.allocations)
+
+    def problems_of(self, owner: Owner) -> list[Problem]:
+        return [
+            problem
+            for problem in self.problems
+            if any(each.id in owner.alloc_ids for each in problem.allocations)
+        ]
 
 
 def _pinned(usage: Usage) -> list[Allocation]:

@@ -8,6 +8,8 @@ from widgets.core_map.roster import roster
 from widgets.core_map.tiles import Painter
 from widgets.lines import Line, muted
 
+NARROW = 60  # below this width, the selected core's siblings are named in the legend
+
 
 class Margins(NamedTuple):
     """How many lines stand above the cores, how many the cores may have, and how many follow."""
@@ -52,7 +54,8 @@ class Page:
         lines: list[Line] = [muted(notice)] if notice else []
         if painter.cursor is not None:
             core = occupancy.topology.by_id[painter.cursor]
-            lines.append(captions.core_line(occupancy, core, painter.load.get(core.id)))
+            load, roomy = painter.load.get(core.id), self._width >= NARROW
+            lines.append(captions.core_line(occupancy, core, load, with_siblings=roomy))
         if painter.lit:
             lines.append(captions.owner_line(occupancy, painter.lit))
         if conflict := captions.conflicts(occupancy):
@@ -90,4 +93,8 @@ class Page:
             up = "↑" if scrolled > 0 else ""
             down = "↓" if scrolled < self.hidden else ""
             entries.insert(0, [muted(f"{up}{down} more")])
+        if self.painter.cursor is not None and self._width < NARROW:
+            entries.insert(
+                0, captions.siblings(self.painter.occupancy.topology.by_id[self.painter.cursor])
+            )
         return [span for line in captions.flowed(entries, self._width - 2, 1) for span in line]

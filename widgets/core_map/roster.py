@@ -40,7 +40,7 @@ class _Entry:
         self.memory = self._change(lambda each: size(each.memory_mb))
         self.cpu = self._change(lambda each: speed(each.cpu_mhz))
         if self.owner:
-            self.cpu = f"cores {cpuset_change(self.owner)}"
+            self.cpu = cpuset_change(self.owner)
 
     def _change(self, show: Callable[[Allocation], str]) -> str:
         figures = dict.fromkeys(show(each) for each in (self._old, self._new) if each)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.topology import Core, CoreState
 from themes.glyphs import UNICODE
 from themes.palette import heat_role, owner_role
@@ -15,6 +16,7 @@ from widgets.lines import Span, fit, padded, text_width
 # "hardware" is for a host whose allocations are unknown, where no core may be called free.
 Layer = Literal["owners", "load", "speed", "cache", "hardware"]
 
+CURSOR, SIBLING = "badge foreground", "badge core-sibling"
 STATE_WORDS: dict[CoreState, str] = {
     "usable": "free",
     "reserved": "reserved",
@@ -108,24 +110,44 @@ class Painter:
             return Face(glyph, glyph + owner.letter, glyph + owner.name, role, strong=True)
         return Face(glyph, glyph, STATE_WORDS[core.state], role)
 
+    @cached_property
+    def siblings(self) -> CoreSet:
+        """The other threads of the cursor's physical core."""
+        if self.cursor is None:
+            return 0
+        return self.occupancy.topology.with_siblings(1 << self.cursor) & ~(1 << self.cursor)
+
+    def _is_lit(self, core: Core) -> bool:
+        return self.lit is not None and bool((self.lit.before | self.lit.after) >> core.id & 1)
+
+    def _looks(self, core: Core, face: Face) -> tuple[str, str]:
+        """The roles of a tile's number, and of the rest of it."""
+        plain = face.role if face.role == "core-disabled" else f"tint {face.role}"
+        badge = f"badge {face.role}"
+        if core.id == self.cursor:
+            return CURSOR, CURSOR
+        if self.siblings >> core.id & 1:
+            return SIBLING, SIBLING
+        # With no tints and no edge for a pointer, blocks are kept for the cursor's physical core.
+        has_edge = self.layout.form.zoom != "marks" and not self.layout.form.tight
+        if self._is_lit(core) and (self.tints or has_edge):
+            return badge, badge
+        return badge if face.strong and self.tints else plain, plain
+
     def _tile(self, tile: Tile) -> list[Span]:
         core = self.occupancy.topology.by_id[tile.core_id]
         face, zoom, room = self.face(core), self.layout.form.zoom, tile.width - 1
-        head = body = face.role if face.role == "core-disabled" else f"tint {face.role}"
-        if core.id == self.cursor:
-            head = body = "badge foreground"
-        elif self.lit and (self.lit.before | self.lit.after) >> core.id & 1:
-            if self.tints or zoom != "marks":
-                head = body = f"badge {face.role}"
-            else:  # a mark has no room for a pointer, so a block must mean the cursor
-                face = face._replace(strong=True)
-        elif face.strong and self.tints:
-            head = f"badge {face.role}"
+        head, body = self._looks(core, face)
+        number = str(core.id).rjust(self.layout.digits)
         if zoom == "marks":
             text = face.mark.center(tile.width) if room > 1 else face.glyph.ljust(tile.width)
-            return [Span(text, head, face.strong)]
+            return [Span(text, head, face.strong or self._is_lit(core))]
+        if self.layout.form.tight:
+            mark = " " if face.glyph == UNICODE.free else face.glyph
+            return [
+                Span(f"{number}{mark}".rjust(tile.width), head, face.strong or self._is_lit(core))
+            ]
         edge = UNICODE.crumb if core.id == self.cursor and not self.tints else tile.edge
-        number = str(core.id).rjust(self.layout.digits)
         if zoom == "numbers":
             text = f"{edge}{number}{face.mark:>{min(3, room - len(number))}}"
             return [padded(text, tile.width, head, face.strong)]

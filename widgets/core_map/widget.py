@@ -1,5 +1,6 @@
 """The core map as a widget: a cursor, a zoom and a layer."""
 
+import re
 import threading
 from collections.abc import Callable, Iterable, Mapping
 
@@ -24,6 +25,7 @@ from widgets.core_map.layout import ASCII_BRACE, BRACE, ZOOMS, Layout, Zoom, lay
 from widgets.core_map.occupancy import Occupancy, Owner, changes_on
 from widgets.core_map.page import Margins, Page
 from widgets.core_map.tiles import Layer, Painter
+from widgets.filtering import passes
 from widgets.lines import Line, fit, muted, segments
 from widgets.titles import set_titles
 
@@ -80,7 +82,7 @@ class CoreMap(Canvas, inherit_bindings=False):
         self.zoom: Zoom | None = None  # None is the roomiest that fits
         self.core_layout: Layout | None = None
         self._load: Mapping[int, float] = {}
-        self._load_problem = ""
+        self._load_problem = self._not_found = ""
         self._asking_load = False
         self._singled_out = False  # the selection shows even without the focus
         self._page: Page | None = None
@@ -100,9 +102,9 @@ class CoreMap(Canvas, inherit_bindings=False):
         old = self.occupancy
         self.occupancy = Occupancy(node, allocations, gained, lost, rules) if node else None
         if not (node and old and old.node.id == node.id):
-            self.cursor, self._singled_out = None, False
+            self.cursor, self._singled_out, self._not_found = None, False, ""
             self._load, self._load_problem = {}, ""
-        if not (node and old and old.topology == node.topology):
+        if not (self.occupancy and old and old.topology == self.occupancy.topology):
             self.core_layout = None
         self._redraw()
 
@@ -125,6 +127,30 @@ class CoreMap(Canvas, inherit_bindings=False):
                 self._singled_out = True
                 self._select_owner(owner)
 
+    def find(self, wanted: str) -> None:
+        """Select the core of that number, or else the first allocation whose name has the words."""
+        wanted, self._not_found = wanted.strip(), ""
+        if wanted and self.occupancy and self.occupancy.topology.cores:
+            self._singled_out = True
+            self._not_found = self._find(wanted, self.occupancy)
+        self._redraw()
+
+    def _find(self, wanted: str, occupancy: Occupancy) -> str:
+        """Why it is not on the map, or nothing if it is."""
+        if number := re.fullmatch(r"(?:cores? *)?([0-9]{1,9})", wanted):
+            nearest = occupancy.topology.nearest_core(int(number[1]))
+            self.select_core(nearest)
+            return (
+                ""
+                if nearest == int(number[1])
+                else f"No core {number[1]}; the nearest is {nearest}"
+            )
+        if any(self._select_owner(each) for each in occupancy.owners if passes(each.name, wanted)):
+            return ""
+        if unpinned := [each for each in occupancy.now.allocations if passes(each.name, wanted)]:
+            return f"{unpinned[0].name} has no cores of its own"
+        return f'No allocation here matches "{wanted}"'
+
     def _select_owner(self, owner: Owner | None) -> bool:
         if not (owner and self.occupancy):
             return False
@@ -136,7 +162,7 @@ class CoreMap(Canvas, inherit_bindings=False):
         return False
 
     def select_core(self, core_id: int) -> None:
-        self.cursor = core_id
+        self.cursor, self._not_found = core_id, ""
         self._redraw()
         self._reveal_cursor()
         self.post_message(self.Selected())
@@ -147,9 +173,10 @@ class CoreMap(Canvas, inherit_bindings=False):
         occupancy, (width, height) = self.occupancy, self.size
         self._page, self._strips = None, {}
         if occupancy and occupancy.topology.cores and width:
-            self._page = Page(self._painter(occupancy), width, height, self._load_problem)
+            notice = self._not_found or self._load_problem
+            self._page = Page(self._painter(occupancy), width, height, notice)
         self.virtual_size = Size(0, height + self._page.hidden if self._page else 0)
-        title = captions.title(occupancy.node, width - 2) if occupancy else "Cores"
+        title = captions.title(occupancy, width - 2) if occupancy else "Cores"
         set_titles(self, title, self._page.legend(self.scroll_offset.y) if self._page else "")
         self.repaint()
 

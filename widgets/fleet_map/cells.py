@@ -118,6 +118,7 @@ def details(usage: Usage, change: NodeChanges) -> list[Line]:
     node, state = usage.node, condition(usage.node)
     about: list[Line] = [
         Span(node.name, bold=True),
+        Span("this host", "accent") if node.scanned else "",
         Span(state.word, state.role) if state else "",
         Span(f"plan:{_change_figures(change)}", change.mark.role) if change.mark else "",
         plural(len(usage.allocations), "allocation"),
@@ -126,8 +127,7 @@ def details(usage: Usage, change: NodeChanges) -> list[Line]:
     meters: list[Piece] = []
     for name, share in _shares(usage).items():
         meters += [muted(f"{name} "), Meter(share), f"{share:5.0%}  "]
-    cores = f"{usage.free_cores.bit_count()} of {node.topology.usable.bit_count()} cores"
-    spare = muted(f"free: {cores}, {size(max(0, usage.free_memory_mb))}")
+    spare = muted(f"{size(max(0, usage.free_memory_mb))} free · {usage.free_cores_in_words}")
     return [joined(about, DOT), [*meters, spare]]
 
 

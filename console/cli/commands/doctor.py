@@ -29,8 +29,6 @@ def command(name: str | None, output_format: str, choice: ClusterChoice) -> int:
 
     Run it on a Nomad client. It names the setting that mends each difference, and changes nothing.
     """
-    from msgspec import structs
-
     from console.cli import output
     from console.cli.loading import loaded
     from console.reports.host import doctor_blocks, doctor_fields
@@ -41,7 +39,7 @@ def command(name: str | None, output_format: str, choice: ClusterChoice) -> int:
 
     host = fingerprint(read_config(choice.config), choice.sysroot, slow=True)
     kernel = fingerprint(ClientConfig(), choice.sysroot, slow=True).node.topology
-    with loaded(structs.replace(choice, config=(), sysroot=None)) as cluster:
+    with loaded(choice.without_host()) as cluster:
         node = cluster.state.find_node(name) if name else _this_host(cluster.state, host.node)
         if node.simulated:
             raise NomadtuiError(
@@ -59,7 +57,8 @@ def command(name: str | None, output_format: str, choice: ClusterChoice) -> int:
 
 
 def _this_host(state: ClusterState, host: Node) -> Node:
-    """By its name, or else its host name. Addresses repeat across networks, so they say nothing."""
+    """The name is enough here, since all that could confirm it may be what differs."""
+    from embedded_agent.fingerprint.this_host import only
     from embedded_agent.model.errors import NomadtuiError
 
     hostname = host.attributes["unique.hostname"]
@@ -69,10 +68,6 @@ def _this_host(state: ClusterState, host: Node) -> Node:
         or [node for node in nodes if node.name == host.name]
         or [node for node in nodes if node.attributes.get("unique.hostname") == hostname]
     )
-    found = [node for node in found if node.status != "down"] or found
     if not found:
         raise NomadtuiError(f'no node has the host name "{hostname}"; name this one with --node')
-    if found[1:]:
-        names = ", ".join(f"{node.name} ({node.id[:8]})" for node in found[:5])
-        raise NomadtuiError(f"{len(found)} nodes may be this host; name one with --node: {names}")
-    return found[0]
+    return only(found)

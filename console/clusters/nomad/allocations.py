@@ -91,6 +91,7 @@ class _Held(NamedTuple):
     devices: tuple[str, ...]
     ports: tuple[HeldPort, ...]
     mbits: int
+    task_cores: tuple[cpuset.CoreSet, ...]
 
 
 class AllocationRecord(Record, frozen=True):
@@ -152,6 +153,7 @@ class AllocationRecord(Record, frozen=True):
             self._reschedule(),
             bool(self.desired_transition and self.desired_transition.migrate_disable_placement),
             mbits=mbits,
+            task_cores=held.task_cores,
         )
 
     def _reschedule(self) -> Literal["", "delayed", "blocked"]:
@@ -172,6 +174,7 @@ def _held(tasks_json: bytes, lifecycles_json: bytes, version: Version, edition: 
     hooks = msgspec.json.decode(lifecycles_json, type=dict[str, Lifecycle | None] | None) or {}
     timed = [(task, hooks.get(name) or Lifecycle()) for name, task in sorted(tasks.items())]
     rules = Rules(version, edition)
+    pinned = tuple(cpuset.of(t.cpu.reserved_cores) for t, _ in timed if t.cpu.reserved_cores)
     return _Held(
         rules.peak(TaskUse(t.cpu.cpu_shares, at, bool(t.cpu.reserved_cores)) for t, at in timed),
         rules.peak(TaskUse(task.memory.memory_mb, at) for task, at in timed),
@@ -179,6 +182,7 @@ def _held(tasks_json: bytes, lifecycles_json: bytes, version: Version, edition: 
         tuple(each for task, _ in timed for kind in task.devices or () for each in kind.ids or ()),
         tuple(port for task, _ in timed for port in _ports((task.networks or [])[:1])),
         sum(task.networks[0].mbits for task, _ in timed if task.networks),
+        pinned if len(pinned) > 1 else (),
     )
 
 

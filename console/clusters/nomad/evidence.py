@@ -16,6 +16,7 @@ from embedded_agent.model.diff import BOOKKEEPING
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job, JobKey, Spec
 
+METADATA = "/v1/client/metadata"
 # The server adds workload identities from its own configuration.
 _NOT_FORESEEN = BOOKKEEPING | {"Identity", "Identities"}
 RESTART_SIGNALED, SIGNALING = "Restart Signaled", "Signaling"  # types of task events
@@ -53,6 +54,10 @@ class _Drain(Record, frozen=True):
 class _Node(Record, frozen=True):
     modify_index: int
     last_drain: _Drain | None = None
+
+
+class _Metadata(Record, frozen=True):
+    meta: dict[str, str] | None = None
 
 
 class _Versions(Record, frozen=True):
@@ -93,6 +98,8 @@ def has_landed(api: Api, evidence: writes.Evidence) -> bool | None:
             # A client reports late and keeps few events, so none proves nothing.
             later = [e for e in task_events(api, key, alloc_id) if e.time > evidence.after_ns]
             return True if any(each.type == evidence.type for each in later) else None
+        case writes.MetaSet():
+            return _is_meta_set(api, evidence)
         case writes.NodeSet(node_id=node_id):
             node = reads.node(api, node_id)
             if node and node.modify_index == evidence.index_before:
@@ -116,6 +123,19 @@ def _job(api: Api, key: JobKey) -> Job | None:
     if job is None and _read(api, job_path(key), object, key) is not None:
         raise NomadtuiError(f'the job "{key.id}" cannot be read back')
     return job
+
+
+def _is_meta_set(api: Api, evidence: writes.MetaSet) -> bool | None:
+    """The client is asked, as the servers hear of it some seconds later."""
+    try:
+        found = api.get(METADATA, _Metadata, needs="node:read", node_id=evidence.node_id)
+    except NotFound:
+        return None
+    return text_digest((found.meta or {}).get(evidence.key, "")) == evidence.digest
+
+
+def text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def digest(job: Job, salt: str) -> str:

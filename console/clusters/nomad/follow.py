@@ -17,12 +17,14 @@ from embedded_agent.model.draft import (
     FailDeployment,
     JobChange,
     PromoteJob,
+    PublishHardware,
     RevertJob,
     RunJob,
     ScaleGroup,
     job_changed_by,
 )
 from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.hardware_record import META_KEY
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.text import plural
@@ -96,6 +98,7 @@ class _Follower:
 
     def _findings(self) -> list[_Finding]:
         findings = [*map(self._of_job, self._jobs), *self._of_drains(), _Finding("successful", "")]
+        findings += self._of_publications()
         if self._recovery:
             restart = self._recovery.look()
             findings.append(_Finding(restart.status, restart.summary))
@@ -177,6 +180,17 @@ class _Follower:
                     yield _Finding("running", f"{node.name}: {plural(left, 'allocation')} left")
                 else:
                     yield _Finding("successful", f"{node.name}: the drain is over")
+
+    def _of_publications(self) -> Iterator[_Finding]:
+        """A client takes some seconds to tell the servers of new metadata."""
+        for change in self._done:
+            if isinstance(change, PublishHardware) and (
+                node := reads.node(self._api, change.node_id)
+            ):
+                if node.meta.get(META_KEY) == change.record:
+                    yield _Finding("successful", f"{node.name}: its hardware is published")
+                else:
+                    yield _Finding("running", f"{node.name}: waiting for it to tell the servers")
 
     def _landed(self) -> tuple[Allocation, ...]:
         landed: list[Allocation] = []

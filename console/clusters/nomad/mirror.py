@@ -24,6 +24,7 @@ from console.clusters.nomad.survey import Survey
 from console.clusters.nomad.update import Latest, Update, results
 from console.clusters.nomad.volumes import VolumeListing, have_changed, read_volumes
 from console.clusters.protocol import Early, Progress
+from embedded_agent.fingerprint.this_host import ThisHost
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.node import Node
@@ -49,6 +50,7 @@ class Mirror:
 
     def __init__(self, api: Api) -> None:
         self._api = api
+        self._host = ThisHost(api.address)
         self.state = ClusterState()
         self.survey = Survey(api.connection.region, (), self.state.rules, False, ())
         self.wants_every_spec = False  # or else jobs stay outlines until they are asked for
@@ -266,7 +268,8 @@ class Mirror:
         gone = [self._allocations[key] for key, each in update.allocations.items() if not each]
         state = update.state
         jobs = {key: job for key, job in update.jobs.items() if job != state.jobs.get(key)}
-        nodes = {key: node for key, node in update.nodes.items() if node != state.nodes.get(key)}
+        read = {key: node and self._host.merged_into(node) for key, node in update.nodes.items()}
+        nodes = {key: node for key, node in read.items() if node != state.nodes.get(key)}
         if changed or gone or jobs or nodes:
             state = state.derive(
                 nodes=filter(None, nodes.values()),

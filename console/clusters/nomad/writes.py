@@ -16,6 +16,7 @@ from console.clusters.writes import (
     Evidence,
     Failed,
     Launched,
+    MetaSet,
     NodeSet,
     Promoted,
     Purged,
@@ -31,6 +32,7 @@ from embedded_agent.jobspec.scaling import scaled
 from embedded_agent.model import draft
 from embedded_agent.model.diff import diff_jobs
 from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.hardware_record import META_KEY
 from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.state import ClusterState
 
@@ -110,6 +112,8 @@ class Preparer:
                 return self._set_node(node_id, "drain", cancel, eligible=True)
             case draft.DrainNode():
                 return self._drain(change)
+            case draft.PublishHardware(node_id=node_id, record=record):
+                return _set_meta(node_id, META_KEY, record)
         raise Unsupported("a what-if cannot be committed")
 
     def _register(self, run: draft.RunJob) -> tuple[Evidence, Request]:
@@ -237,6 +241,13 @@ class Preparer:
 def _to_node(node_id: str, action: str, body: dict[str, Any]) -> Request:
     path = f"/v1/node/{segment(node_id)}/{action}"
     return Request(path, body | {"NodeID": node_id}, "node:write")
+
+
+def _set_meta(node_id: str, key: str, value: str) -> tuple[Evidence, Request]:
+    """Sending it twice does no harm, so it counts as guarded."""
+    body, query = {"Meta": {key: value}}, dict[str, Query](node_id=node_id)
+    request = Request(evidence.METADATA, body, "node:write", query, guarded=True)
+    return MetaSet(node_id, key, evidence.text_digest(value)), request
 
 
 def _about(

@@ -32,8 +32,16 @@ class ListedAnswer(AnswerScreen):
             yield self.items
             yield self._details
 
-    def lay_out(self, about: str, summary: Sequence[Line], title: str, items: list[Item]) -> None:
-        staged = "after the staged changes" if self.workspace.draft.changes else ""
+    def lay_out(
+        self,
+        about: str,
+        summary: Sequence[Line],
+        title: str,
+        items: list[Item],
+        *,
+        after_draft: bool = True,
+    ) -> None:
+        staged = "after the staged changes" if after_draft and self.workspace.draft.changes else ""
         set_titles(self._summary, [self.crumb, f" {about}" if about else ""], staged)
         self._summary.show(summary)
         set_titles(self.items, self.titled(title))

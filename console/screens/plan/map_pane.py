@@ -1,6 +1,7 @@
 """The core map of the node that the plan's cursor is on."""
 
 from console.screens.cores import CoresScreen
+from console.screens.node_map import NodeMap, home_node
 from console.screens.plan.overlay import overlay
 from console.session.workspace import Workspace
 from embedded_agent.model.draft import ReserveCores
@@ -9,15 +10,12 @@ from embedded_agent.model.plan import Action, Plan
 from widgets.core_map import CoreMap
 
 
-class MapPane(CoreMap):
-    HELP_TITLE = "the core map"
-
+class MapPane(NodeMap):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(classes="pane")
+        super().__init__()
         self._workspace = workspace
         self._followed: Node | None = None
         self.pinned = ""  # the ID of a node that the operator chose
-        self.load_source = lambda node_id: workspace.cluster.core_load(node_id)
 
     def follow(self, plan: Plan | None, action: Action | None, wave: int) -> None:
         state = plan.state if plan else self._workspace.state
@@ -42,7 +40,7 @@ class MapPane(CoreMap):
         last = self._followed.id if self._followed else ""
         wanted = [last] if last in homes or not (homes and plan) else []
         found = (state.nodes[each] for each in (*wanted, *homes) if each in state.nodes)
-        return next(found, None) or next(iter(state.nodes.values()), None)
+        return next(found, None) or home_node(state)
 
     def on_core_map_opened(self, message: CoreMap.Opened) -> None:
         if message.node_id in self._workspace.state.nodes:

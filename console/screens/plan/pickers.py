@@ -37,7 +37,10 @@ def pick_node(app: Console, then: Callable[[str], None]) -> None:
         for action in (plan.actions if plan else ())
         for node_id in {node.id for node in (action.node, action.from_node) if node}
     )
-    nodes = sorted(app.workspace.state.nodes.values(), key=lambda n: (n.id not in touched, n.name))
+    nodes = sorted(
+        app.workspace.state.nodes.values(),
+        key=lambda n: (n.id not in touched, not n.scanned, n.name),
+    )
     options = [
         Option(
             node.name,

@@ -65,7 +65,8 @@ class PlanScreen(Frame):
                 tooltip="show or mask the values that the diff hides"),
         Binding("n", "node", "node", id="plan.node", tooltip="choose the node on the core map"),
         Binding("o", "open_job", "open", id="plan.open", tooltip="edit one of the cluster's jobs"),
-        Binding("slash", "filter", "filter", id="plan.filter", tooltip="filter the plan's actions"),
+        Binding("slash", "filter", "filter", id="plan.filter",
+                tooltip="filter the plan's actions, or find a core"),
         Binding("E", "external_editor", "open the job's file in $EDITOR", id="plan.editor",
                 show=False),
         Binding("P", "promote", "preview past canaries, or up to them", id="plan.promote",
@@ -213,7 +214,13 @@ class PlanScreen(Frame):
         )
 
     def action_filter(self) -> None:
-        self.console_app.filter(self.plan_pane.wanted, self._filter_by)
+        """With no actions to filter, it finds a core on the map."""
+        plan = self.workspace.plan
+        if self.plan_pane.wanted or (plan and plan.actions):
+            self.console_app.filter(self.plan_pane.wanted, self._filter_by)
+        else:
+            self.set_focus(self.core_map)
+            self.core_map.action_find()
 
     def _filter_by(self, wanted: str) -> None:
         self.plan_pane.wanted = wanted

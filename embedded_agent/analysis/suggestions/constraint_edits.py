@@ -1,10 +1,11 @@
-"""A job with one rule on its nodes loosened. A file's job gets the change in its text."""
+"""A job with one rule on its nodes changed. A file's job gets the change in its text."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from embedded_agent.jobspec.admission import admit, is_implicit
-from embedded_agent.jobspec.differences import Assignment, Difference, Removal
+from embedded_agent.jobspec.differences import Assignment, Difference, Insertion, Removal
 from embedded_agent.jobspec.document import read_document
 from embedded_agent.jobspec.edits import with_edits
 from embedded_agent.jobspec.merging import part_at
@@ -51,6 +52,29 @@ def without_constraint(run: RunJob, written: Written, rules: Rules) -> RunJob:
         return Removal(owner, field, blocks[:at] + blocks[at + 1 :] or None, blocks[at])
 
     return _changed(run, written.owner, removal, rules)
+
+
+def with_constraints(
+    run: RunJob, group_name: str, constraints: Iterable[Constraint], rules: Rules
+) -> RunJob:
+    names = [group["Name"] for group in (run.base or run.job).spec["TaskGroups"]]
+    if group_name not in names:
+        raise NomadtuiError(f'the job "{run.job.id}" has no group "{group_name}"')
+    path, field = ("TaskGroups", names.index(group_name)), KINDS["Group"].fields["Constraints"]
+
+    def insertion(constraint: Constraint, spec: Spec) -> Difference:
+        new = {
+            "LTarget": constraint.left,
+            "RTarget": constraint.right,
+            "Operand": constraint.operator,
+        }
+        group = part_at(spec, path)
+        blocks = group.get("Constraints") or []
+        return Insertion(group, field, [*blocks, new], new, len(blocks))
+
+    for each in constraints:
+        run = _changed(run, path, partial(insertion, each), rules)
+    return run
 
 
 def in_datacenters(run: RunJob, names: list[str], rules: Rules) -> RunJob:

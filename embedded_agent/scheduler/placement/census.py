@@ -7,6 +7,7 @@ from typing import NamedTuple
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job, JobKey, TaskGroup
 from embedded_agent.model.node import Node
+from embedded_agent.model.resources import Constraint
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.placement.constraints import target
 
@@ -148,6 +149,14 @@ class Limit(NamedTuple):
         return value is not None and self.tally.counts.get(value, 0) - besides < self.most
 
 
+def _is_distinct_hosts(constraint: Constraint) -> bool:
+    return constraint.operator == "distinct_hosts" and constraint.right.lower() not in _OFF
+
+
+def one_per_host(job: Job, group: TaskGroup) -> bool:
+    return any(map(_is_distinct_hosts, (*job.constraints, *group.constraints)))
+
+
 def limits(job: Job, group: TaskGroup, census: Census) -> tuple[Limit, ...]:
     found = []
     for owner, among in ((job, WHOLE_JOB), (group, group.name)):
@@ -157,6 +166,6 @@ def limits(job: Job, group: TaskGroup, census: Census) -> tuple[Limit, ...]:
                 found.append(Limit(each.left, most, census.tally(each.left, among)))
             elif job.on_every_node:
                 continue  # Nomad's system scheduler does not check distinct_hosts
-            elif each.operator == "distinct_hosts" and each.right.lower() not in _OFF:
+            elif _is_distinct_hosts(each):
                 found.append(Limit(HOST, 1, census.tally(HOST, among)))
     return tuple(found)

@@ -1,9 +1,20 @@
 """Which cores a task gets."""
 
+from collections.abc import Iterable
+
 from embedded_agent.model import cpuset
 from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.resources import Resources
 from embedded_agent.model.topology import Topology
+
+
+def choose_each(requests: Iterable[Resources], free: CoreSet, topology: Topology) -> list[CoreSet]:
+    """The cores of a group's tasks, which choose in turn."""
+    chosen = []
+    for request in requests:
+        chosen.append(choose(request, free, topology))
+        free &= ~chosen[-1]
+    return chosen
 
 
 def choose(request: Resources, free: CoreSet, topology: Topology) -> CoreSet:

@@ -31,6 +31,7 @@ class Grant(Struct, frozen=True, gc=False):
     ports: tuple[HeldPort, ...] = ()
     devices: tuple[str, ...] = ()
     mbits: int = 0
+    task_cores: tuple[CoreSet, ...] = ()
 
 
 class ResourceRequest:
@@ -40,6 +41,7 @@ class ResourceRequest:
         self._tasks, self._rules = group.tasks, rules
         asked = [task.resources for task in group.tasks]
         self.cores = sum(each.cores for each in asked)
+        self._pins_several_tasks = sum(each.cores > 0 for each in asked) > 1
         self.needs_one_numa_node = any(each.numa.affinity == "require" for each in asked)
         self.ports: tuple[Port, ...] = ports.requested(group)
         # With so many dynamic ports to spare, a node is sure to have the ones that it needs.
@@ -116,14 +118,17 @@ class ResourceRequest:
         if key not in self._pinned:
             self._topologies[id(topology)] = topology
             chosen, uses = 0, []
-            for task in self._tasks:
+            for task, own in zip(self._tasks, self._cores_by_task(usage), strict=True):
                 asked = task.resources
-                own = cores.choose(asked, usage.free_cores & ~chosen, topology)
                 chosen |= own
                 mhz = topology.mhz_of(own) if asked.cores else asked.cpu_mhz
                 uses.append(TaskUse(mhz, task.lifecycle, pinned=asked.cores > 0))
             self._pinned[key] = chosen, self._rules.peak(uses)
         return self._pinned[key]
+
+    def _cores_by_task(self, usage: Usage) -> list[CoreSet]:
+        asked = [task.resources for task in self._tasks]
+        return cores.choose_each(asked, usage.free_cores, usage.node.topology)
 
     def assign_ports(self, usage: Usage) -> tuple[HeldPort, ...] | Port:
         return ports.assign(self.ports, usage, self._rules)
@@ -139,11 +144,14 @@ class ResourceRequest:
         if self.remembered_labels:
             numbers = tuple(each for each in numbers if each.label in self.remembered_labels)
             mbits = 0
+        by_task = (
+            tuple(filter(None, self._cores_by_task(usage))) if self._pins_several_tasks else ()
+        )
         if not self.devices:
-            return Grant(mhz, chosen, numbers, (), mbits)
+            return Grant(mhz, chosen, numbers, (), mbits, by_task)
         assigned = devices.assign(self.devices, usage)
         assert isinstance(assigned, devices.Assignment)
-        return Grant(mhz, chosen, numbers, assigned.instance_ids, mbits)
+        return Grant(mhz, chosen, numbers, assigned.instance_ids, mbits, by_task)
 
     def _measure_ports(self, usage: Usage) -> tuple[int, int]:
         if usage.spare_ports >= self._enough_ports:

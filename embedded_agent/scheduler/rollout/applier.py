@@ -153,6 +153,7 @@ class PlanApplier:
                 grant.ports,
                 grant.devices,
                 mbits=grant.mbits,
+                task_cores=grant.task_cores,
             )
             if order.canary:
                 allocation = structs.replace(allocation, canary=True)

@@ -1,5 +1,3 @@
-import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -8,7 +6,7 @@ import pytest
 from embedded_agent.fingerprint.snippet import client_block
 from tests.support.cli import nomadtui
 from tests.support.lab import Lab, make_node
-from tests.support.machines import server
+from tests.support.machines import may_mount, server
 
 CONFINED = {
     "proc/mounts": "none /cg cgroup2 rw 0 0",
@@ -38,11 +36,6 @@ def differences(lab, name, root, *more):
     )
     assert done.code == 0, done.err
     return {each["subject"]: each for each in done.json["differences"]}
-
-
-def may_mount():
-    command = ["unshare", "--mount", "mount", "--bind", "/proc/cpuinfo", "/proc/cpuinfo"]
-    return shutil.which("unshare") and not subprocess.run(command, capture_output=True).returncode
 
 
 def test_the_settings_that_it_names_mend_a_real_client(lab):
@@ -96,8 +89,8 @@ def test_cores_that_nomad_misses_and_a_config_that_is_not_in_force(lab, tmp_path
     (tmp_path / "c.hcl").write_text('client { reserved { cores = "0" } }')
     root = server(1, 1, 4, 1).write(tmp_path / "root")
     found = differences(lab, "small", root, "--config", tmp_path / "c.hcl")
-    assert "misses 2-3" in found["cores"]["nomad"]
-    assert found["reserved cores"]["nomad"] == "offers 1 core (0)"
+    assert "misses cores 2-3" in found["cores"]["nomad"]
+    assert found["reserved cores"]["nomad"] == "offers core 0"
 
 
 @pytest.mark.parametrize("flags", [(), ("--demo",)])

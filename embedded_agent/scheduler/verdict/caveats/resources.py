@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from embedded_agent.model.node import Node
 from embedded_agent.model.notice import Notice
-from embedded_agent.model.text import plural
 from embedded_agent.scheduler.placement import devices, ports
 from embedded_agent.scheduler.rollout.queue import Queue
 
@@ -19,12 +18,6 @@ def numa(queue: Queue) -> Iterator[Notice]:
     if any(each.devices for each in asked):
         text = "keeping devices on the NUMA node of the cores is not modelled."
         yield Notice("numa-devices", text, decides=True)
-    if queue.placers and queue.placer.demand.cores > 1:
-        actions = [each.action for each in queue.placements]
-        if split := [each for each in actions if each and len(each.numa_nodes) > 1]:
-            why = ", as Nomad takes the lowest free core IDs" if edition == "community" else ""
-            text = f"the cores of {plural(len(split), 'allocation')} straddle NUMA nodes{why}."
-            yield Notice("numa-split", text)
 
 
 def device_models(queue: Queue) -> Iterator[Notice]:
