@@ -55,6 +55,11 @@ class TypingAbandoned(Message):
     """Esc: the value is to be what it was when typing began."""
 
 
+def _shown(field: JobField, value: str) -> str:
+    """Beside the core map, `cores 0` would read as an ID."""
+    return "none" if not value or (field.name, value) == ("cores", "0") else value
+
+
 class Form(CursorRows):
     HELP_TITLE = "the editor"
     BINDINGS = [
@@ -89,10 +94,10 @@ class Form(CursorRows):
         if not isinstance(entry, Entry):
             return entry
         line: list[Piece] = [padded(f"  {entry.field.name}", LABEL_WIDTH, "muted")]
-        value = Span(entry.value or "none", "faint" if entry.unset else "foreground")
+        value = Span(_shown(entry.field, entry.value), "faint" if entry.unset else "foreground")
         if entry.was is not None:
             value = Span(value.text, "edited", True)
-            before = muted(f"{entry.was or 'none'} {UNICODE.arrow} ")
+            before = muted(f"{_shown(entry.field, entry.was)} {UNICODE.arrow} ")
             if width_of([*line, before, value]) <= width:
                 line.append(before)
         line.append(value)

@@ -38,6 +38,7 @@ class CoreReport:
         if sysroot and cluster.identity.kind == "nomad":
             self._host = ThisHost(cluster.identity.address, sysroot)
         state = self._state = self._with_host(cluster.state)
+        state.require_nodes()
         self._nodes = list(state.nodes.values())
         if node_name is not None:
             self._nodes = [node_named(state, node_name)]

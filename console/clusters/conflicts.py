@@ -31,8 +31,7 @@ def conflict_warnings(state: ClusterState) -> Iterator[str]:
             fate = _NOW[core.state] if core else "gone"
             by_fate[fate] = by_fate.get(fate, 0) | 1 << core_id
         held = " and ".join(
-            f"{'core' if cores.bit_count() == 1 else 'cores'} {cpuset.show(cores)} (now {fate})"
-            for fate, cores in by_fate.items()
+            f"{cpuset.named(cores)} (now {fate})" for fate, cores in by_fate.items()
         )
         yield f"Conflict: {allocation.name} holds {held}, and has to move."
 

@@ -43,6 +43,9 @@ class LocalCluster:
     ) -> ClusterState:
         return self.load(progress)
 
+    def load_node(self, node_id: str) -> ClusterState:
+        return self.load()
+
     def read_specs(self, keys: Iterable[JobKey], progress: Progress | None = None) -> ClusterState:
         return self.state
 

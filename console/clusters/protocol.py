@@ -102,6 +102,9 @@ class Cluster(Protocol):
     ) -> ClusterState:
         """As `load`, but a job may be only a `JobOutline`. `specs.py` plans on such a state."""
 
+    def load_node(self, node_id: str) -> ClusterState:
+        """In place of `load`, for a change that only this node has a part in. It may be alone."""
+
     def read_specs(self, keys: Iterable[JobKey], progress: Progress | None = None) -> ClusterState:
         """The state with these jobs whole, read in one batch. Unknown keys are passed over."""
 

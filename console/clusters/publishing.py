@@ -16,6 +16,7 @@ def publishing(cluster: Cluster, node_name: str | None = None, sysroot: str | No
             "publishing needs a real Nomad: choose one with --address, NOMAD_ADDR or --context"
         )
     state, host = cluster.state, ThisHost(cluster.identity.address, sysroot)
+    state.require_nodes()
     node = host.among(state.nodes.values()) if node_name is None else node_named(state, node_name)
     record = host.record_for(node)
     if node.meta.get(META_KEY) == record:

@@ -69,7 +69,7 @@ def rollout_blocks(rollout: RolloutStatus, plan: Plan, state: ClusterState) -> I
     def place(allocation: Allocation | None) -> str:
         if allocation is None:
             return "not in the plan"
-        cores = f" cores {cpuset.show(allocation.cores)}" if allocation.cores else ""
+        cores = f" {cpuset.named(allocation.cores)}" if allocation.cores else ""
         return node_name(state, allocation.node_id) + cores
 
     def row(real: Allocation, guess: Allocation | None) -> Sequence[Cell]:

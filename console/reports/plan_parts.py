@@ -120,7 +120,7 @@ def action_blocks(actions: Sequence[Action], waves: int) -> Iterator[Block]:
         if seen[action.kind] <= ROWS_OF_A_KIND:
             rows.append((str(action.wave) if action.wave != wave else "", *_cells(action)))
             wave = action.wave
-    yield Table(("wave", "action", "allocation", "node", "cores", "odds", "reason"), rows)
+    yield Table(("wave", "action", "allocation", "node", "core IDs", "odds", "reason"), rows)
     left_out = [f"{n - ROWS_OF_A_KIND:,} to {k}" for k, n in seen.items() if n > ROWS_OF_A_KIND]
     if left_out:
         yield Paragraph(Toned(f"Not shown: {', '.join(left_out)}. JSON lists them all.", "dim"))

@@ -18,7 +18,17 @@ from embedded_agent.model.usage import Usage
 
 def status_blocks(state: ClusterState) -> Iterator[Block]:
     yield from warning_blocks("Warnings", state.caveats)
-    columns = ("node", "status", "datacenter", "pool", "class", "cores", "MHz", "memory", "allocs")
+    columns = (
+        "node",
+        "status",
+        "datacenter",
+        "pool",
+        "class",
+        "pinned cores",
+        "MHz",
+        "memory",
+        "allocs",
+    )
     if not state.unseen_nodes:
         yield Heading("Nodes")
         yield Table(columns, [_node_row(state.usage(node_id)) for node_id in state.nodes])
@@ -33,7 +43,7 @@ def status_blocks(state: ClusterState) -> Iterator[Block]:
     if allocations := _current(state):
         yield Heading("Allocations")
         yield Table(
-            ("allocation", "ID", "node", "status", "version", "MHz", "memory", "cores"),
+            ("allocation", "ID", "node", "status", "version", "MHz", "memory", "core IDs"),
             [_allocation_row(each, state) for each in allocations],
         )
 
@@ -80,6 +90,7 @@ def _node(usage: Usage) -> Json:
         "memory_mb": usage.capacity_memory_mb,
         "free_memory_mb": usage.free_memory_mb,
         "free_cores": cpuset.ids(usage.free_cores),
+        "grantable_cores": usage.grantable_cores,
     }
 
 
@@ -104,14 +115,15 @@ def _node_row(usage: Usage) -> Sequence[Cell]:
     node, cores = usage.node, usage.node.topology.usable.bit_count()
     closed = "draining" if node.drain else "" if node.eligible else "ineligible"
     status = closed if closed and node.status == "ready" else node.status
-    memory = usage.capacity_memory_mb
+    memory, free = usage.capacity_memory_mb, usage.free_cores.bit_count()
+    lack = f", MHz for {usage.grantable_cores} more" if usage.grantable_cores < free else ""
     return (
         node.name,
         Toned(status, "good" if node.accepts_work else "doubtful"),
         node.datacenter,
         node.pool,
         node.node_class,
-        f"{cores - usage.free_cores.bit_count()} / {cores}",
+        f"{cores - free} / {cores}{lack}",
         f"{usage.capacity_mhz - usage.free_mhz:,} / {usage.capacity_mhz:,}",
         f"{size(memory - usage.free_memory_mb)} / {size(memory)}",
         str(len(usage.allocations)),

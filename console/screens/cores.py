@@ -34,6 +34,23 @@ def _move(action: Action) -> Line:
     return [mark, f"{action.allocation.name}  ", muted(f"{nodes_of(action)} {cores_of(action)}")]
 
 
+class _Facts(TextRows):
+    """The hardware pane. Its distance matrix depends on its width."""
+
+    def __init__(self, core_map: NodeMap) -> None:
+        super().__init__(classes="pane facts")
+        self._map = core_map
+
+    def follow_map(self) -> None:
+        occupancy, cursor = self._map.occupancy, self._map.cursor
+        core = occupancy.topology.by_id.get(cursor) if occupancy and cursor is not None else None
+        width, here = self.size.width - 1, core.numa_node if core else None
+        self.show(hardware_facts(occupancy, width, here) if occupancy else [])
+
+    def on_resize(self) -> None:
+        self.follow_map()
+
+
 class CoresScreen(Frame):
     DEFAULT_CSS = """
     CoresScreen #body { layout: vertical; }
@@ -52,6 +69,8 @@ class CoresScreen(Frame):
     CoresScreen.-wide .block { width: 1fr; height: auto; }
     """
     BINDINGS = [
+        Binding("p", "app.go('pinning')", "problems", id="cores.problems",
+                tooltip="the fleet's badly pinned tasks, and their remedies"),
         Binding("r", "reserve(False)", "reserve", id="cores.reserve",
                 tooltip="suppose this core reserved, or released"),
         Binding("R", "reserve(True)", "reserve with siblings", id="cores.reserve_physical",
@@ -59,8 +78,6 @@ class CoresScreen(Frame):
         Binding("y", "copy_block", "copy config", id="cores.copy_config",
                 tooltip="copy the client block that makes the reservation real"),
         Binding("n", "node", "node", id="cores.node", tooltip="choose another node"),
-        Binding("p", "app.go('pinning')", "problems", id="cores.problems",
-                tooltip="the fleet's badly pinned tasks, and their remedies"),
         Binding("i", "toggle_side", "details", id="cores.details",
                 tooltip="hide or show the panes beside the map"),
     ]  # fmt: skip
@@ -71,9 +88,9 @@ class CoresScreen(Frame):
         super().__init__()
         self._node_id, self._to_light = node_id, alloc_id
         self._map = NodeMap(opens=False)
-        self._facts, self._displaced, self._block = (
-            TextRows(classes=f"pane {name}") for name in ("facts", "displaced", "block")
-        )
+        self._facts = _Facts(self._map)
+        self._displaced = TextRows(classes="pane displaced")
+        self._block = TextRows(classes="pane block")
 
     def compose_body(self) -> ComposeResult:
         home = home_node(self.workspace.state)
@@ -125,7 +142,7 @@ class CoresScreen(Frame):
             set_titles(self._displaced, f"With {cpuset.named(staged.cores)} reserved")
             self._displaced.show(self._consequences(plan, staged.cores))
             self._block.show(list(self._client_block().splitlines()))
-        self._show_facts()
+        self._facts.follow_map()
         self.refresh_bindings()
 
     def _consequences(self, plan: Plan | None, reserved: CoreSet) -> list[Line]:
@@ -145,17 +162,8 @@ class CoresScreen(Frame):
             lines.append(muted(f"The draft's plan has {plural(others, 'more action')}."))
         return lines
 
-    def _show_facts(self) -> None:
-        occupancy, cursor = self._map.occupancy, self._map.cursor
-        core = occupancy.topology.by_id.get(cursor) if occupancy and cursor is not None else None
-        width, here = self._facts.size.width - 1, core.numa_node if core else None
-        self._facts.show(hardware_facts(occupancy, width, here) if occupancy else [])
-
     def on_core_map_selected(self) -> None:
-        self._show_facts()
-
-    def on_resize(self) -> None:
-        self.call_after_refresh(self._show_facts)
+        self._facts.follow_map()
 
     def _client_block(self) -> str:
         node, staged = self._node, self._staged
@@ -202,4 +210,3 @@ class CoresScreen(Frame):
     def action_toggle_side(self) -> None:
         self.toggle_class("-map-only")
         self._map.focus()
-        self.call_after_refresh(self._show_facts)

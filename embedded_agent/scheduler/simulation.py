@@ -56,7 +56,7 @@ class Run:
             elif each in stage.rescheduled:
                 self._remove(each, "request", "stopped on request")
             elif node.id in stage.repaired and (gone := each.cores & ~node.topology.usable):
-                self._remove(each, "request", f"core {cpuset.show(gone)} is no longer usable")
+                self._remove(each, "request", f"{cpuset.named(gone)} can no longer be used")
             elif node.drain:
                 draining.append(each)
         return draining

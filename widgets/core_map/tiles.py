@@ -123,6 +123,8 @@ class Painter:
     def _looks(self, core: Core, face: Face) -> tuple[str, str]:
         """The roles of a tile's number, and of the rest of it."""
         plain = face.role if face.role == "core-disabled" else f"tint {face.role}"
+        if self.layout.form.tight and face.role == "core-free":
+            plain = face.role  # tiles with no gaps would merge into one wall
         badge = f"badge {face.role}"
         if core.id == self.cursor:
             return CURSOR, CURSOR

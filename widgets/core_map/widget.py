@@ -51,6 +51,7 @@ class CoreMap(Canvas, inherit_bindings=False):
             "copy",
             "copy cpuset",
             id="cores.copy",
+            show=False,
             tooltip="copy the cpuset, for taskset or systemd",
         ),
         Binding("enter", "open", "open", id="cores.open", tooltip="this node's cores in full"),

@@ -99,7 +99,8 @@ class FleetMap(Canvas, inherit_bindings=False):
         self._conditions = {mark.glyph for mark in map(cells.condition, nodes) if mark}
         self._fullness = {}
         if self.cursor not in self._places:
-            self.cursor = next(iter(self._places), "")
+            own = (each for each in self._places if self._state.nodes[each].scanned)
+            self.cursor = next(own, next(iter(self._places), ""))
         self.virtual_size = Size(0, len(self._rows) + self.size.height - self._room)
 
     def _redraw(self) -> None:

@@ -29,10 +29,10 @@ def nodes_of(action: Action) -> str:
 def cores_of(action: Action, *, brief: bool = False) -> str:
     """Before and after, or if `brief`, only those that it ends up with."""
     held = (action.allocation,) if brief else (action.old, action.new)
-    ends = dict.fromkeys([each.cores for each in held if each])
+    ends = [each.cores for each in held if each]
     if not any(ends):
         return ""
-    return "cores " + f" {UNICODE.arrow} ".join(cpuset.show(cores) or "none" for cores in ends)
+    return f" {UNICODE.arrow} ".join(cpuset.named_change(ends[0], ends[-1]))
 
 
 def matches(action: Action, wanted: str) -> bool:
@@ -160,7 +160,7 @@ def action_details(action: Action) -> Iterator[Line]:
     facts = {
         "wave": str(action.wave),
         "node": nodes_of(action),
-        "cores": cores_of(action).removeprefix("cores "),
+        "pinned to": cores_of(action),
         "NUMA nodes": ", ".join(map(str, action.numa_nodes)),
         "holds": f"{held.cpu_mhz:,} MHz, {size(held.memory_mb)}, {size(held.disk_mb)} of disk",
         "ports": ", ".join(f"{port.label} {port.ip}:{port.number}" for port in held.ports),

@@ -26,6 +26,7 @@ class Column(Generic[T]):
     right: bool = False
     searched: bool = True
     spare: int = 0  # on a narrow screen the highest go first, and 0 stays
+    exported_as: str = ""  # if not by its title
 
     def cell(self, item: T) -> Line:
         return self.show(item) if self.show else Span(str(self.value(item)), self.role)

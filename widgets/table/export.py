@@ -33,7 +33,7 @@ def as_record(columns: Sequence[Column[T]], item: T) -> dict[str, Value]:
 
 
 def _name(column: Column[T]) -> str:
-    return column.title.lower().replace(" ", "_")
+    return column.exported_as or column.title.lower().replace(" ", "_")
 
 
 def _cell(value: Value) -> Value:

@@ -98,6 +98,12 @@ class NomadCluster:
         self._watcher.confirm()
         return self.state
 
+    def load_node(self, node_id: str) -> ClusterState:
+        with self._closing_on_interrupt():
+            self._mirror.load_node(node_id)
+        self._watcher.confirm()
+        return self.state
+
     def read_specs(self, keys: Iterable[JobKey], progress: Progress | None = None) -> ClusterState:
         if unread := self.state.unread(keys):
             with self._closing_on_interrupt():

@@ -103,6 +103,13 @@ class Mirror:
         if has_new_nodes:
             write_nodes(self._cache_path(self.survey), self.state.nodes.values())
 
+    def load_node(self, node_id: str) -> None:
+        servers = read_servers(self._api)
+        self._release = servers.release
+        with self._updating() as update:
+            update.read_survey(servers)
+            update.nodes = {node_id: reads.node(self._api, node_id)}
+
     def read_specs(self, keys: Iterable[JobKey], progress: Progress | None = None) -> None:
         with self._updating() as update:
             started = update.start(reads.job, update.state.unread(keys))

@@ -143,7 +143,7 @@ def _pair_line(
 
 
 def _place(allocation: Allocation, state: ClusterState) -> str:
-    cores = f" cores {cpuset.show(allocation.cores)}" if allocation.cores else ""
+    cores = f" {cpuset.named(allocation.cores)}" if allocation.cores else ""
     return node_name(state, allocation.node_id) + cores
 
 

@@ -18,6 +18,7 @@ from console.screens.resources.allocations import (
 from embedded_agent.model import cpuset
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.hardware import hardware_of
 from embedded_agent.model.job import JobKey, Task
 from embedded_agent.model.state import ClusterState
 from widgets.facts import Fact, Facts
@@ -232,8 +233,10 @@ def _facts(state: ClusterState, allocation: Allocation) -> list[Fact]:
     created = f"  created {cells.age(allocation.created_at)} ago" * bool(allocation.created_at)
     cpu: Line = f"{cells.speed(allocation.cpu_mhz)}, shared"
     if allocation.cores and node:
-        numa = ", ".join(map(str, node.topology.numa_nodes_of(allocation.cores)))
-        cpu = [Span(f"cores {cpuset.show(allocation.cores)}", "primary"), muted(f" NUMA {numa}")]
+        topology = hardware_of(node).topology
+        numa = ", ".join(map(str, topology.numa_nodes_of(allocation.cores)))
+        numa = "unknown" if topology.pseudo else numa
+        cpu = [Span(cpuset.named(allocation.cores), "primary"), muted(f" NUMA {numa}")]
     facts = [
         Fact("name", Span(allocation.name, bold=True)),
         Fact("status", [cells.status(allocation_status(allocation)), muted(created)]),

@@ -61,10 +61,11 @@ COLUMNS: list[Column[AllocationRow]] = [
     Column("Node", lambda row: row.node_name, rank=lambda row: cells.natural(row.node_name)),
     cells.count_column("Ver", lambda row: row.allocation.job_version, spare=5),
     Column(
-        "Cores",
+        "Core IDs",
         lambda row: cpuset.show(row.allocation.cores) if row.allocation.cores else "",
         lambda row: Span(cpuset.show(row.allocation.cores), "primary"),
         lambda row: row.allocation.cores.bit_count(),
+        exported_as="cores",
         searched=False,
         spare=3,
     ),

@@ -66,6 +66,7 @@ class Capacity(NamedTuple):
     used: float
     measured: int  # how many of the pool's nodes `used` covers
     nodes: int
+    grantable: int | None = None  # of its free cores, if MHz are lacking for some
 
     @property
     def free(self) -> int:
@@ -81,14 +82,18 @@ def pool_capacity(pool: str, usages: Sequence[Usage], uses: Mapping[str, Use]) -
 
     topologies = [each.node.topology for each in usages]
     measured = [(each.node.topology, uses[each.node.id]) for each in usages if each.node.id in uses]
+    free, grantable = (
+        sum(u.free_cores.bit_count() for u in usages),
+        sum(u.grantable_cores for u in usages),
+    )
     return [
         row(
             "cores",
             sum(len(each.cores) for each in topologies),
             sum(each.usable.bit_count() for each in topologies),
-            sum(each.free_cores.bit_count() for each in usages),
+            free,
             sum(use.cpu_mhz / (t.total_mhz or 1) * len(t.cores) for t, use in measured),
-        ),
+        )._replace(grantable=grantable if grantable < free else None),
         row(
             "CPU",
             sum(each.total_mhz for each in topologies),
@@ -121,7 +126,13 @@ def _used(row: Capacity) -> Line:
     """A figure that leaves some nodes out is a lower bound."""
     if not row.measured:
         return cells.NOTHING
-    return [muted("≥" * (row.measured < row.nodes)), UNITS[row.resource](row.used)]
+    return [muted("≥" if row.measured < row.nodes else ""), UNITS[row.resource](row.used)]
+
+
+def _free(row: Capacity) -> Line:
+    if row.grantable is not None:
+        return [f"{row.free:,}", Span(f", MHz for {row.grantable:,}", "warning")]
+    return UNITS[row.resource](row.free) if row.free else muted("0")
 
 
 def _amount(title: str, amount: Callable[[Capacity], int], spare: int = 0) -> Column[Capacity]:
@@ -144,7 +155,7 @@ COLUMNS: list[Column[Capacity]] = [
     _amount("Total", lambda row: row.total),
     _amount("Reserved", lambda row: row.reserved),
     _amount("Booked", lambda row: row.booked),
-    _amount("Free", lambda row: row.free, spare=2),
+    Column("Free", lambda row: row.free, _free, right=True, spare=2),
     Column(
         "Used",
         lambda row: round(row.used, 1) if row.measured else "",

@@ -93,7 +93,7 @@ STEP_COLUMNS: list[Column[Step]] = [
     ),
     cells.name_column("Allocation", lambda step: step.name),
     Column("Node", _where),
-    Column("Cores", lambda step: step.cores, role="primary", spare=1),
+    Column("Core IDs", lambda step: step.cores, role="primary", spare=1, exported_as="cores"),
     cells.text_column("Sureness", lambda step: "certain" if step.certain else "likely", spare=2),
     cells.text_column("Reason", lambda step: step.reason, spare=3),
 ]

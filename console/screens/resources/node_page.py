@@ -16,6 +16,7 @@ from console.screens.resources.nodes import (
     pinned_cores,
 )
 from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.hardware import hardware_of, numa_node_of
 from embedded_agent.model.node import DeviceInstance, Node, NodeDevice
 from embedded_agent.model.state import ClusterState
 from embedded_agent.model.usage import Usage
@@ -35,7 +36,7 @@ def _facts(usage: Usage) -> list[Fact]:
         Fact("status", [cells.status(node_status(node)), muted(f"  {node.id[:8]}")]),
         Fact(
             "pinned",
-            [*pinned_cores(usage), muted(f" {usage.free_cores.bit_count()} free")],
+            [*pinned_cores(usage), muted(f" {usage.free_cores_in_words}")],
         ),
         Fact("datacenter", place),
         Fact("CPU booked", cells.booked(mhz, most_mhz, cells.speed(most_mhz))),
@@ -74,20 +75,22 @@ class _Device(NamedTuple):
     kind: NodeDevice
     instance: DeviceInstance
     holder: str
+    numa_node: int | None
 
 
 def _devices(usage: Callable[[ClusterState], Usage]) -> View[_Device]:
     def rows(source: Source) -> Iterable[_Device]:
         here = usage(source.state)
+        topology = hardware_of(here.node).topology
         holders = {device: each.name for each in here.allocations for device in each.devices}
         return (
-            _Device(kind, instance, holders.get(instance.id, ""))
+            _Device(kind, instance, holders.get(instance.id, ""), numa_node_of(instance, topology))
             for kind in here.node.devices
             for instance in kind.instances
         )
 
     def numa(row: _Device) -> str:
-        return "" if row.instance.numa_node is None else str(row.instance.numa_node)
+        return "" if row.numa_node is None else str(row.numa_node)
 
     columns: list[Column[_Device]] = [
         cells.name_column("Device", lambda r: f"{r.kind.vendor}/{r.kind.type}/{r.kind.model}"),

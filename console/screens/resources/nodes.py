@@ -113,6 +113,7 @@ COLUMNS: list[Column[NodeRow]] = [
         searched=False,
     ),
     cells.count_column("Free", lambda row: row.usage.free_cores.bit_count(), spare=4),
+    cells.count_column("MHz for", lambda row: row.usage.grantable_cores, spare=4),
     Column(
         "CPU booked",
         lambda row: _percent(*booked_mhz(row.usage)),

@@ -23,6 +23,7 @@ class Finding(NamedTuple):
 
 def problems(state: ClusterState, nodes: Iterable[Node]) -> list[Problem]:
     """By kind, and then by node."""
+    state.require_nodes()
     up = sorted((node for node in nodes if node.status != "down"), key=lambda node: node.name)
     found = [each for node in up for each in problems_on(node, state.allocations_on(node.id))]
     return sorted(found, key=lambda each: get_args(Kind).index(each.kind))

@@ -61,7 +61,7 @@ def test_this_host_is_recognised_and_what_it_publishes_comes_back_equal(lab, sys
     assert done.code == 0, done.err
     assert lab.api("GET", f"/v1/node/{here['node_id']}")["ComputedClass"] == computed_class
     assert "publish the hardware" in nomadtui("history", "--address", lab.address).out
-    assert "already" in nomadtui(*publish).out
+    assert "already" in nomadtui(*publish, "--node", here["node_id"], "--detach").out
     with api.connect(address=lab.address) as nomad:
         assert not nomad.publish_hardware(sysroot=sysroot[1] if sysroot else None).draft.changes
 

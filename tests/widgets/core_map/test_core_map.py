@@ -18,7 +18,7 @@ from widgets.core_map import CoreMap
 from widgets.core_map.layout import ZOOMS, lay_out
 from widgets.core_map.occupancy import Occupancy
 from widgets.core_map.page import Page
-from widgets.core_map.tiles import Painter
+from widgets.core_map.tiles import SIBLING, Painter
 from widgets.lines import fit, text_width
 
 MACHINES = {
@@ -144,7 +144,7 @@ async def test_keys_and_the_mouse_select_a_core(nodes):
     async with app.run_test(size=(120, 24)) as pilot:
         await until(pilot, "core 0 reserved")
         await pilot.press("right")
-        await until(pilot, "core 1 db.app[0] · NUMA 0 · socket 0 · sibling 17 · 2.5 GHz (cpufreq)")
+        await until(pilot, "core 1 db.app[0] · sibling 17 · NUMA 0 · socket 0 · 2.5 GHz (cpufreq)")
         await pilot.press("down")
         await until(pilot, "core 17 free")
         lines = screen_text(app).splitlines()
@@ -161,6 +161,36 @@ async def test_an_allocation_is_flagged_and_its_cpuset_copied(nodes):
             pilot, "7-8  ▲ split over NUMA 0, 1  ▲ shares a physical core with noisy.app[0]"
         )
         assert app.clipboard == "7-8"
+
+
+async def test_256_cores_keep_their_numbers_and_one_is_found_with_its_siblings(nodes):
+    app = Showing(nodes["256"], [held("db.app[0]", "36-39"), held("web.app[0]")])
+    async with app.run_test(size=(80, 22)) as pilot:
+        await until(pilot, "255")
+        assert set(re.findall(r"[0-9]+", screen_text(app))) >= set(map(str, range(256)))
+        for typed, shown in (
+            ("37", "core 37 db.app[0] · sibling 165"),
+            ("999", "No core 999; the nearest is 255"),
+            ("DB", "core 36 db.app[0] · sibling 164"),
+            ("web", "web.app[0] has no cores of its own"),
+            ("[/x", 'No allocation here matches "[/x"'),
+        ):
+            app.map.find(typed)
+            await until(pilot, shown)
+
+
+def test_the_selected_cores_siblings_light_up(nodes):
+    layout = lay_out(nodes["odd"].topology, 80, 20)
+    painter = Painter(Occupancy(nodes["odd"]), layout, cursor=1)
+    lit = "".join(s.text for row in layout.rows for s in painter.paint(row) if s.role == SIBLING)
+    assert re.findall("[0-9]+", lit) == ["10", "19", "28"]
+
+
+async def test_siblings_that_nomad_does_not_report_are_unknown():
+    app = Showing(build.node("n"), [held("web.app[0]", cpu_mhz=5500)])
+    async with app.run_test(size=(100, 24)) as pilot:
+        await until(pilot, "core 0 free · siblings unknown")
+        assert "8 free cores, MHz for 2" in screen_text(app)
 
 
 async def test_one_key_goes_through_the_layers(nodes):
@@ -192,7 +222,7 @@ async def test_it_follows_its_node_through_any_change(nodes):
         await pilot.press("end")
         app.map.show(flat, [held(f"{name}.app[0]", "1,40")])
         await until(pilot, "Flat stand-in it is old")
-        assert "holds 40, no longer usable" in screen_text(app)
+        assert "holds core 40, no longer usable" in screen_text(app)
         assert "[/x]" in screen_text(app) and "\x1b" not in screen_text(app)
         for node, words in (
             (structs.replace(flat, topology=Topology()), "no cores"),
