@@ -100,7 +100,7 @@ def run() -> Iterator[Row]:
             partial(
                 finds_a_change, lab, [*ours, "plan", folder], f"1 changed, {JOBS - 1} unchanged"
             ),
-            partial(finds_a_change, lab, [*ours, "drift", folder], f"1 differs, {JOBS - 1} same"),
+            partial(finds_a_change, lab, [*ours, "drift", folder], f"1 different, {JOBS - 1} same"),
             partial(finds_a_change, lab, theirs, "app-000"),
             repeats=ROUNDS,
         )

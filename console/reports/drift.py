@@ -43,7 +43,8 @@ def drift_diff(job: JobDrift, state: ClusterState, values: Values) -> list[Field
 
 def drift_headline(drift: Drift) -> Toned:
     counts = Counter(each.state for each in drift.jobs)
-    parts = [f"{counts[state]:,} {words.text}" for state, words in STATES.items() if counts[state]]
+    words = {state: each.text for state, each in STATES.items()} | {"differs": "different"}
+    parts = [f"{counts[state]:,} {words[state]}" for state in STATES if counts[state]]
     if drift.errors:
         parts.append(f"{plural(len(drift.errors), 'mistake')} in the files")
     if drift.drifted:

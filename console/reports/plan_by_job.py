@@ -15,8 +15,8 @@ from console.reports.plan_parts import (
     field_names,
     outcome_table,
 )
+from embedded_agent.analysis.drift import file_state
 from embedded_agent.hcl.source import shown_path
-from embedded_agent.model.diff import diff_jobs
 from embedded_agent.model.draft import Draft, FileState, JobFile, RunJob, StopJob
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.plan import Action, GroupOutcome, Plan
@@ -40,17 +40,8 @@ def job_files(draft: Draft, state: ClusterState) -> list[JobFile]:
     files = {each.job: each for each in draft.job_files or ()}
     for run in (each for each in draft.jobs if each.job.key not in files):
         path = shown_path(run.source.path) if run.source else ""
-        files[run.job.key] = JobFile(run.job.key, path, _state_of(run, state))
+        files[run.job.key] = JobFile(run.job.key, path, file_state(run, state))
     return list(files.values())
-
-
-def _state_of(run: RunJob, state: ClusterState) -> FileState:
-    held = state.jobs.get(run.job.key)
-    if held is None:
-        return "new"
-    if held.stopped and not run.job.stopped:
-        return "stopped"
-    return "changed" if diff_jobs(held, run.job, state.salt) else "unchanged"
 
 
 class JobByJob:

@@ -12,7 +12,7 @@ from embedded_agent.jobspec.preserving import PACK_META
 from embedded_agent.jobspec.reading import read_job
 from embedded_agent.jobspec.schema import KINDS
 from embedded_agent.model.diff import FieldChange, diff_jobs
-from embedded_agent.model.draft import RunJob
+from embedded_agent.model.draft import FileState, RunJob
 from embedded_agent.model.errors import InputError
 from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.notice import Notice
@@ -55,7 +55,7 @@ def job_drift(run: RunJob, state: ClusterState, ignored: Sequence[str] = ()) -> 
         return JobDrift(key, "only-in-files", run)
     changes = tuple(
         change
-        for change in real_changes(run, state)
+        for change in _real_changes(run, state)
         if not (_is_pack_meta(change) or _is_scaled(change, run.job))
         if not _is_ignored(change, key, ignored)
     )
@@ -70,7 +70,17 @@ def jobs_with_no_file(state: ClusterState, with_files: Collection[JobKey]) -> It
             yield job
 
 
-def real_changes(run: RunJob, state: ClusterState) -> list[FieldChange]:
+def file_state(run: RunJob, state: ClusterState) -> FileState:
+    """Unlike drift, a plan counts whatever registering the job would change."""
+    held = state.jobs.get(run.job.key)
+    if held is None:
+        return "new"
+    if held.stopped and not run.job.stopped:
+        return "stopped"
+    return "changed" if _real_changes(run, state) else "unchanged"
+
+
+def _real_changes(run: RunJob, state: ClusterState) -> list[FieldChange]:
     """From the cluster's copy to the job, but for the values that differ on every reading."""
     job, source = run.job, run.source
     changes = diff_jobs(state.jobs[job.key], job, state.salt)

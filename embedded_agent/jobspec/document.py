@@ -19,7 +19,11 @@ from embedded_agent.hcl.syntax import Attribute, Block, Body, Object
 from embedded_agent.jobspec.decoding import hcl_json
 from embedded_agent.jobspec.decoding.api_json import ApiReader
 from embedded_agent.jobspec.decoding.decoder import Decoder
-from embedded_agent.jobspec.decoding.variables import Definitions, job_scope
+from embedded_agent.jobspec.decoding.variables import (
+    Definitions,
+    job_scope,
+    refuse_carriage_returns,
+)
 from embedded_agent.jobspec.errors import UnknownSyntax
 from embedded_agent.jobspec.schema import KINDS, Field, SpecPath
 from embedded_agent.model.draft import JobSource
@@ -119,9 +123,8 @@ def _hcl_document(top: Body, file: Source, source: JobSource, lenient: bool) -> 
         whole = Block(0, top.end, "a job file", [], top)
         bodies.check_names(whole, (), ("job", "variable", "variables", "locals"))
     jobs = [block for block in top.blocks if block.name == "job"]
-    if not jobs and "\r" in file.text and "\n" not in file.text:
-        raise Mistake("lines end in a lone carriage return; save the file with LF or CRLF", 0)
     if not jobs:
+        refuse_carriage_returns(file.text)
         raise InputError('there is no job "NAME" { ... } block in it', shown_path(source.path))
     if jobs[1:]:
         raise Mistake("a file can hold only one job", jobs[1].start)

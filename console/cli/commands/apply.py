@@ -11,8 +11,11 @@ from console.cli import options
 if TYPE_CHECKING:
     from console.cli.applying import Terms
     from console.clusters.choice import ClusterChoice
+    from console.clusters.protocol import Cluster
     from console.proposing.request import DraftRequest
     from console.proposing.variables import Variables
+    from embedded_agent.model.draft import Draft
+    from embedded_agent.model.plan import Plan
 
 
 @click.command()
@@ -37,10 +40,16 @@ def command(
     """
     from console.cli.applying import Applying
     from console.cli.loading import loaded
+    from console.cli.working import working
     from console.proposing.proposal import Proposal
 
     if "-" in files and not terms.yes:
         raise click.UsageError("a job on standard input leaves no way to ask; pass --yes")
     proposal = Proposal(files, request, variables)
+
+    def preview(cluster: Cluster) -> tuple[Draft, Plan]:
+        with working() as progress:
+            return proposal.preview(cluster, progress)
+
     with loaded(choice, warn_of_fallback=True) as cluster:
-        return Applying(cluster, terms).run(proposal.preview)
+        return Applying(cluster, terms).run(preview)

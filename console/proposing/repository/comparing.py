@@ -1,7 +1,7 @@
 """A repository's drift: which of a cluster's jobs are its concern, and how they differ."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from console.clusters.protocol import Cluster, Progress
@@ -10,6 +10,7 @@ from console.proposing.repository.reading import Reading, distinct, read_all
 from console.proposing.repository.recognising import likely_id, stem
 from embedded_agent.analysis.drift import Drift, JobDrift, job_drift, jobs_with_no_file
 from embedded_agent.model.job import JobKey
+from embedded_agent.model.notice import Notice
 from embedded_agent.model.state import ClusterState
 
 
@@ -40,9 +41,21 @@ def compare(
         state,
         tuple(sorted(jobs, key=lambda each: each.job)),
         tuple(distinct([*repository.problems, *(each.error for each in reading.unread)])),
-        (*repository.notices, *state.notices),
+        (*repository.notices, *_doubts(jobs, cluster)),
         len(strays) - len(ours),
     )
+
+
+def _doubts(jobs: Sequence[JobDrift], cluster: Cluster) -> Iterator[Notice]:
+    """The cluster's other warnings are about placing work, which is no matter here."""
+    state, freshness = cluster.state, cluster.freshness
+    if freshness.status in ("stale", "reconnecting"):
+        yield Notice("cluster", f"The cluster's state may be out of date: {freshness.detail}")
+    if state.partial:
+        seen = {key.namespace for key in state.jobs}
+        for name in sorted({each.job.namespace for each in jobs} - seen):
+            text = f'The token sees no job in the namespace "{name}", and may not be allowed to.'
+            yield Notice("namespace-unseen", text)
 
 
 def _namespaces(reading: Reading, current: str) -> set[str]:

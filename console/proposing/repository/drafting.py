@@ -19,7 +19,7 @@ from console.proposing.repository.reading import (
     read_all,
 )
 from console.proposing.request import DraftRequest
-from embedded_agent.analysis.drift import real_changes
+from embedded_agent.analysis.drift import file_state
 from embedded_agent.model.diff import diff_jobs
 from embedded_agent.model.draft import Draft, FileState, JobFile, Preserved, RunJob, StopJob
 from embedded_agent.model.errors import InputError, NomadtuiError
@@ -73,7 +73,7 @@ def draft_of(
     touched = [run for run in read.values() if path_of(run) not in repository.untouched]
     for run in touched:
         assert run.source
-        if run.source.path not in repository.named and _state_of(run, state) in ("new", "changed"):
+        if run.source.path not in repository.named and file_state(run, state) in ("new", "changed"):
             with noting(unread, run.source):
                 require_admissible(run.job, state)
     errors = distinct([*repository.problems, *(each.error for each in unread)])
@@ -92,7 +92,7 @@ def draft_of(
     for run in runs:
         key, path = run.job.key, path_of(run)
         if path:
-            files[key] = JobFile(key, path, _state_of(run, state))
+            files[key] = JobFile(key, path, file_state(run, state))
         is_asked_for = not path or path in repository.named
         if is_asked_for and not with_unchanged and _is_idle_launcher(run, state):
             notices.append(Notice("unchanged", f"{key.id} {_IDLE}", key))
@@ -114,15 +114,6 @@ def _is_idle_launcher(run: RunJob, state: ClusterState) -> bool:
     """An unchanged periodic or parameterized job, whose preview would be that of a launch."""
     held = state.jobs.get(run.job.key)
     return held is not None and run.job.is_template and not diff_jobs(held, run.job, state.salt)
-
-
-def _state_of(run: RunJob, state: ClusterState) -> FileState:
-    held = state.jobs.get(run.job.key)
-    if held is None:
-        return "new"
-    if held.stopped and not run.job.stopped:
-        return "stopped"
-    return "changed" if real_changes(run, state) else "unchanged"
 
 
 def _passed_over(unread: Sequence[Unread], repository: Repository) -> Iterator[Notice]:

@@ -1,10 +1,8 @@
 """From paths, variables and manifests to job sources. It needs no cluster."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import chain
 
 from msgspec import structs
@@ -19,16 +17,15 @@ from console.proposing.repository.recognising import (
     stem,
 )
 from console.proposing.repository.tree import Tree, Walk, outside
+from console.proposing.repository.undeclared import job_texts_below, require_declared
 from console.proposing.variables import Variables
 from embedded_agent.hcl.source import (
     MAX_FILE_BYTES,
     TOO_LARGE,
-    Source,
     is_pipe,
     read_text,
     shown_path,
 )
-from embedded_agent.jobspec.decoding.variables import assignments
 from embedded_agent.jobspec.sources import (
     declared_variables,
     environment_variables,
@@ -36,7 +33,7 @@ from embedded_agent.jobspec.sources import (
     with_text,
 )
 from embedded_agent.model.draft import JobSource
-from embedded_agent.model.errors import InputError, NomadtuiError, near_miss
+from embedded_agent.model.errors import InputError, NomadtuiError
 from embedded_agent.model.notice import Notice
 
 
@@ -97,7 +94,6 @@ class _Gatherer:
         self._variables, self._values = variables, variables.values()
         self._texts = dict(piped)  # by path, so that a pipe is read once for all jobs
         self._environment = environment_variables()
-        self._declared = cache(declared_variables)
         self._sources: dict[str, JobSource] = {}  # by absolute path
         self._trees: dict[str, Tree] = {}
         self._named: set[str] = set()
@@ -127,7 +123,7 @@ class _Gatherer:
             piped={path: text for path, text in self._texts.items() if is_pipe(path)},
         )
         if shared and sources and not self._problems:
-            self._require_declared(given_files, (each.text for each in sources), self._values)
+            require_declared((each.text for each in sources), given_files, self._values)
         self._check_manifests(repository)
         return repository
 
@@ -210,8 +206,8 @@ class _Gatherer:
         values = self._values
         if not (values or files) or (shared and source.format == "json"):
             return source
-        if shared:
-            declared = self._declared(source.text)
+        if shared and values:
+            declared = declared_variables(source.text)
             values = {name: value for name, value in values.items() if name in declared}
         texts = {**source.variable_files, **files}
         kept = last_mentions([*source.variable_files, *files])
@@ -223,23 +219,6 @@ class _Gatherer:
             shared_files=tuple(path for path in kept if path in lenient),
         )
 
-    def _require_declared(
-        self, files: Iterable[str], texts: Iterable[str], names: Iterable[str] = ()
-    ) -> None:
-        """A misspelt name would leave every job with its default. `texts` are those of the jobs."""
-        settings = [Source(path, self._texts[path], secret=True) for path in files]
-        wanted = {*names, *(name for file in settings for name in assignments(file))}
-        declared: set[str] = set()
-        for text in texts:
-            if wanted <= declared:
-                return
-            declared |= self._declared(text)
-        for name in sorted(set(names) - declared):
-            hint = near_miss(name, declared)
-            raise NomadtuiError(f'--var sets "{name}", which no job declares{hint}')
-        for file in settings:
-            _require_known(file, declared)
-
     def _check_manifests(self, repository: Repository) -> None:
         manifests = repository.manifests
         if self._variables.environment and not any(each.environment for each in manifests):
@@ -248,22 +227,10 @@ class _Gatherer:
             of_jobs = (path for each in manifest.job_sets for path in each.var_files)
             paths = {*of_jobs, *manifest.environment_files} & self._texts.keys()
             # Its variable files also serve the jobs that this command was not given.
-            texts = chain((e.text for e in repository.sources), self._job_texts(manifest.folder))
+            others = job_texts_below(manifest.folder, self._tree(manifest.folder))
+            texts = chain((each.text for each in repository.sources), others)
             if not self._problems:
-                self._require_declared(sorted(paths), texts)
-
-    def _job_texts(self, folder: str) -> Iterator[str]:
-        for path in Walk(self._tree(folder), folder):
-            if is_job_file(path, MAX_FILE_BYTES):
-                with suppress(InputError):
-                    yield read_text(path)
-
-
-def _require_known(file: Source, declared: set[str]) -> None:
-    for name, each in assignments(file).items():
-        if name not in declared:
-            hint = near_miss(name, declared)
-            raise file.error(f'no job declares a variable "{name}"{hint}', each.start)
+                require_declared(texts, {path: self._texts[path] for path in sorted(paths)})
 
 
 def _without_aliases(sources: Iterable[JobSource], named: set[str]) -> list[JobSource]:

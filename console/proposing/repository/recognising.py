@@ -53,7 +53,8 @@ def is_job_file(path: str, most_bytes: int) -> bool:
 
 
 def is_job(name: str, text: str) -> bool:
-    text = text.removeprefix(BYTE_ORDER_MARK)
+    # To HCL, a file whose lines end in a lone carriage return may be one long comment.
+    text = text.removeprefix(BYTE_ORDER_MARK).replace("\r\n", "\n").replace("\r", "\n")
     if not text.strip():
         return is_named_as_a_job(name)
     if is_json(text) or name.lower().endswith(".json"):
@@ -64,7 +65,7 @@ def is_job(name: str, text: str) -> bool:
     try:
         return any(map(_is_job_block, parse_file(text).blocks))
     except (Mistake, RecursionError):
-        has_blocks_of_one = _BLOCK_OF_A_JOB.search(text.replace("\r", "\n")) is not None
+        has_blocks_of_one = _BLOCK_OF_A_JOB.search(text) is not None
         return has_blocks_of_one or (is_named_as_a_job(name) and not _is_agent_config(text))
 
 

@@ -1,5 +1,6 @@
 """The open repository's jobs, against the cluster's."""
 
+import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -77,7 +78,7 @@ DRIFT_ACTIONS = (
     ),
 )
 COLUMNS: list[Column[DriftRow]] = [
-    cells.name_column("Job", lambda row: row.job.id),
+    cells.name_column("Job", lambda row: row.job.id or os.path.basename(row.file)),
     cells.namespace_column(lambda row: row.job, spare=2),
     cells.status_column(lambda row: row.state, "State"),
     Column("Fields", lambda row: row.summary),

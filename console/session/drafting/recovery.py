@@ -193,7 +193,8 @@ def _piped(run: RunJob) -> bool:
 
 def _in_words(job: EditedJob) -> str:
     parts = [shown_edit(field, value) for field, value in job.edits]
-    parts += ["changes to its source"] * (job.text is not None)
+    if job.text is not None:
+        parts.append("changes to its source")
     return f"{os.path.basename(job.path) or job.job.id}: {', '.join(parts)}"
 
 

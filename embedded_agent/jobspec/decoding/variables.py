@@ -62,6 +62,12 @@ def job_scope(top: Body, file: Source, source: JobSource) -> tuple[Scope, Defini
     return scope, definitions
 
 
+def refuse_carriage_returns(text: str) -> None:
+    """To HCL they end no line, so a first comment would take in the whole file."""
+    if "\r" in text and "\n" not in text:
+        raise Mistake("lines end in a lone carriage return; save the file with LF or CRLF", 0)
+
+
 def declared_names(top: Body) -> set[str]:
     labels = {label for block in top.blocks if block.name == "variable" for label in block.labels}
     return labels | {each.name for each in _settings(top, "variables")}
@@ -73,6 +79,7 @@ def assignments(file: Source) -> dict[str, Attribute]:
     with file.blamed():
         tree = parse_json(file.text) if is_json(file.text) else parse_file(file.text)
         if isinstance(tree, Body):
+            refuse_carriage_returns(file.text)
             return {each.name: each for each in _only_arguments(tree)}
     assert isinstance(tree, Object)
     return {

@@ -35,6 +35,7 @@ BROKEN_JOBS = {
     "quotes.hcl": job("a").replace('"', "“"),
     "indented.hcl": '  job "a" {\n  = }',
     "conflict.nomad": "<<<<<<< HEAD\n",
+    "old-mac.hcl": ("# web\n" + job("a")).replace("\n", "\r"),
     "emptied.nomad.hcl": "",
     "cut.json": json.dumps({"Job": API_JOB})[:20],
 }
@@ -62,7 +63,7 @@ def test_every_broken_job_file_is_reported_at_once_and_nothing_is_committed(run)
     error = run("apply", "jobs", "--yes").error
     for name in (*BROKEN_JOBS, *others, "dangling.nomad"):
         assert f"jobs/{name}" in error
-    assert "11 mistakes in all" in error
+    assert "12 mistakes in all" in error
     assert run("status", *JSON).json["jobs"] == []
 
 

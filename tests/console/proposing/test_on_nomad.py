@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.support.cli import nomadtui
-from tests.support.lab import Lab, make_node, wait_for
+from tests.support.lab import Lab, make_node
 from tests.support.repositories import codes, counted_by, job, states, write
 
 JSON = "--format", "json"
@@ -15,7 +15,7 @@ BATCH = 'type = "batch"\n'
 
 @pytest.fixture(scope="module")
 def lab():
-    with Lab() as lab:
+    with Lab(acl=True) as lab:
         lab.add_node(make_node("one", cores=32))
         yield lab
 
@@ -23,12 +23,13 @@ def lab():
 @pytest.fixture(autouse=True)
 def environment(lab, monkeypatch, tmp_path):
     monkeypatch.setenv("NOMAD_ADDR", lab.address)
+    monkeypatch.setenv("NOMAD_TOKEN", lab.token)
     monkeypatch.chdir(tmp_path)
 
 
 def apply(lab, *arguments):
     result = nomadtui("apply", *arguments, "--yes", "--detach", *JSON)
-    assert result.code == 0, result.err
+    assert result.code == 0, (result.err, result.json["review"])
     lab.settle(quiet=0.1)
     return result
 
@@ -91,7 +92,23 @@ def test_what_is_preserved_is_what_nomad_job_run_preserves(lab):
     apply(lab, "ours.nomad", "--preserve-counts", "--preserve-resources")
     command = "job", "run", "-detach", "-preserve-counts", "-preserve-resources", "theirs.nomad"
     subprocess.run([lab.nomad, *command], check=True, capture_output=True)
-    wait_for(lambda: group_of(lab, "theirs")["Name"] == "new", "the new version")
+    lab.settle(quiet=0.1)
     ours, theirs = (lab.api("GET", f"/v1/job/{name}")["TaskGroups"] for name in ("ours", "theirs"))
     assert ours == theirs
     assert [(g["Count"], g["Tasks"][0]["Resources"]["Cores"]) for g in ours] == [(2, 0), (3, 1)]
+
+
+def test_drift_needs_only_to_read_one_namespace(lab, monkeypatch):
+    lab.api("POST", "/v1/namespace/team", {"Name": "team"})
+    rules = 'namespace "team" { policy = "read" }'
+    lab.api("POST", "/v1/acl/policy/team", {"Name": "team", "Rules": rules})
+    token = lab.api("POST", "/v1/acl/token", {"Type": "client", "Policies": ["team"]})
+    write({"jobs/a.nomad": job("a", job='namespace = "team"', group=NO_DEPLOYMENT)})
+    apply(lab, "jobs")
+    monkeypatch.setenv("NOMAD_TOKEN", token["SecretID"])
+    result = nomadtui("drift", "jobs", *JSON)
+    assert (result.code, states(result), result.json["warnings"]) == (0, {"a": "same"}, [])
+    plan = nomadtui("plan", "jobs")
+    assert plan.code == 0, plan
+    write({"jobs/b.nomad": job("b")})
+    assert codes(nomadtui("drift", "jobs", *JSON)) == ["namespace-unseen"]

@@ -70,6 +70,11 @@ def test_a_name_that_no_job_declares_is_an_error(run, jobs):
     assert 'a.vars.hcl:1:1: the job declares no variable "m"' in run("plan", ".").error
 
 
+def test_a_variable_file_that_reads_as_one_comment_is_refused(run, jobs):
+    write({"a.vars.hcl": "# three\rn = 3\r"})
+    assert "a.vars.hcl:1:1: lines end in a lone carriage return" in run("plan", ".").error
+
+
 def test_other_jobs_values_are_neither_saved_nor_sent(run, jobs, monkeypatch):
     monkeypatch.setenv("NOMAD_VAR_password", "from-environment")
     write({"e.nomad.hcl": job("e", top='variable "key" {}\n')})
