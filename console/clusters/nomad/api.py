@@ -94,7 +94,7 @@ class Api:
 
         def attempt() -> tuple[T, int]:
             response = self._read(path, needs, query, patience_s)
-            index = self.decode(response.headers.get("X-Nomad-Index", "0").encode(), int)
+            index = self.decode(response.headers.get("x-nomad-index", "0").encode(), int)
             return self.decode(response.content, shape), index
 
         return self.retrying(attempt, (failures.NoAnswer, failures.ServerError), patience_s)
@@ -180,7 +180,7 @@ class Api:
             self._require_leader()
         elif self.known.leaderless_since:
             response = self._exchange("GET", path, None, needs, query | {"stale": True}, patience_s)
-            if response.headers.get("X-Nomad-KnownLeader") != "true":
+            if response.headers.get("x-nomad-knownleader") != "true":
                 return response
             self.known.note_leader(True)
         try:
@@ -205,7 +205,7 @@ class Api:
         url, began, status = self.url(path, **query), time.monotonic(), "no answer"
         try:
             response = self._transport.exchange(method, url, content, patience_s)
-            status = str(response.status_code)
+            status = str(response.status)
         finally:
             took_ms = 1000 * (time.monotonic() - began)
             log.debug("%s %s: %s in %.0f ms", method, path, status, took_ms)
@@ -214,14 +214,14 @@ class Api:
 
     def check(self, response: Response, path: str, needs: str) -> None:
         """Raises what an answer other than a success means."""
-        if response.is_success:
+        if 200 <= response.status < 300:
             return
-        text = self.connection.without_secrets(response.read().decode(errors="replace"))
-        if failures.is_denial(response.status_code, text):
+        text = self.connection.without_secrets(response.content.decode(errors="replace"))
+        if failures.is_denial(response.status, text):
             raise self._denial(path, needs)
-        failure = failures.of_status(response.status_code, text, self.address)
+        failure = failures.of_status(response.status, text, self.address)
         if isinstance(failure, failures.TooManyRequests):
-            failure.asked_s = backoff.retry_after_s(response.headers.get("Retry-After", ""))
+            failure.asked_s = backoff.retry_after_s(response.headers.get("retry-after", ""))
         raise failure
 
     def _denial(self, path: str, needs: str) -> NomadtuiError:

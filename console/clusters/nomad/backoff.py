@@ -4,7 +4,6 @@ import random
 import threading
 import time
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 
 PATIENCE_S = 60.0  # how long one request goes on being turned away before it fails
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.05, 4.0
@@ -52,6 +51,8 @@ class Backoff:
 
 def retry_after_s(header: str) -> float:
     """`Retry-After` is a number of seconds or a date. Anything else asks for no wait."""
+    from email.utils import parsedate_to_datetime  # slow to import, and seldom needed
+
     if header.strip().isdecimal():
         return float(header)
     with suppress(ValueError, OverflowError):

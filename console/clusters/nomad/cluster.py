@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 
 from console.clusters.nomad import sending
@@ -34,6 +35,7 @@ from console.clusters.protocol import (
     Unsupported,
 )
 from console.clusters.run_support import RunSupport
+from console.clusters.specs import answer_on
 from console.clusters.writes import Evidence, Sent, Write
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.model.draft import Draft, JobSource
@@ -144,7 +146,12 @@ class NomadCluster:
         return plan_by_nomad(self._api, self._mirror.survey.region, state, draft)
 
     def review(self, draft: Draft, plan: Plan) -> Review:
-        return review(self._api, self._mirror.survey.region, draft, plan)
+        """Each job is planned alone for the comparison, and may then touch other jobs."""
+
+        def compare(state: ClusterState) -> Review:
+            return review(self._api, self._mirror.survey.region, draft, replace(plan, state=state))
+
+        return answer_on(self, compare, first=plan.state)
 
     def prepare(self, draft: Draft, plan: Plan) -> list[Write]:
         if reason := self.refusal(draft):

@@ -9,7 +9,7 @@ import ssl
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import SplitResult, unquote, urlsplit
+from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from msgspec import structs
 
@@ -18,6 +18,7 @@ from console.clusters.nomad.proxies import Proxies
 from console.contact import Contact
 from console.settings import Settings
 from embedded_agent.model.errors import NomadtuiError, near_miss
+from embedded_agent.model.text import clean
 
 VARIABLES = {
     "address": "NOMAD_ADDR",
@@ -40,7 +41,7 @@ _ADDRESSES = "http://HOST:4646, https://HOST:4646 or unix:///PATH"
 
 
 class _TlsContext(ssl.SSLContext):
-    """Asks for `server_name` if there is one. Through a proxy, httpx has no option for that."""
+    """Asks for `server_name` if there is one. Through a proxy, httpcore has no option for that."""
 
     server_name = ""
 
@@ -112,7 +113,7 @@ class Connection(Contact, frozen=True):
         url = self._url()
         if url.scheme == "unix":
             return "http://localhost"
-        return origin_of(url) + url.path.rstrip("/")
+        return origin_of(url) + quote(url.path.rstrip("/"), safe="/%")
 
     @property
     def shown_address(self) -> str:
@@ -200,8 +201,12 @@ class Connection(Contact, frozen=True):
 
 
 def origin_of(url: SplitResult) -> str:
-    """Its scheme, host and port, with no credentials."""
-    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
+    """Its scheme, host and port, in ASCII and with no credentials."""
+    place = url.netloc.rpartition("@")[2]
+    try:
+        return f"{url.scheme}://{place.encode('idna').decode()}"
+    except UnicodeError:
+        raise NomadtuiError(f'"{clean(place)}" is not the name of a host') from None
 
 
 def _login_in(url: SplitResult) -> str:

@@ -6,7 +6,6 @@ import ipaddress
 from collections.abc import Mapping
 from contextlib import suppress
 from urllib.parse import SplitResult, urlsplit
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 from msgspec import Struct
 
@@ -43,6 +42,8 @@ class Proxies(Struct, frozen=True):
 
     def _is_exempt(self, url: SplitResult) -> bool:
         """Python's rules lack loopback, networks and wildcards, and count `a.b` as in `.a.b`."""
+        from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
         host, address = url.hostname or "", _address(url.hostname or "")
         entries = [each.strip().lower() for each in self.exempt.split(",")]
         if host == "localhost" or "*" in entries:

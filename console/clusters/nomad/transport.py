@@ -1,32 +1,47 @@
 """Connections to one address, which can all be cut at once.
 
-httpx's transport is used with no client around it, so nothing follows a redirect or logs a request.
+httpcore has no client around it, so nothing follows a redirect, and it is quick to import.
 """
 
+import gzip
 import logging
 import socket
 import ssl
 import threading
 import time
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from queue import LifoQueue
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 from weakref import WeakSet
 
-import httpx
+import httpcore
 
 from console.clusters.nomad import failures
 from console.clusters.nomad.connection import Connection, origin_of
 from embedded_agent.model.errors import NomadtuiError
-
-Response = httpx.Response
 
 CONNECTIONS = 16  # and one for each stream. Nomad allows a host 100, and others need some too
 SEND_TIMEOUT_S, KEEP_ALIVE_S = 30.0, 20.0
 NEAR_S = 0.03
 
 log = logging.getLogger(__name__)
+
+_BEFORE_SENDING = httpcore.ConnectError, httpcore.ConnectTimeout, httpcore.ProxyError
+_BROKEN = httpcore.NetworkError, httpcore.TimeoutException, httpcore.ProtocolError
+_BAD_GZIP = OSError, EOFError, zlib.error
+
+
+class Response(NamedTuple):
+    status: int
+    headers: Mapping[str, str]  # by their names in lower case
+    chunks: Iterable[bytes]  # those of a stream can be read once
+
+    @property
+    def content(self) -> bytes:
+        return b"".join(self.chunks)
 
 
 class Sockets:
@@ -66,43 +81,48 @@ class Sockets:
 class Transport:
     def __init__(self, connection: Connection, connect_timeout_s: float) -> None:
         self._timeouts = {"connect": connect_timeout_s, "write": SEND_TIMEOUT_S}
-        self._connection, self._headers = connection, connection.headers()
-        self._address = connection.shown_address
+        self._connection, self._address = connection, connection.shown_address
+        self._headers = {"Host": urlsplit(connection.base_url).netloc, **connection.headers()}
         self._proxy = connection.proxy
         self.tls_context = connection.tls_context()
         self.sockets = Sockets()
         # Whether an answer has come so quickly that work, not the network, is what takes time.
         # The address would not tell: many reach their cluster through a tunnel on loopback.
         self.is_near = False
-        # Each holds one connection. httpcore's own pool inspects them all on every request.
-        self._idle: LifoQueue[httpx.HTTPTransport | None] = LifoQueue()
+        # Each holds one connection. One pool of many would inspect them all on every request.
+        self._idle: LifoQueue[httpcore.ConnectionPool] = LifoQueue()
         for _ in range(CONNECTIONS):
-            self._idle.put(None)
+            self._idle.put(self._new_line())
 
     def exchange(self, method: str, url: str, body: bytes | None, patience_s: float) -> Response:
-        line, began = self._idle.get() or self._new_line(), time.monotonic()
+        line, began = self._idle.get(), time.monotonic()
+        headers = self._headers if self.is_near else self._headers | {"Accept-Encoding": "gzip"}
+        extensions = self._extensions(patience_s, self.sockets)
         try:
             with self._explained():
-                request = self._request(method, url, body, patience_s, self.sockets)
-                if not self.is_near:
-                    request.headers["Accept-Encoding"] = "gzip"
-                response = line.handle_request(request)
-                try:
-                    response.read()
-                finally:
-                    response.close()
+                answer = line.request(
+                    method, url, headers=[*headers.items()], content=body, extensions=extensions
+                )
+                self.is_near |= time.monotonic() - began < NEAR_S
+                content, received = answer.content, _by_name(answer.headers)
+                if received.get("content-encoding") == "gzip":
+                    content = gzip.decompress(content)
         finally:
             self._idle.put(line)
             if self.sockets.is_cut.is_set():
                 line.close()
-        self.is_near |= time.monotonic() - began < NEAR_S
-        return response
+        return Response(answer.status, received, [content])
 
     @contextmanager
     def opened(self, url: str, silence_s: float | None, own: Sockets) -> Iterator[Response]:
         """On a new connection, as only that shows its socket before the server has answered."""
-        with self._new_line() as line, self._explained():
-            yield line.handle_request(self._request("GET", url, None, silence_s, own))
+        headers, extensions = [*self._headers.items()], self._extensions(silence_s, own)
+        with (
+            self._new_line() as line,
+            self._explained(),
+            line.stream("GET", url, headers=headers, extensions=extensions) as answer,
+        ):
+            yield Response(answer.status, _by_name(answer.headers), answer.iter_stream())
 
     def close(self) -> None:
         self.sockets.cut()
@@ -111,33 +131,28 @@ class Transport:
     def close_idle(self) -> None:
         """They count towards Nomad's limit like any other."""
         with self._idle.mutex:
-            for line in filter(None, self._idle.queue):
+            for line in self._idle.queue:
                 line.close()  # it connects again when it is next used
 
-    def _new_line(self) -> httpx.HTTPTransport:
+    def _new_line(self) -> httpcore.ConnectionPool:
         proxy = None
         if self._proxy:
-            proxy = httpx.Proxy(origin_of(self._proxy), headers=self._connection.proxy_headers())
-        return httpx.HTTPTransport(
-            proxy=proxy,
-            verify=self.tls_context or False,  # with no context the address is not https
+            headers = [*self._connection.proxy_headers().items()]
+            proxy = httpcore.Proxy(origin_of(self._proxy), headers=headers)
+        return httpcore.ConnectionPool(
+            self.tls_context,
+            proxy,
+            keepalive_expiry=KEEP_ALIVE_S,
             uds=self._connection.unix_socket or None,
-            limits=httpx.Limits(keepalive_expiry=KEEP_ALIVE_S),
         )
 
-    def _request(
-        self, method: str, url: str, body: bytes | None, patience_s: float | None, owner: Sockets
-    ) -> httpx.Request:
+    def _extensions(self, patience_s: float | None, owner: Sockets) -> dict[str, Any]:
         def note_socket(event: str, details: dict[str, Any]) -> None:
             is_new_socket = event.startswith(("connection.", "proxy."))
             if is_new_socket and (stream := details.get("return_value")):
                 owner.add(stream.get_extra_info("socket"))
 
-        timeout = self._timeouts | {"read": patience_s}
-        extensions: dict[str, Any] = {"timeout": timeout, "trace": note_socket}
-        return httpx.Request(
-            method, url, headers=self._headers, content=body, extensions=extensions
-        )
+        return {"timeout": self._timeouts | {"read": patience_s}, "trace": note_socket}
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -145,20 +160,20 @@ class Transport:
             raise failures.Unreachable(f"the connection to {self._address} has been closed")
         try:
             yield
-        except (httpx.InvalidURL, UnicodeError) as error:
+        except UnicodeError as error:
             raise NomadtuiError(f"cannot make a request to {self._address}: {error}") from None
-        except (httpx.HTTPError, OSError) as error:
-            sent = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-            if self._proxy and _is_fault_of_proxy(error):
+        except _BEFORE_SENDING as error:
+            # With a proxy we connect to nothing else, but the TLS in its tunnel is the server's.
+            is_tls = any(isinstance(cause, ssl.SSLError) for cause in failures.causes(error))
+            if self._proxy and not is_tls:
                 raise failures.of_proxy(str(error), origin_of(self._proxy), self._address) from None
-            raise failures.of_transport(error, self._address, sent) from None
+            raise failures.of_transport(error, self._address, sent=False) from None
+        except _BROKEN + _BAD_GZIP as error:
+            raise failures.of_transport(error, self._address, sent=True) from None
 
 
-def _is_fault_of_proxy(error: Exception) -> bool:
-    """With a proxy we connect to nothing else, but the TLS inside its tunnel is the server's."""
-    is_tls = any(isinstance(cause, ssl.SSLError) for cause in failures.causes(error))
-    is_early = isinstance(error, httpx.ProxyError | httpx.ConnectError | httpx.ConnectTimeout)
-    return is_early and not is_tls
+def _by_name(headers: list[tuple[bytes, bytes]]) -> dict[str, str]:
+    return {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in headers}
 
 
 class ByteStream:
@@ -176,7 +191,7 @@ class ByteStream:
             with ExitStack() as stack:
                 response = self._connect(stack)
                 log.debug("stream %s: opened", self._name)
-                yield from response.iter_bytes()
+                yield from response.chunks
         except NomadtuiError as error:
             if not self._sockets.is_cut.is_set():
                 ending = f"failed ({type(error).__name__})"

@@ -12,13 +12,16 @@ from embedded_agent.model import draft as changes
 from embedded_agent.model.allocation import BlockedEvaluation
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobKey
+from embedded_agent.model.node import CsiNodeInfo
 from embedded_agent.model.outline import SpecsNeeded
 from embedded_agent.model.rules import Rules
+from embedded_agent.model.volumes import CsiVolume, Volumes
 from embedded_agent.scheduler.planner import preview
 from tests.differential.case import SYSTEM
 from tests.embedded_agent.scheduler.test_memos import ALLOCATIONS, JOBS, NODES, told
 from tests.support.build import cluster, draft, job, node
 from tests.support.outlines import Outlined, outline
+from tests.support.volumes import SHARED, csi
 
 NODE_NAMES, JOB_NAMES = ["a", "b", "c"], ["one", "two", "three", "four"]
 SHAPES = [
@@ -27,13 +30,18 @@ SHAPES = [
     {"job": {"Priority": 80}, "MemoryMB": 7000},
     {"job": {"Type": "batch"}, "MemoryMB": 4000},
     {"job": SYSTEM | {"Priority": 90}, "MemoryMB": 6000},
+    {"group": csi("one")},
+    {"group": csi("two", SHARED)},
 ]
+WITH_A_PLUGIN = {"csi_plugins": ("p",), "csi_info": {"p": CsiNodeInfo(max_volumes=2)}}
+VOLUMES = [Volumes(), Volumes({"default": {"one": CsiVolume("p"), "two": CsiVolume("p")}})]
 RULES = [Rules(), Rules(preempting=("service", "batch", "system"))]
 
 
 def jobs_named(names):
     def build(name, count, shape):
-        return job(name, 1 if "Type" in shape.get("job", {}) else count, **shape)
+        is_lone = "Type" in shape.get("job", {}) or shape.get("group") == csi("one")
+        return job(name, 1 if is_lone else count, **shape)
 
     return st.builds(build, names, st.integers(1, 3), st.sampled_from(SHAPES))
 
@@ -52,7 +60,9 @@ any_change = st.one_of(
 @st.composite
 def lived_in(draw):
     nodes = [node(name, **draw(st.sampled_from(NODES))) for name in NODE_NAMES]
-    state = replace(cluster(nodes).with_rules(draw(st.sampled_from(RULES))), blocked={})
+    state = cluster([structs.replace(each, **WITH_A_PLUGIN) for each in nodes])
+    state = replace(state.with_rules(draw(st.sampled_from(RULES))), blocked={})
+    state = state.with_volumes(draw(st.sampled_from(VOLUMES)))
     for name in [*JOB_NAMES, draw(st.sampled_from(JOB_NAMES))]:
         try:
             state = preview(state, draft(draw(jobs_named(st.just(name))))).after

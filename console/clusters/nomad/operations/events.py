@@ -76,7 +76,7 @@ class _Batch(Struct, rename="pascal"):
 
 class EventStream:
     def __init__(self, api: Api, namespace: str, after: int) -> None:
-        self._after = after
+        self._api, self._after = api, after
         self._bytes = api.stream(
             "/v1/event/stream",
             needs=NEEDS,
@@ -90,8 +90,9 @@ class EventStream:
         ungreeted = threading.Event()
 
         def give_up() -> None:
-            ungreeted.set()
-            self.close()
+            if not self._api.backoff.is_refused:  # or else it is waiting for its turn
+                ungreeted.set()
+                self.close()
 
         patience = threading.Timer(GREETING_S, give_up)
         patience.daemon = True

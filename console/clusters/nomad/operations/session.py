@@ -132,5 +132,5 @@ def _tunnel(connection: Connection, proxy: SplitResult, host: str, port: int) ->
 
 def _as_response(refusal: InvalidStatus) -> Response:
     answer = refusal.response
-    headers = list(answer.headers.raw_items())
-    return Response(answer.status_code, headers=headers, content=bytes(answer.body))
+    headers = {name.lower(): value for name, value in answer.headers.raw_items()}
+    return Response(answer.status_code, headers, [bytes(answer.body)])

@@ -6,9 +6,10 @@ import pytest
 
 from console.api import connect
 from console.clusters.specs import whole_state
-from embedded_agent.model.draft import Draft, DrainNode
+from embedded_agent.model.draft import Draft, DrainNode, StopJob
+from embedded_agent.model.job import JobKey
 from embedded_agent.scheduler.planner import preview
-from tests.support.cli import nomadtui
+from tests.support.cli import job_file, nomadtui
 from tests.support.console import console_on, running, until
 from tests.support.lab import Lab, make_job, make_node
 from tests.support.outlines import outline
@@ -86,6 +87,17 @@ def test_a_scripts_state_works_with_the_pure_planner(lab):
     with connect(address=lab.address) as nomad:
         busy = next(each.node_id for each in nomad.state.allocations() if each.live)
         assert preview(nomad.state, Draft((DrainNode(busy),))).actions
+
+
+def test_a_review_reads_whom_a_job_would_evict_if_it_came_alone(site, tmp_path):
+    site.add_node(memory_mb=4096)
+    site.run(site.job(suffix="-stopped", job={"Priority": 40}, MemoryMB=1500))
+    site.run(site.job(suffix="-victim", job={"Priority": 10}, MemoryMB=1500))
+    agent = job_file(tmp_path, resources="memory = 1500", job='type = "system"')
+    with connect(address=site.lab.address, token=site.lab.token) as nomad:
+        stop = StopJob(JobKey("default", f"{site.name}-stopped"))
+        reviewed = nomad.preview(stop, nomad.load_job(agent))
+    assert (reviewed.refusal, reviewed.review.disagreements) == ("", ())
 
 
 async def test_the_console_lists_every_job_and_reads_one_when_it_is_opened(lab, proxy):
