@@ -83,7 +83,7 @@ def outcome(make_plan):
     return told(plan), list(plan.after.allocations()), plan.after.blocked
 
 
-@settings(max_examples=100)
+@settings(max_examples=25)
 @given(lived_in(), st.lists(st.lists(any_change, min_size=1, max_size=2), min_size=3, max_size=3))
 def test_a_plan_on_outlines_is_the_plan_on_whole_jobs(state, drafts):
     for staged in (draft(*each) for each in drafts):

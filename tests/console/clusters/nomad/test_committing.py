@@ -493,7 +493,7 @@ def test_a_throttled_write_is_sent_again_and_a_refused_one_is_not(site, proxy):
     cluster = site.cluster(proxy)
     draft, plan = planned(cluster, run(site.job()))
     proxy.fail_once("500", lambda request: request.is_write)
-    assert "No cluster leader" in commit(cluster, draft, plan).error
+    assert "have no leader" in commit(cluster, draft, plan).error
     proxy.fail_once("429", lambda request: request.is_write)
     assert commit(cluster, draft, plan).done == draft.changes
     assert len(proxy.writes) == 1

@@ -11,11 +11,16 @@ from embedded_agent.model.job import JobKey
 from embedded_agent.scheduler.planner import preview
 from tests.support.cli import job_file, nomadtui
 from tests.support.console import console_on, running, until
-from tests.support.lab import Lab, make_job, make_node
+from tests.support.lab import Lab, make_job, make_node, wait_for
 from tests.support.outlines import outline
 from tests.support.proxy import Proxy
 from tests.support.site import Site
 from tests.support.views import go, pick
+
+
+def is_over(deployment):
+    """Its end changes its job, and a job that changes between two lists is read whole."""
+    return deployment["Status"] != "running"
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +39,7 @@ def lab():
             for each in lab.api("GET", f"/v1/job/{child['DispatchedJobID']}/allocations"):
                 lab.report(each, "complete")
         lab.settle(quiet=0.1)
+        wait_for(lambda: all(map(is_over, lab.api("GET", "/v1/deployments"))), "quiet")
         yield lab
 
 

@@ -45,6 +45,20 @@ def test_it_lists_plans_applies_and_stops(each_site, tmp_path):
     assert "Nomad would first stop 2" in run("apply", "--stop", "app", "--yes").out
 
 
+def test_it_compares_a_folder_scales_and_reverts(site, tmp_path):
+    site.add_node()
+    run, folder = developer(site), tmp_path / "jobs"
+    folder.mkdir()
+    where = f'datacenters = ["{site.name}"]'
+    job_file(folder, resources="memory = 100", job=where, group="update { max_parallel = 0 }")
+    assert run("apply", folder, "--yes", "--detach").code == 0
+    site.lab.settle(quiet=0.1)
+    assert (run("drift", folder).code, run("plan", folder).code) == (0, 0)
+    assert "Nomad would first place 2" in run("scale", "app", "3", "--yes", "--detach").out
+    site.lab.settle(quiet=0.1)
+    assert "stop 2" in run("revert", "app", "0", "--yes", "--detach").out
+
+
 @pytest.mark.parametrize(
     "words", ["why JOB", "headroom", "resilience", "maintenance", "plan --drain n", "snapshot OUT"]
 )
