@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class Recorder:
-    """One thread writes, and any other may close it."""
+    """The commit's own thread reports its writes here. Any other thread may `close` it."""
 
     def __init__(self, cluster: Identity, draft: Draft, warn: Callable[[str], object]) -> None:
         self._cluster, self._draft, self._warn = cluster, draft, warn
@@ -64,7 +64,7 @@ class Recorder:
                 )
 
     def about_to_send(self, number: int) -> bool:
-        """False once it has been closed."""
+        """Journal the write as unknown. False if the commit was closed, and it must not be sent."""
         with self._lock:
             if not self._closed:
                 self._set_fate(number, "unknown")

@@ -58,7 +58,7 @@ class Commit:
             raise Risky(f"nothing was committed, since {confirmed.risk}")
         self._cluster, self._confirmed, self._progress = cluster, confirmed, progress
         self._recorder = Recorder(cluster.identity, confirmed.draft, warn)
-        self.plan = confirmed.plan  # the one that is committed: the same, on a state as new
+        self.plan = confirmed.plan  # made again, to the same effect, if the cluster has moved
         self._deadline = math.inf  # for the waits between restarts
 
     @property

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import field
+from msgspec import field, structs
 
 from console.clusters.jobs import proposed_job
 from console.clusters.nomad.api import Api
@@ -18,7 +18,6 @@ from console.clusters.protocol import Review
 from embedded_agent.jobspec.concealing import Visibility, without_secrets
 from embedded_agent.model.admission import JobLimits
 from embedded_agent.model.draft import (
-    Change,
     Draft,
     RestartAllocation,
     RevertJob,
@@ -33,6 +32,8 @@ from embedded_agent.scheduler.planner import plan as make_plan
 ALONE = "Nomad plans each job alone, on the cluster as it is now."
 IN_TURN = "Allocations restart one at a time, and the first that fails stops the rest."
 UNASKED = "Nomad gave no plan of its own to compare with, as when the token may not ask for one."
+
+_Planned = RunJob | ScaleGroup | RevertJob  # the changes that Nomad can plan
 
 
 class _Updates(Record, frozen=True):
@@ -62,48 +63,55 @@ class NomadPlan(Record, frozen=True):
 
 
 def ask_for_plan(api: Api, region: str, job: Job) -> NomadPlan:
+    """Nomad's warnings and refusals may quote the job, so its hidden values are taken out."""
     body: dict[str, Any] = {"Job": job_to_send(job), "Diff": True}
     needs = f'submit-job in the namespace "{job.namespace}"'
     path = job_path(job.key, "/plan")
-    return api.ask(path, body, NomadPlan, needs=needs, namespace=job.namespace, region=region)
+    sent = Draft((RunJob(job),))
+    try:
+        answer = api.ask(path, body, NomadPlan, needs=needs, namespace=job.namespace, region=region)
+    except Refused as refusal:
+        raise type(refusal)(without_secrets(str(refusal), sent)) from None
+    return structs.replace(answer, warnings=without_secrets(answer.warnings, sent))
 
 
 def review(api: Api, region: str, draft: Draft, plan: Plan) -> Review:
-    diff: list[str] = []
-    warnings: list[str] = []
-    disagreements: list[str] = []
-    is_alone = len(draft.changes) == 1
-    notes: dict[str, None] = {}
-    for change in draft.changes:
-        if not isinstance(change, RunJob | ScaleGroup | RevertJob):
-            continue
-        job = proposed_job(change, plan.state)
-        theirs = _their_plan(api, region, change, job)
-        if theirs is None:
-            notes[UNASKED] = None
-            continue
-        if not is_alone:
-            notes[ALONE] = None
-        run = change if isinstance(change, RunJob) else RunJob(job)
-        diff += changed_lines(theirs.diff, Visibility(run, plan.state)) or [
-            clean(f'  job "{job.id}" is unchanged')
-        ]
-        warnings += (
-            f"{job.id}: {each}"
-            for each in _warnings(without_secrets(theirs.warnings, Draft((run,))))
-        )
-        if isinstance(change, RunJob):
-            warnings += _discarded_source(change, plan)
-        known = plan.state.jobs.get(job.key)
-        if theirs.job_modify_index != (known.modify_index if known else 0):
-            disagreements.append(f"{job.id} has changed on the cluster since this preview.")
-        elif plan.state.unseen_nodes:
-            continue  # the preview is Nomad's own plan
-        elif not job.is_template:  # for which Nomad shows what one child would do
-            ours = plan if is_alone else make_plan(plan.state, Draft((change,)))
-            disagreements += _disagreements(job, ours, theirs)
-    notes |= dict.fromkeys(_restart_notes(draft, plan))
-    return Review(tuple(diff), tuple(warnings), tuple(disagreements), " ".join(notes))
+    versions = [each for each in draft.changes if isinstance(each, _Planned)]
+    reviews = [_review_of(api, region, each, len(draft.changes) == 1, plan) for each in versions]
+    notes = dict.fromkeys((*(each.note for each in reviews), *_restart_notes(draft, plan)))
+    return Review(
+        tuple(line for each in reviews for line in each.diff),
+        tuple(text for each in reviews for text in each.warnings),
+        tuple(text for each in reviews for text in each.disagreements),
+        " ".join(filter(None, notes)),
+    )
+
+
+def _review_of(api: Api, region: str, change: _Planned, is_alone: bool, plan: Plan) -> Review:
+    job, state = proposed_job(change, plan.state), plan.state
+    theirs = _their_plan(api, region, change, job)
+    if theirs is None:
+        return Review(note=UNASKED)
+    run = change if isinstance(change, RunJob) else RunJob(job)
+    diff = changed_lines(theirs.diff, Visibility(run, state))
+    warnings = [f"{job.id}: {each}" for each in _warnings(theirs.warnings)]
+    if isinstance(change, RunJob):
+        warnings += _discarded_source(change, plan)
+
+    known, disagreements = state.jobs.get(job.key), []
+    # For a template, Nomad shows what one child would do. Without nodes, our plan is Nomad's own.
+    is_comparable = not (job.is_template or state.unseen_nodes)
+    if theirs.job_modify_index != (known.modify_index if known else 0):
+        disagreements.append(f"{job.id} has changed on the cluster since this preview.")
+    elif is_comparable:
+        ours = plan if is_alone else make_plan(state, Draft((change,)))
+        disagreements += _disagreements(job, ours, theirs)
+    return Review(
+        tuple(diff or [clean(f'  job "{job.id}" is unchanged')]),
+        tuple(warnings),
+        tuple(disagreements),
+        "" if is_alone else ALONE,
+    )
 
 
 def _restart_notes(draft: Draft, plan: Plan) -> Iterator[str]:
@@ -116,7 +124,7 @@ def _restart_notes(draft: Draft, plan: Plan) -> Iterator[str]:
                 yield f"{key.id}.{group} has one allocation, so it is down while that restarts."
 
 
-def _their_plan(api: Api, region: str, change: Change, job: Job) -> NomadPlan | None:
+def _their_plan(api: Api, region: str, change: _Planned, job: Job) -> NomadPlan | None:
     """None where Nomad may make the change although it will not plan it.
 
     A token can scale or revert without the right to plan, and a scale skips admission.
@@ -126,9 +134,9 @@ def _their_plan(api: Api, region: str, change: Change, job: Job) -> NomadPlan | 
     except Denied as denial:
         if isinstance(change, RunJob) or isinstance(denial, BadToken):
             raise
-    except Refused as refusal:
+    except Refused:
         if not isinstance(change, ScaleGroup):
-            raise Refused(without_secrets(str(refusal), Draft((RunJob(job),)))) from None
+            raise
     return None
 
 

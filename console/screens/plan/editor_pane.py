@@ -7,7 +7,8 @@ from console.screens.plan.form import form_rows
 from console.session.drafting.sources import Sources
 from console.session.workspace import Workspace
 from embedded_agent.jobspec.admission import InvalidJob
-from embedded_agent.jobspec.edits import edited, fields_of, parse_value, step
+from embedded_agent.jobspec.edits import edited, fields_of, parse_value
+from embedded_agent.jobspec.stepping import step
 from embedded_agent.model.draft import Draft, Edit, FieldValue, JobField, RunJob
 from embedded_agent.model.errors import NomadtuiError
 from widgets.lines import Line, Span, muted

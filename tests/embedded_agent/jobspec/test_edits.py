@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from embedded_agent.jobspec import edits
+from embedded_agent.jobspec import edits, stepping
 from embedded_agent.jobspec.admission import InvalidJob
 from embedded_agent.model.draft import Edit, JobField
 from embedded_agent.model.errors import NomadtuiError
@@ -155,13 +155,13 @@ def test_whatever_is_typed_gives_a_job_or_a_message(text):
     ],
 )
 def test_steps_are_round_and_stop_at_the_minimum(name, by, value):
-    assert edits.step(RUN.job, field(name), by) == value
+    assert stepping.step(RUN.job, field(name), by) == value
 
 
 @pytest.mark.parametrize("memory", [128, 512, 1024, 2048, 16384])
 def test_a_step_up_and_a_step_down_cancel(memory):
-    up = edits.step(after(f"g/t.memory={memory}").job, field("g/t.memory"), 1)
-    assert edits.step(after(f"g/t.memory={up}").job, field("g/t.memory"), -1) == memory
+    up = stepping.step(after(f"g/t.memory={memory}").job, field("g/t.memory"), 1)
+    assert stepping.step(after(f"g/t.memory={up}").job, field("g/t.memory"), -1) == memory
 
 
 @pytest.mark.parametrize(

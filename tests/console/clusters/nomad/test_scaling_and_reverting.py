@@ -12,6 +12,8 @@ from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.scheduler.planner import preview
 from tests.support.cli import job_file, nomadtui
 
+# Before 1.8.2 a scale has no guard, and before 1.9.4 none is for a system job.
+ON_NEW_AND_OLD = pytest.mark.parametrize("each_lab", ["current", "1.7.7"], indirect=True)
 SIGHT = 'node { policy = "read" }\n'
 
 
@@ -41,6 +43,7 @@ def two_groups(site, memory, **group):
     return spec
 
 
+@ON_NEW_AND_OLD
 def test_a_token_that_may_only_scale_scales_and_each_write_is_recognised(each_site):
     site = each_site
     site.add_node()
@@ -90,6 +93,7 @@ def test_scale_and_revert_keep_the_source_that_was_submitted(site, tmp_path):
         reverting(cluster.state.jobs[site.key], 0, cluster)
 
 
+@ON_NEW_AND_OLD
 def test_the_preview_refuses_a_scale_just_when_nomad_does(each_site):
     site = each_site
     site.add_node()
