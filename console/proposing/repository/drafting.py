@@ -11,6 +11,7 @@ from console.proposing.repository.changed import changed_since
 from console.proposing.repository.deleted import deleted_jobs, still_running
 from console.proposing.repository.gathering import Repository
 from console.proposing.repository.reading import (
+    Reading,
     Unread,
     distinct,
     noting,
@@ -66,28 +67,19 @@ def draft_of(
     progress: Progress | None = None,
 ) -> Drafted:
     """This blocks. A file that was named is always run, as `nomad job run` would run it."""
-    reading = read, unread = read_all(repository, cluster, progress)
-    notices = [*repository.notices, *_passed_over(unread, repository)]
-    unread = [each for each in unread if each.source.path not in repository.untouched]
-    state = cluster.state
-    touched = [run for run in read.values() if path_of(run) not in repository.untouched]
-    for run in touched:
-        assert run.source
-        if run.source.path not in repository.named and file_state(run, state) in ("new", "changed"):
-            with noting(unread, run.source):
-                require_admissible(run.job, state)
+    reading = read_all(repository, cluster, progress)
+    notices = [*repository.notices, *_passed_over(reading.unread, repository)]
+    sound, unread = _touched(repository, reading, cluster.state)
     errors = distinct([*repository.problems, *(each.error for each in unread)])
     of_named = [each.error for each in unread if each.source.path in repository.named]
     raise_any(of_named if despite_errors else errors)
-    refused = {each.source.path for each in unread}
-    touched = [run for run in touched if path_of(run) not in refused]
 
-    runs = request.runs(cluster, touched)
+    runs = request.runs(cluster, sound)
     state, stops = cluster.state, request.keys_to_stop(cluster)
     left_out: set[FileState] = set() if request.start_stopped else {"stopped"}
     if not with_unchanged:
         left_out.add("unchanged")
-    files = {key: JobFile(key, path_of(run), "untouched") for key, run in read.items()}
+    files = {key: JobFile(key, path_of(run), "untouched") for key, run in reading.runs.items()}
     staged = []
     for run in runs:
         key, path = run.job.key, path_of(run)
@@ -114,6 +106,24 @@ def _is_idle_launcher(run: RunJob, state: ClusterState) -> bool:
     """An unchanged periodic or parameterized job, whose preview would be that of a launch."""
     held = state.jobs.get(run.job.key)
     return held is not None and run.job.is_template and not diff_jobs(held, run.job, state.salt)
+
+
+def _touched(
+    repository: Repository, reading: Reading, state: ClusterState
+) -> tuple[list[RunJob], list[Unread]]:
+    """Those that can be planned, and those that cannot be read or that the cluster would refuse."""
+    sound = []
+    unread = [each for each in reading.unread if each.source.path not in repository.untouched]
+    for run in reading.runs.values():
+        if run.source is None or run.source.path in repository.untouched:
+            continue
+        with noting(unread, run.source):
+            # The preview refuses a named file, and --set may yet mend that.
+            is_named = run.source.path in repository.named
+            if not is_named and file_state(run, state) in ("new", "changed"):
+                require_admissible(run.job, state)
+            sound.append(run)
+    return sound, unread
 
 
 def _passed_over(unread: Sequence[Unread], repository: Repository) -> Iterator[Notice]:

@@ -112,3 +112,12 @@ def test_drift_needs_only_to_read_one_namespace(lab, monkeypatch):
     assert plan.code == 0, plan
     write({"jobs/b.nomad": job("b")})
     assert codes(nomadtui("drift", "jobs", *JSON)) == ["namespace-unseen"]
+
+
+def test_every_job_that_the_cluster_would_refuse_is_reported_with_its_file():
+    write(
+        {"a.nomad": job("a", job='namespace = "no"'), "b.nomad": job("b", job='node_pool = "no"')}
+    )
+    error = nomadtui("plan", ".").error
+    assert 'a.nomad: job "a" is in nonexistent namespace' in error
+    assert 'b.nomad: job "b": there is no node pool' in error
