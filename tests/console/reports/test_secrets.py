@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import logging
 import re
 
 import pytest
@@ -98,7 +99,10 @@ def everything_said(lab, monkeypatch):
         kept = [each.read_text() for each in journal.saved()]
         return "\n".join([*(each.out + each.err for each in results), *kept])
 
-    return run
+    yield run
+    debug_log = logging.getLogger("console")
+    debug_log.handlers.clear()
+    debug_log.setLevel(logging.NOTSET)
 
 
 # Nomad checks the form of these.
@@ -149,7 +153,7 @@ def test_no_command_says_a_planted_secret(lab, everything_said, tmp_path):
     assert "hunter2" in nomadtui("plan", path, "--show-values").out
 
     said = everything_said(path)
-    assert "Nomad's own diff" in said and "Tags" in said
+    assert "Nomad's own diff" in said and "Tags" in said and "POST /v1/jobs" in said
     assert re.findall(".*hunter.*", said) == []
 
 
