@@ -9,6 +9,7 @@ from console.clusters.choice import ClusterChoice
 from console.clusters.protocol import Cluster
 from console.clusters.specs import analysis_state
 from console.committing import history
+from console.committing.runs import unfinished
 from embedded_agent.model.state import ClusterState
 
 FALLBACK = (
@@ -18,12 +19,16 @@ FALLBACK = (
 
 
 @contextmanager
-def loaded(choice: ClusterChoice, *, warn_of_fallback: bool = False) -> Iterator[Cluster]:
+def loaded(
+    choice: ClusterChoice, *, warn_of_fallback: bool = False, mention_runs: bool = True
+) -> Iterator[Cluster]:
     with closing(choice.open(thorough=True)) as cluster:
         chosen = choice.embedded or cluster.identity.kind != "embedded"
         if warn_of_fallback and not chosen:
             output.warn(FALLBACK)
         load(cluster)
+        if mention_runs:
+            output.mention(unfinished.mentions(cluster))
         yield cluster
 
 

@@ -199,6 +199,22 @@ terms = _gathered(
     show_values,
 )
 
+# terms: RunTerms, on which a command starts or resumes a run
+run_terms = _gathered(
+    "terms",
+    "console.cli.running.RunTerms",
+    click.option("--yes", "-y", is_flag=True, help="Run without asking."),
+    click.option(
+        "--timeout",
+        "timeout_s",
+        metavar="DURATION",
+        type=seconds,
+        help="Stop the run if one wait takes longer; 0 is never. [default: 1h]",
+    ),
+    _flag("--local-lock", "Run even if the cluster cannot be locked against other workstations."),
+    output_format,
+)
+
 # job: str, if_version: int | None
 one_job = _together(
     click.argument("job", shell_complete=completion.jobs),

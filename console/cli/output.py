@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import TextIO, TypeVar
 
@@ -18,10 +18,14 @@ from console.reports.cluster import Json, cluster_line, json_head
 from console.reports.document import Block
 from console.reports.job_diff import Values
 from console.reports.markdown import as_markdown
+from console.reports.notices import notice_fields
 from console.reports.text import as_text
 from console.variable_values import concealed
+from embedded_agent.model.notice import Notice
 from embedded_agent.model.text import clean_lines
 from themes.glyphs import TO_ASCII
+
+_MENTIONS = "nomadtui.mentions"
 
 T = TypeVar("T")
 
@@ -34,9 +38,21 @@ def report(
 ) -> None:
     """A whole report, which starts by naming the cluster. Only the form asked for is built."""
     if output_format == "json":
-        show_json(json_head(cluster) | fields())
+        show_json(_with_mentions(json_head(cluster) | fields()))
     else:
         show([cluster_line(cluster), *blocks()], output_format)
+
+
+def mention(notices: Sequence[Notice]) -> None:
+    """What holds whatever the command is. It is said now, and its JSON report has it too."""
+    click.get_current_context().meta[_MENTIONS] = notices
+    for each in notices:
+        warn(each.text)
+
+
+def _with_mentions(fields: Json) -> Json:
+    mentioned = notice_fields(click.get_current_context().meta.get(_MENTIONS, ()))
+    return fields | {name: [*fields.get(name, ()), *more] for name, more in mentioned.items()}
 
 
 def show_json(fields: Json) -> None:

@@ -1,13 +1,15 @@
 """What a run needs of a cluster that really runs things, and that others use too."""
 
-from typing import Literal, NamedTuple, Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
+
+from msgspec import Struct
 
 NodeChange = Literal["opened", "closed", "drained"]  # made eligible, made ineligible, or drained
 
 LOCK_PATH = "nomadtui/run"  # a variable in the default namespace
 
 
-class LockValue(NamedTuple):
+class LockValue(Struct, frozen=True):
     items: dict[str, str]  # empty if there is no such variable
     index: int = 0
 

@@ -52,6 +52,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     summary: str = ""
     writes: tuple[WriteRecord, ...]
     preview: KeptPreview
+    run: str = ""  # the ID of the run that made it
 
     def changes(self, fate: Fate) -> list[str]:
         return [words for each in self.writes if each.fate == fate for words in each.changes]
@@ -80,7 +81,9 @@ def _marks() -> Path:
     return folder() / "unsettled"
 
 
-def new_entry(cluster: Identity, writes: tuple[WriteRecord, ...], preview: KeptPreview) -> Entry:
+def new_entry(
+    cluster: Identity, writes: tuple[WriteRecord, ...], preview: KeptPreview, run: str = ""
+) -> Entry:
     now_ns = time.time_ns()
     return Entry(
         id=str(now_ns),
@@ -91,6 +94,7 @@ def new_entry(cluster: Identity, writes: tuple[WriteRecord, ...], preview: KeptP
         status="committing",
         writes=writes,
         preview=preview,
+        run=run,
     )
 
 

@@ -24,8 +24,10 @@ log = logging.getLogger(__name__)
 class Recorder:
     """The commit's own thread reports its writes here. Any other thread may `close` it."""
 
-    def __init__(self, cluster: Identity, draft: Draft, warn: Callable[[str], object]) -> None:
-        self._cluster, self._draft, self._warn = cluster, draft, warn
+    def __init__(
+        self, cluster: Identity, draft: Draft, warn: Callable[[str], object], run: str = ""
+    ) -> None:
+        self._cluster, self._draft, self._warn, self._run = cluster, draft, warn, run
         self._lock = threading.RLock()
         self._writes: list[Write] = []
         self._sent: list[Sent] = []
@@ -60,7 +62,7 @@ class Recorder:
             if not self._closed:
                 self._writes = writes
                 self._entry = journal.new_entry(
-                    self._cluster, records, concealed(KeptPreview.of(plan))
+                    self._cluster, records, concealed(KeptPreview.of(plan)), self._run
                 )
 
     def about_to_send(self, number: int) -> bool:

@@ -47,8 +47,9 @@ class Commit:
         force: bool = False,
         warn: Callable[[str], object] = log.warning,
         progress: Callable[[str], object] = log.debug,
+        run: str = "",
     ) -> None:
-        """`force` accepts the plan's risk.
+        """`force` accepts the plan's risk. `run` is the ID of the run whose step this is.
 
         `warn` hears of trouble with the journal, and `progress` of the waits between restarts.
         """
@@ -57,8 +58,8 @@ class Commit:
         if confirmed.risk and not force:
             raise Risky(f"nothing was committed, since {confirmed.risk}")
         self._cluster, self._confirmed, self._progress = cluster, confirmed, progress
-        self._recorder = Recorder(cluster.identity, confirmed.draft, warn)
         self.plan = confirmed.plan  # made again, to the same effect, if the cluster has moved
+        self._recorder = Recorder(cluster.identity, confirmed.draft, warn, run)
         self._deadline = math.inf  # for the waits between restarts
 
     @property

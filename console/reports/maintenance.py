@@ -44,8 +44,7 @@ def newest_line(batches: Sequence[Batch]) -> str:
     return f"Batch {len(batches):,}: {plural(len(batch.nodes), 'node')}, {cost(batch)} ({names})"
 
 
-def maintenance_blocks(supposed: Supposed, found: Maintenance) -> Iterator[Block]:
-    yield Paragraph(summary(found))
+def batch_blocks(found: Maintenance) -> Iterator[Block]:
     if found.batches:
         rows = [
             (str(number), f"{len(each.nodes):,}", cost(each), _names(each))
@@ -54,30 +53,42 @@ def maintenance_blocks(supposed: Supposed, found: Maintenance) -> Iterator[Block
         yield Heading("Batches")
         shown = capped(rows, ROWS, lambda more: ("", "", "", more))
         yield Table(("batch", "size", "allocations", "nodes"), shown)
-    if found.batches[1:]:
-        yield Paragraph(Toned(IN_TURN, "dim"))
+
+
+def stuck_blocks(found: Maintenance) -> Iterator[Block]:
     if found.stuck:
         stuck = [(Toned(node.name, "bad"), reason) for node, reason in found.stuck]
         yield Heading("Cannot be drained")
         yield Table(("node", "why"), capped(stuck, ROWS, lambda more: (more, "")))
+
+
+def maintenance_blocks(supposed: Supposed, found: Maintenance) -> Iterator[Block]:
+    yield Paragraph(summary(found))
+    yield from batch_blocks(found)
+    if found.batches[1:]:
+        yield Paragraph(Toned(IN_TURN, "dim"))
+    yield from stuck_blocks(found)
     if spare := found.spare.nodes:
         yield Heading(f"The cluster could do without {plural(len(spare), 'node')}")
         yield Paragraph(f"{_names(found.spare)} ({cost(found.spare)})")
     yield from warning_blocks("Warnings", supposed.warnings)
 
 
-def maintenance_fields(supposed: Supposed, found: Maintenance) -> Json:
-    def of(batch: Batch) -> Json:
-        return {
-            "nodes": [node.name for node in batch.nodes],
-            "node_ids": [node.id for node in batch.nodes],
-            "migrations": batch.moves,
-            "evictions": batch.evictions,
-        }
-
+def _batch(batch: Batch) -> Json:
     return {
-        "batches": list(map(of, found.batches)),
-        "stuck": [{"node": n.name, "node_id": n.id, "reason": why} for n, why in found.stuck],
-        "spare": of(found.spare),
-        **notice_fields(supposed.notices),
+        "nodes": [node.name for node in batch.nodes],
+        "node_ids": [node.id for node in batch.nodes],
+        "migrations": batch.moves,
+        "evictions": batch.evictions,
     }
+
+
+def batch_fields(found: Maintenance) -> Json:
+    return {
+        "batches": list(map(_batch, found.batches)),
+        "stuck": [{"node": n.name, "node_id": n.id, "reason": why} for n, why in found.stuck],
+    }
+
+
+def maintenance_fields(supposed: Supposed, found: Maintenance) -> Json:
+    return {**batch_fields(found), "spare": _batch(found.spare), **notice_fields(supposed.notices)}

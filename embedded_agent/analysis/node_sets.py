@@ -42,12 +42,19 @@ def by_value(nodes: Collection[Node], by: str) -> dict[str, list[Node]]:
     return dict(sorted(found.items()))
 
 
-def chosen(state: ClusterState, names: Sequence[str], conditions: Sequence[str]) -> list[Node]:
+def chosen(
+    state: ClusterState,
+    names: Sequence[str],
+    conditions: Sequence[str],
+    *,
+    with_ineligible: bool = False,
+) -> list[Node]:
     """The nodes named, or all that take work, less those that fail a `WHAT=VALUE`."""
     nodes = {node.id: node for node in map(state.find_node, names)}
     if down := [node.name for node in nodes.values() if node.status == "down"]:
         raise NomadtuiError(f"{down[0]} is down, so there is nothing to drain")
-    found = list(nodes.values()) or [node for node in state.nodes.values() if node.accepts_work]
+    ready = (node for node in state.nodes.values() if node.status == "ready" and not node.drain)
+    found = list(nodes.values()) or [node for node in ready if node.eligible or with_ineligible]
     for condition in conditions:
         by, has_value, value = (each.strip() for each in condition.partition("="))
         if not has_value:

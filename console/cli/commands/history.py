@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @options.output_format
 @options.cluster
 def command(output_format: str, choice: ClusterChoice) -> int:
-    """List what has been committed to the cluster from here, the latest first.
+    """List the commits and runs that were made on the cluster from here, the latest first.
 
     It first looks on the cluster for any write whose fate is unknown. If the cluster cannot be
     reached, it lists the journal as it stands.
@@ -27,6 +27,7 @@ def command(output_format: str, choice: ClusterChoice) -> int:
     from console.cli.loading import load
     from console.committing.history import commits_to
     from console.committing.history_report import history_blocks, history_fields
+    from console.committing.runs import unfinished
     from embedded_agent.model.errors import NomadtuiError
     from embedded_agent.model.notice import Notice
 
@@ -34,14 +35,16 @@ def command(output_format: str, choice: ClusterChoice) -> int:
     with closing(choice.open(thorough=True)) as cluster:
         try:
             load(cluster)
+            output.mention(unfinished.mentions(cluster))
         except NomadtuiError as error:
             notices.append(Notice("cluster-unreachable", f"Nothing could be settled: {error}"))
         entries, problems = commits_to(cluster.identity)
-        notices += [Notice("unreadable-record", str(each)) for each in problems]
+        runs, more_problems = unfinished.runs_on(cluster.identity)
+        notices += [Notice("unreadable-record", str(each)) for each in problems + more_problems]
         output.report(
             cluster,
             output_format,
-            lambda: history_blocks(entries, notices),
-            lambda: history_fields(entries, notices),
+            lambda: history_blocks(entries, runs, notices),
+            lambda: history_fields(entries, runs, notices),
         )
     return 0

@@ -38,8 +38,13 @@ class Waiting(NamedTuple):
 
 
 def is_healthy(allocation: Allocation) -> bool:
+    return is_serving(allocation) and allocation.healthy is True
+
+
+def is_serving(allocation: Allocation) -> bool:
+    """One with no verdict may be too: an update in place takes its verdict away for a while."""
     is_running = allocation.live and allocation.status == "running"
-    return is_running and allocation.healthy is True and not allocation.canary
+    return is_running and allocation.healthy is not False and not allocation.canary
 
 
 def has_failed(allocation: Allocation) -> bool:
@@ -86,7 +91,7 @@ def next_wave(state: ClusterState, allocations: Iterable[Allocation]) -> list[Al
     wave, left = [], dict[GroupKey, int]()
     for each in allocations:
         key = each.job, each.group
-        if not (is_healthy(each) and service_group(state, key)):
+        if not (is_serving(each) and service_group(state, key)):
             wave.append(each)
             continue
         if key not in left:
@@ -120,7 +125,7 @@ def require_within_limits(plan: Plan) -> None:
     """Raises if a plan moves or evicts more of a service than its `migrate` block allows."""
     state, ended = plan.state, defaultdict[GroupKey, list[Allocation]](list)
     for action in plan.actions:
-        if action.kind != "update" and action.old and is_healthy(action.old):
+        if action.kind != "update" and action.old and is_serving(action.old):
             ended[action.old.job, action.old.group].append(action.old)
     for key, allocations in ended.items():
         if service_group(state, key) and len(allocations) > allowance(state, key):

@@ -82,6 +82,7 @@ class RunRecord(Struct, frozen=True, kw_only=True):
     nodes: dict[str, HeldNode] = {}
     counts: tuple[HeldCount, ...] = ()
     awaited: tuple[Awaited, ...] = ()
+    left: tuple[str, ...] = ()  # a sentence for each thing that it has skipped, or not put back
     work: dict[str, Any] = {}  # the fields of its `Work`; another workstation's run has none
 
     @property

@@ -15,7 +15,7 @@ from msgspec import structs
 from console.clusters.protocol import Cluster, Identity, Unsupported
 from console.clusters.run_support import LOCK_PATH, LockValue, support_of
 from console.committing.runs import journal
-from console.committing.runs.journal import FORMAT, RunRecord, Tally
+from console.committing.runs.journal import FORMAT, RunRecord
 from console.formats import encode
 from embedded_agent.model.errors import NomadtuiError
 
@@ -119,8 +119,7 @@ def _lock_file(cluster: Identity) -> sqlite3.Connection:
 
 def _shared(record: RunRecord) -> dict[str, str]:
     """Without its work, whose command may hold a secret."""
-    tally = Tally(record.tally.done, record.tally.total, record.tally.unit)
-    shared = structs.replace(record, work={}, awaited=(), summary="", tally=tally, worked_s=0)
+    shared = structs.replace(record, work={}, awaited=(), summary="", left=())
     if len(text := encode(shared)) <= LARGEST_RECORD:
         return {"record": text.decode()}
     abridged = structs.replace(shared, nodes={}, counts=())

@@ -60,7 +60,7 @@ class Run:
             timeout_s=timeout_s,
             local_lock=local_lock,
         )
-        require_writable(cluster)
+        _require_writable(cluster)
         run = cls(cluster, record, work, RunLock(cluster))
         try:
             unfinished.require_none(cluster)
@@ -81,7 +81,7 @@ class Run:
         local_lock: bool = False,
     ) -> "Run":
         """Of a record from `unfinished.find`."""
-        require_writable(cluster)
+        _require_writable(cluster)
         lock = RunLock(cluster)
         try:
             record = unfinished.find(cluster, record.id)  # it may have moved on before the lock
@@ -127,7 +127,7 @@ class Run:
             try:
                 status = self._unless_aborted(course, steps)
                 patiently(self._lock.release, steps.show)
-                self._keeper.save(status=status, summary="; ".join(steps.left))
+                self._keeper.save(status=status)
             except Stop as stop:
                 self._leave(steps, "stopped", str(stop))
             except (KeyboardInterrupt, Leave, Abort, Stopped):
@@ -202,7 +202,21 @@ def _insist(step: Callable[[], bool | None]) -> bool:
     return bool(step())
 
 
-def require_writable(cluster: Cluster) -> None:
+def require_startable(cluster: Cluster) -> None:
+    """Before the work of a proposal. `Run.start` has the last word."""
+    _require_writable(cluster)
+    unfinished.require_none(cluster)
+
+
+def require_resumable(cluster: Cluster, record: RunRecord, *, abort: bool) -> None:
+    """Before the operator is asked. `Run.resume` has the last word."""
+    _require_writable(cluster)
+    if record.is_from_elsewhere and not abort:
+        raise NomadtuiError(unfinished.only_there(record))
+    RunLock(cluster).close()
+
+
+def _require_writable(cluster: Cluster) -> None:
     if refusal := cluster.refusal(Draft()):
         raise Unsupported(f"no run can be made: {refusal}")
 

@@ -43,7 +43,6 @@ class Steps:
         self.cluster, self.operator = cluster, operator
         self._keeper, self._marks = keeper, marks
         self._support = support_of(cluster)
-        self.left: list[str] = []  # what was not put back, and why
 
     @property
     def record(self) -> RunRecord:
@@ -66,6 +65,11 @@ class Steps:
 
     def tell(self, text: str) -> None:
         self.operator.tell(text)
+
+    def leave_as_is(self, sentence: str) -> None:
+        """Tell of something that is skipped or not put back. The run's last report repeats it."""
+        self._keeper.save(left=tuple(dict.fromkeys((*self.record.left, sentence))))
+        self.tell(sentence)
 
     def show(self, activity: str) -> None:
         """Say what the run is doing. It may end here, if the operator wishes that."""
@@ -201,8 +205,7 @@ class Steps:
         if found.changes:
             self._commit(self._review(Draft(tuple(found.changes))))
         for sentence in found.left:
-            self.left.append(sentence)
-            self.tell(sentence)
+            self.leave_as_is(sentence)
 
     def _review(self, draft: Draft) -> Reviewed:
         self.show("previewing the next step")
@@ -219,7 +222,7 @@ class Steps:
 
     def _commit(self, reviewed: Reviewed) -> None:
         patiently(self._keeper.share, self.show)
-        commit = Commit(self.cluster, reviewed, force=True, warn=self.tell)
+        commit = Commit(self.cluster, reviewed, force=True, warn=self.tell, run=self.record.id)
         try:
             receipt = commit.run()
         except Unsupported:

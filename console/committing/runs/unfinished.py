@@ -56,11 +56,11 @@ def unfinished_runs(cluster: Cluster) -> list[RunRecord]:
     return _unfinished(cluster, _lock_of(cluster))[0]
 
 
-def notices(cluster: Cluster) -> list[Notice]:
+def mentions(cluster: Cluster) -> list[Notice]:
     """What every command says of a loaded cluster."""
     records, problems = _unfinished(cluster, _lock_of(cluster))
     found = [Notice("unfinished-run", mention(each)) for each in records]
-    return found + [Notice("unreadable-record", str(each)) for each in problems]
+    return found + [Notice("unfinished-run", f"a run may be unfinished: {e}") for e in problems]
 
 
 def mention(record: RunRecord) -> str:

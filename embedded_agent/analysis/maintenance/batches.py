@@ -64,6 +64,22 @@ def maintenance(
     should_stop: ShouldStop | None = None,
     on_batch: Callable[[Sequence[Batch]], None] | None = None,
 ) -> Maintenance:
+    """The batches, and the spare nodes."""
+    best = in_batches(state, nodes, at_most, progress, should_stop, on_batch)
+    progress("finding the spare nodes", 0, 0)
+    able = [node for batch in best.batches for node in batch.nodes]
+    spare = spare_nodes(state, able, next(iter(best.batches), Batch()), should_stop)
+    return Maintenance(best.batches, best.stuck, spare)
+
+
+def in_batches(
+    state: ClusterState,
+    nodes: Collection[Node],
+    at_most: int = 0,
+    progress: Progress = unreported,
+    should_stop: ShouldStop | None = None,
+    on_batch: Callable[[Sequence[Batch]], None] | None = None,
+) -> Maintenance:
     """The batches are large, though not always the fewest. `on_batch` gets those found so far.
 
     A node that can be drained now, but not once work has moved, goes first in another attempt.
@@ -89,12 +105,7 @@ def maintenance(
         if not too_late:
             break
         urgent += too_late
-
-    best = min(attempts, key=lambda each: len(each.stuck))
-    progress("finding the spare nodes", 0, 0)
-    able = [node for batch in best.batches for node in batch.nodes]
-    spare = spare_nodes(state, able, next(iter(best.batches), Batch()), should_stop)
-    return Maintenance(best.batches, best.stuck, spare)
+    return min(attempts, key=lambda each: len(each.stuck))
 
 
 class _Forecast:

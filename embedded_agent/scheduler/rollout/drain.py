@@ -8,7 +8,7 @@ from embedded_agent.model.job import Job, JobKey, Migrate
 from embedded_agent.scheduler.world import World
 
 
-def _leaves_last(job: Job) -> bool:
+def leaves_last(job: Job) -> bool:
     """A storage plugin has to outlast what uses its volumes."""
     tasks = (task for group in job.stored.get("TaskGroups") or () for task in group["Tasks"])
     return job.type == "system" or any(task.get("CSIPluginConfig") for task in tasks)
@@ -28,7 +28,7 @@ class Drainer:
         self._last: defaultdict[str, list[Allocation]] = defaultdict(list)
         for each in sorted(allocations, key=lambda each: (each.job, each.group, -each.index)):
             job, drain = world.job(each.job), world.node(each.node_id).drain
-            if job and not _leaves_last(job):
+            if job and not leaves_last(job):
                 self._groups.setdefault((each.job, each.group), []).append(each)
                 self._first[each.node_id].append(each)
             elif drain and not (drain.ignore_system and (not job or job.type == "system")):

@@ -1,0 +1,1 @@
+"""A rolling maintenance: `proposal.propose` previews one, and `patching.Patching` is its work."""

@@ -1,0 +1,82 @@
+"""A run, for people and as JSON."""
+
+import time
+from collections.abc import Iterator
+
+from console.committing.runs.attending import Standing
+from console.committing.runs.journal import RunRecord
+from console.committing.runs.undoing import Undoing
+from console.reports.changes import describe
+from console.reports.cluster import Json
+from console.reports.document import Block, Bullets, Heading, Paragraph, Tone, Toned, capped
+from console.reports.plan import ROWS
+from embedded_agent.model.state import ClusterState
+from embedded_agent.model.text import plural
+
+TONES: dict[str, Tone] = {
+    "running": "doubtful",
+    "stopped": "bad",
+    "interrupted": "bad",
+    "successful": "good",
+}
+
+
+def tally_words(record: RunRecord) -> str:
+    return f"{record.tally.done:,} of {plural(record.tally.total, record.tally.unit)} done"
+
+
+def rough_time(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, round(seconds))} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def progress_words(standing: Standing) -> str:
+    left = f", about {rough_time(standing.left_s)} left" if standing.left_s else ""
+    return f"{tally_words(standing.record)}{left}"
+
+
+def headline(record: RunRecord) -> Toned:
+    outcome = {
+        "running": "is under way",
+        "stopped": "has stopped",
+        "interrupted": "was interrupted",
+        "successful": "is finished",
+        "aborted": "was aborted",
+    }[record.status]
+    text = f"The {record.kind} run {record.id} {outcome}, with {tally_words(record)}."
+    return Toned(text, TONES.get(record.status, "plain"))
+
+
+def run_blocks(record: RunRecord) -> Iterator[Block]:
+    yield Paragraph(headline(record))
+    if details := list(filter(None, (record.summary, *record.left))):
+        yield Bullets(capped(details, ROWS, str))
+
+
+def undoing_blocks(undoing: Undoing, state: ClusterState) -> Iterator[Block]:
+    if undoing.changes:
+        yield Heading("Aborting it will")
+        yield Bullets(capped([describe(each, state) for each in undoing.changes], ROWS, str))
+    else:
+        yield Paragraph("Aborting it changes nothing on the cluster.")
+    if undoing.left:
+        yield Heading("It will not put back")
+        yield Bullets(capped([Toned(each, "doubtful") for each in undoing.left], ROWS, str))
+
+
+def run_fields(record: RunRecord) -> Json:
+    """Without its work, whose command may hold a secret."""
+    return {
+        "id": record.id,
+        "kind": record.kind,
+        "at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.time)),
+        "by": record.by,
+        "status": record.status,
+        "summary": record.summary,
+        "left": record.left,
+        "done": record.tally.done,
+        "total": record.tally.total,
+        "unit": record.tally.unit,
+    }
