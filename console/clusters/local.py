@@ -107,6 +107,9 @@ class LocalCluster:
         else:
             yield RolloutStatus("successful", summary if landed else "recorded", landed)
 
+    def run_support(self) -> None:
+        """A commit takes effect at once here, and no other workstation has this cluster."""
+
     def operations(self) -> Operations:
         raise Unsupported(f"nothing really runs in {self.title}; this needs a Nomad cluster")
 

@@ -11,6 +11,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from console.clusters.operations import Operations
+from console.clusters.run_support import RunSupport
 from console.clusters.writes import Evidence, Sent, TaskEvent, Write
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.draft import Change, Draft, JobSource
@@ -142,6 +143,9 @@ class Cluster(Protocol):
 
     def follow(self, receipt: Receipt, plan: Plan) -> Iterator[RolloutStatus]:
         """Report at least once a second, and end after a status other than `running`."""
+
+    def run_support(self) -> RunSupport | None:
+        """None where nothing really runs. This never blocks."""
 
     def operations(self) -> Operations:
         """Logs, events, stats and the like. Raises `Unsupported` where nothing really runs."""

@@ -1,6 +1,6 @@
 """What a run needs of a cluster that really runs things, and that others use too."""
 
-from typing import Literal, Protocol, runtime_checkable
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
@@ -29,13 +29,3 @@ class RunSupport(Protocol):
 
         No items delete it.
         """
-
-
-@runtime_checkable
-class _Live(Protocol):
-    def run_support(self) -> RunSupport: ...
-
-
-def support_of(cluster: object) -> RunSupport | None:
-    """None where nothing really runs."""
-    return cluster.run_support() if isinstance(cluster, _Live) else None

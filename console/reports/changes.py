@@ -93,6 +93,8 @@ def _words(change: Change, state: ClusterState) -> str:
     match change:
         case DrainNode(drain=drain):
             return f"drain {node}{_drain_terms(drain)}"
+        case CancelDrain(eligible=False):
+            return f"cancel the drain of {node}, which stays ineligible"
         case CancelDrain():
             return f"cancel the drain of {node}"
         case SetEligibility(eligible=eligible):

@@ -142,9 +142,8 @@ class DrainNode(Struct, frozen=True):
 
 
 class CancelDrain(Struct, frozen=True):
-    """Also makes the node eligible again."""
-
     node_id: str
+    eligible: bool = True  # whether the node takes work again
 
 
 class SetEligibility(Struct, frozen=True):

@@ -63,6 +63,7 @@ class Release(Struct, frozen=True):
 
     # What a server knows of
     has_dynamic_node_metadata = Since("1.5.0")
+    has_variables = Since("1.4.0")
     has_node_pools = Since("1.6.0")
     has_numa_topology = Since("1.7.0")
     has_workload_identities = Since("1.7.0")

@@ -176,8 +176,8 @@ def _apply(staged: Stage, change: Change) -> None:
             staged.rescheduled.append(_live_allocation(staged.state, key, alloc_id))
         case changes.DrainNode(node_id, drain):
             amend(node_id, drain=drain, eligible=False)
-        case changes.CancelDrain(node_id):
-            amend(node_id, drain=None, eligible=True)
+        case changes.CancelDrain(node_id, eligible):
+            amend(node_id, drain=None, eligible=eligible or staged.node(node_id).eligible)
         case changes.SetEligibility(node_id, eligible):
             if eligible and (node := staged.node(node_id)).drain:
                 raise NomadtuiError(

@@ -6,6 +6,7 @@ from console.clusters.nomad.api import Api, segment
 from console.clusters.nomad.failures import NoAnswer, NotFound, Refused
 from console.clusters.nomad.watcher import Watcher
 from console.clusters.nomad.wire import Record
+from console.clusters.protocol import Unsupported
 from console.clusters.run_support import LOCK_PATH, LockValue, NodeChange
 
 _VARIABLE = f"/v1/var/{LOCK_PATH}"
@@ -47,6 +48,8 @@ class NomadRunSupport:
         return [_CHANGES[each.message] for each in later if each.message in _CHANGES]
 
     def read_lock(self) -> LockValue:
+        if not self._watcher.mirror.state.rules.has_variables:
+            raise Unsupported("these servers are too old to have variables, which came in 1.4")
         try:
             found = self._api.get(_VARIABLE, _Variable, needs=_right("read"), namespace="default")
         except NotFound:

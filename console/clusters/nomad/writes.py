@@ -107,9 +107,9 @@ class Preparer:
             case draft.SetEligibility(node_id=node_id, eligible=eligible):
                 body = {"Eligibility": "eligible" if eligible else "ineligible"}
                 return self._set_node(node_id, "eligibility", body, eligible)
-            case draft.CancelDrain(node_id=node_id):
-                cancel = {"DrainSpec": None, "MarkEligible": True}
-                return self._set_node(node_id, "drain", cancel, eligible=True)
+            case draft.CancelDrain(node_id=node_id, eligible=eligible):
+                cancel = {"DrainSpec": None, "MarkEligible": eligible}
+                return self._set_node(node_id, "drain", cancel, eligible)
             case draft.DrainNode():
                 return self._drain(change)
             case draft.PublishHardware(node_id=node_id, record=record):

@@ -13,7 +13,7 @@ from contextlib import suppress
 from msgspec import structs
 
 from console.clusters.protocol import Cluster, Identity, Unsupported
-from console.clusters.run_support import LOCK_PATH, LockValue, support_of
+from console.clusters.run_support import LOCK_PATH, LockValue
 from console.committing.runs import journal
 from console.committing.runs.journal import FORMAT, RunRecord
 from console.formats import encode
@@ -48,7 +48,7 @@ def is_abridged(value: LockValue) -> bool:
 class RunLock:
     def __init__(self, cluster: Cluster) -> None:
         """Takes the local lock."""
-        self._support = support_of(cluster)
+        self._support = cluster.run_support()
         self._value = LockValue({})
         self._turn = secrets.token_hex(8)  # tells this holder from an earlier one of the same run
         self._file = _lock_file(cluster.identity)

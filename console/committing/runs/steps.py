@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from msgspec import structs
 
 from console.clusters.protocol import Cluster, Unsupported
-from console.clusters.run_support import support_of
 from console.clusters.specs import analysis_state, answer_on, preview_on
 from console.clusters.writes import Rescheduled
 from console.committing.review import Reviewed, review
@@ -42,7 +41,7 @@ class Steps:
     ) -> None:
         self.cluster, self.operator = cluster, operator
         self._keeper, self._marks = keeper, marks
-        self._support = support_of(cluster)
+        self._support = cluster.run_support()
 
     @property
     def record(self) -> RunRecord:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from msgspec import structs
 
 from console.clusters.protocol import Cluster
-from console.clusters.run_support import support_of
 from console.committing.runs.health import Waiting, group_name, has_failed, members, service_group
 from console.committing.runs.journal import HeldCount, HeldNode, RunRecord
 from console.reports.changes import job_name
@@ -60,14 +59,14 @@ def of_nodes(cluster: Cluster, record: RunRecord, node_ids: Iterable[str]) -> Un
         elif _has_another_owner(cluster, node, held):
             undoing.left.append(f"{node.name} stays ineligible: someone else has changed it since")
         elif node.drain:
-            undoing.changes.append(CancelDrain(node_id))
+            undoing.changes.append(CancelDrain(node_id, held.was_eligible))
         else:
             undoing.changes.append(SetEligibility(node_id, True))
     return undoing
 
 
 def _has_another_owner(cluster: Cluster, node: Node, held: HeldNode) -> bool:
-    support = support_of(cluster)
+    support = cluster.run_support()
     changes = support.node_changes(node.id, held.index) if support else []
     drains = max(changes.count("drained"), 1 if node.drain else 0)
     return "opened" in changes or drains > held.drains

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from console.clusters.protocol import Cluster, Identity
-from console.clusters.run_support import LockValue, support_of
+from console.clusters.run_support import LockValue
 from console.committing.runs import journal
 from console.committing.runs.journal import RunRecord
 from console.committing.runs.locks import PURGE, Locked, holder_of, is_abridged
@@ -31,7 +31,7 @@ def _read(paths: Iterable[Path], cluster: Identity) -> tuple[list[RunRecord], li
 
 def _lock_of(cluster: Cluster) -> LockValue:
     """Empty where the token may not look."""
-    if support := support_of(cluster):
+    if support := cluster.run_support():
         with suppress(NomadtuiError):
             return support.read_lock()
     return LockValue({})
