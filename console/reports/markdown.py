@@ -22,7 +22,7 @@ from console.reports.document import (
 )
 from embedded_agent.model.text import clean, plural
 
-# GitHub takes 65,536 characters. The rest is for what `apply` and a pipeline add to a report.
+# GitHub takes 65,536 characters. The rest is for what a pipeline adds to a report.
 COMMENT_BYTES = 60_000
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]|\A[-+#=]")
 # GitHub makes links and mentions of these however they are escaped, but not within code.
