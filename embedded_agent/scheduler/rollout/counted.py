@@ -1,15 +1,17 @@
 """The queue of a service or batch group: which orders each evaluation gives, and in which turn."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
-from itertools import chain, count, islice
+from itertools import chain, islice
 
 from embedded_agent.model.allocation import Allocation
-from embedded_agent.model.job import Job, Reschedule, TaskGroup
+from embedded_agent.model.job import Job, TaskGroup
 from embedded_agent.scheduler.placement.placer import Choice, Placer
-from embedded_agent.scheduler.rollout.downgrade import downgraded_placer, successor_job
+from embedded_agent.scheduler.rollout.departures import depart, stop_the_unplaced
+from embedded_agent.scheduler.rollout.downgrade import Downgrades
 from embedded_agent.scheduler.rollout.headcount import Headcount
-from embedded_agent.scheduler.rollout.history import DRAINED_BATCH, History
+from embedded_agent.scheduler.rollout.history import History
+from embedded_agent.scheduler.rollout.indexes import Indexes
 from embedded_agent.scheduler.rollout.promotion import promote
 from embedded_agent.scheduler.rollout.queue import Cause, Order, Queue
 from embedded_agent.scheduler.rollout.reconcile import Outdated, classify, update_in_place
@@ -21,18 +23,15 @@ class CountedQueue(Queue):
     def __init__(self, world: World, job: Job, group: TaskGroup) -> None:
         super().__init__(world, job, group)
         self._headcount = Headcount(self)
+        self._indexes = Indexes(self, self._headcount)
         self._unjudged: list[Allocation] = []  # of older versions
         self._unhealthy: list[Allocation] = []  # in its deployment
         self._outdated_failures: set[str] = set()  # failed allocations that a wave replaces
         self._forgotten = 0  # see `History`
-        self._canary_indexes: set[int] = set()
-        self._shared_indexes: set[int] = set()  # two allocations may have one of these
-        self._why_vacant: dict[int, str] = {}  # by index
         # Of the current attempt:
         self._stuck: Order | None = None
         self._budget = 0
-        self._downgraded: dict[int, Placer] = {}  # by job version
-        self._has_tried_canary = False
+        self._downgrades = Downgrades()
 
     def open(self) -> None:
         old = self.census.not_of_version(self.group.name, self.job.version)
@@ -56,7 +55,6 @@ class CountedQueue(Queue):
     def _note_deployment(self) -> None:
         current = [each for each in self.history() if each.job_version == self.job.version]
         self.ended_canaries += sum(each.canary and each.healthy is True for each in current)
-        self._canary_indexes = {each.index for each in self.canaries}
         if self.progress and self.progress.unhealthy:
             holders = self._headcount.holders()
             unhealthy = (each for each in holders if each.healthy is False)
@@ -65,7 +63,7 @@ class CountedQueue(Queue):
     def _update(self, judged: list[Outdated]) -> None:
         """Stop the surplus, update in place what can stay, and queue the rest to be replaced."""
         first_stop = len(self.world.actions)
-        stop_surplus(self, self._headcount, self._canary_indexes)
+        stop_surplus(self, self._headcount, self._indexes.of_canaries)
         if not judged:
             return
         if kept := [each for each, reason in judged if not reason and each.id in self.live]:
@@ -74,13 +72,7 @@ class CountedQueue(Queue):
         outdated = [*self.outdated, *(each for each in judged if each.reason)]
         self.outdated = deque(sorted(outdated, key=lambda each: each.allocation.index))
         self.next_outdated()
-        self._note_shared_indexes()
-
-    def _note_shared_indexes(self) -> None:
-        holders = list(self._headcount.holders())
-        if len({each.name for each in holders}) < len(holders):
-            indexes = Counter(each.index for each in holders)
-            self._shared_indexes |= {index for index, times in indexes.items() if times > 1}
+        self._indexes.look_for_shared()
 
     def still_counts(self, allocation: Allocation) -> bool:
         return self._headcount.holds_place(allocation)
@@ -89,49 +81,19 @@ class CountedQueue(Queue):
         return [each for each in self._headcount.predecessors() if each.status != "unknown"]
 
     def displace(self, allocation: Allocation, cause: Cause, reason: str) -> None:
-        headcount, is_first = self._headcount, not self.displaced
-        self.unordered |= not is_first or bool(headcount.reschedules)
+        depart(self, self._headcount, allocation, cause, reason)
+        if not self.displaced and cause != "eviction":
+            self._indexes.look_for_shared()
+        self.unordered |= self.displaced or bool(self._headcount.reschedules)
         self.displaced = True
-        if allocation.canary:
-            self.ended_canaries += allocation.job_version == self.job.version
-            if cause != "eviction":
-                self.world.record("stop", allocation, None, reason, certain=cause == "loss")
-        elif cause == "eviction":
-            self._why_vacant[allocation.index] = reason
-        elif why := self._why_not_replaced(cause):
-            self.world.record("stop", allocation, None, reason, certain=cause == "loss")
-            self.given_up = why
-            for_good = cause == "drain" and self.world.rules.drained_batch_work_keeps_its_place
-            if for_good or cause == "loss":
-                headcount.absent[allocation.id] = allocation
-            else:
-                headcount.cut_short.append(allocation)
-        else:
-            orders = headcount.lost if cause == "loss" else headcount.migrating
-            orders.append(Order(allocation.index, reason, "migrate", allocation))
-            # A promoted canary that moves during its deployment takes the lowest free index.
-            self.may_rename |= bool(self.progress and self.progress.promoted)
-            if is_first:
-                self._note_shared_indexes()
-
-    def _why_not_replaced(self, cause: Cause) -> str:
-        rules, disconnect = self.world.rules, self.group.disconnect
-        if self.job.type == "batch" and rules.quirks and rules.leaves_stopped_batch_work_unreplaced:
-            policy = self.group.reschedule or Reschedule()
-            if cause == "drain":
-                return DRAINED_BATCH
-            if cause == "request" and not (policy.attempts or policy.unlimited):
-                return "its reschedule block allows no attempts"
-        if cause == "loss" and disconnect and not disconnect.replace:
-            return "its disconnect block says not to replace it"
-        return ""
 
     def prepare(self) -> None:
-        self._downgraded.clear()
-        self._has_tried_canary = False
-        unjudged = [each for each in self._unjudged if each.id in self.live]
-        self._unjudged = []
-        self._update(classify(self.placer, unjudged) if unjudged else [])
+        if self.canaries_wanted:
+            self._downgrades = Downgrades()
+        if self._unjudged or self._headcount.missing < 0:
+            unjudged = [each for each in self._unjudged if each.id in self.live]
+            self._unjudged = []
+            self._update(classify(self.placer, unjudged))
         self._stuck, self._budget = None, self._wave_size() - self.starting
 
     @property
@@ -159,6 +121,8 @@ class CountedQueue(Queue):
 
     def new_orders(self) -> Iterator[Order]:
         headcount, rules = self._headcount, self.world.rules
+        if not (self.canaries_wanted or headcount.missing > 0 or any(headcount.predecessors())):
+            return
         orders = chain(
             self._canary_orders(),
             self._take(headcount.reschedules),
@@ -185,17 +149,13 @@ class CountedQueue(Queue):
         return max(0, self.canaries_wanted - len(self.canaries) - self.failed_canaries)
 
     def _canary_orders(self) -> Iterator[Order]:
-        """Canaries take the lowest outdated indexes. With nothing outdated, none is placed."""
+        """With nothing outdated, Nomad places no canary."""
         if not (self._missing_canaries and self.next_outdated()):
             return
-        wanted, taken = self.group.count, {each.index for each in self.canaries}
-        old = sorted({each.index for each, _ in self.outdated if self.still_counts(each)})
-        free = islice(self._headcount.free_indexes(), wanted)
-        within = [index for index in (*old, *free) if index < wanted and index not in taken]
-        for index in islice(chain(within, count(wanted)), self._missing_canaries):
-            self._canary_indexes.add(index)
-            self._shared_indexes.add(index)
-            self._has_tried_canary = True
+        outdated = (each.index for each, _ in self.outdated if self.still_counts(each))
+        indexes = self._indexes.for_canaries(outdated, (each.index for each in self.canaries))
+        for index in islice(indexes, self._missing_canaries):
+            self._downgrades.follows_canary = True
             yield Order(index, "a canary", canary=True)
 
     def _vacancies(self) -> Iterator[Order]:
@@ -203,33 +163,19 @@ class CountedQueue(Queue):
         if self._is_held_back or missing <= 0:
             return
         reason = "new" if self.key in self.world.stage.jobs else "waited for room"
-        for index in islice(self._headcount.free_indexes(), missing):
-            yield Order(index, self._why_vacant.get(index, reason))
+        for index in islice(self._indexes.free(), missing):
+            yield Order(index, self._headcount.why_vacant.get(index, reason))
 
     def _renamed(self, order: Order) -> Order:
-        """A successor whose index another allocation has gets the lowest free one, or else 0."""
-        if order.index in self._shared_indexes:
-            others = (each for each in self._headcount.holders() if each is not order.previous)
-            if any(each.index == order.index for each in others):
-                free = next(self._headcount.free_indexes())
-                order.index = free if free < self.group.count else 0
-                self._shared_indexes.add(order.index)
-                self.may_rename = True
+        if (index := self._indexes.in_place_of_shared(order.index, order.previous)) is not None:
+            order.index, self.may_rename = index, True
         return order
 
     def choose(self, order: Order) -> tuple[Placer, Choice | None]:
-        placer = self.ask(self._placer_for(order))
-        return placer, placer.choose(order.index, order.previous)
-
-    def _placer_for(self, order: Order) -> Placer:
-        if not (self.canaries_wanted and order.previous):
-            return self.placer
-        job = successor_job(self, order.previous)
-        if job.version == self.job.version:
-            return self.placer
-        if job.version not in self._downgraded:
-            self._downgraded[job.version] = downgraded_placer(self, job, self._has_tried_canary)
-        return self._downgraded[job.version]
+        placer = self.placer
+        if self.canaries_wanted and order.previous:
+            placer = self._downgrades.placer_for(self, order.previous)
+        return self.ask(placer), placer.choose(order.index, order.previous)
 
     def note_successor(self, previous: Allocation, successor: Allocation) -> None:
         if previous.status == "failed":
@@ -263,18 +209,7 @@ class CountedQueue(Queue):
             self._headcount.reschedules.appendleft(order)
 
     def finish(self) -> None:
-        """What had to leave its node is stopped in any case, and leaves a vacancy."""
-        headcount = self._headcount
-        for order in (*headcount.lost, *headcount.migrating):
-            reason = f"{order.reason}, and it has nowhere to go"
-            if not self._stuck:
-                reason = f"{order.reason}, and it is not replaced"
-                self.given_up = "one evaluation places at most the count, and canaries come first"
-            self.world.record("stop", order.previous, None, reason)
-            self._why_vacant[order.index] = "waited for room"
-        headcount.lost.clear()
-        headcount.migrating.clear()
-        headcount.cut_short.clear()
+        stop_the_unplaced(self, self._headcount)
 
     @property
     def has_more(self) -> bool:

@@ -13,7 +13,23 @@ _VERSIONS_KEPT = 6  # of each job, besides its last stable one
 _SHARE_OF_CLASSES_MET = 0.75  # any share would do that lets the runs differ
 
 
-def successor_job(queue: Queue, previous: Allocation) -> Job:
+class Downgrades:
+    """The placers of older versions, for one attempt of an evaluation."""
+
+    def __init__(self) -> None:
+        self.follows_canary = False  # whether this attempt has looked for a canary's node
+        self._placers: dict[int, Placer] = {}  # by job version
+
+    def placer_for(self, queue: Queue, previous: Allocation) -> Placer:
+        job = _successor_job(queue, previous)
+        if job.version == queue.job.version:
+            return queue.placer
+        if job.version not in self._placers:
+            self._placers[job.version] = _placer(queue, job, self.follows_canary)
+        return self._placers[job.version]
+
+
+def _successor_job(queue: Queue, previous: Allocation) -> Job:
     """Where the promoted version is gone, or older than the allocation, Nomad takes the newest."""
     state, name = queue.world.state, queue.group.name
     deployment = state.deployments.get(queue.key)
@@ -28,7 +44,7 @@ def successor_job(queue: Queue, previous: Allocation) -> Job:
     return queue.job
 
 
-def downgraded_placer(queue: Queue, job: Job, follows_canary: bool) -> Placer:
+def _placer(queue: Queue, job: Job, follows_canary: bool) -> Placer:
     """An evaluation remembers which node classes pass or fail a group, whatever the version.
 
     So the classes that it has already judged for the newest version stay judged so.

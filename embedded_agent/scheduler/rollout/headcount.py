@@ -1,8 +1,8 @@
-"""Who holds a place in a service or batch group's count, and under which index."""
+"""Who holds a place in a service or batch group's count."""
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain, count
+from itertools import chain
 
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.scheduler.rollout.queue import Order, Queue
@@ -19,6 +19,7 @@ class Headcount:
         self.lost: deque[Order] = deque()
         self.migrating: deque[Order] = deque()
         self.cut_short: list[Allocation] = []  # batch work, which it does not replace
+        self.why_vacant: dict[int, str] = {}  # by index
 
     @property
     def running(self) -> int:
@@ -41,10 +42,6 @@ class Headcount:
 
     def holds_place(self, allocation: Allocation) -> bool:
         return allocation.id in self._live or allocation.id in self.absent
-
-    def free_indexes(self) -> Iterator[int]:
-        taken = {each.index for each in self.holders()}
-        return (index for index in count() if index not in taken)
 
     def forget(self, ended: Allocation) -> None:
         """Take a failed allocation's place away."""
