@@ -106,3 +106,4 @@ class BlockedEvaluation(Struct, frozen=True, gc=False):
     priority: int
     create_index: int
     rejected: bool = False  # the leader turned its plans down, so a mere retry may succeed
+    groups: tuple[str, ...] = ()  # those that found no room; empty if that is unknown

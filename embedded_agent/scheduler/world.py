@@ -1,8 +1,9 @@
 """The cluster during one simulated run: a state, and whatever the run has changed in it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import count, filterfalse
 from random import Random
+from typing import TypeVar
 
 from msgspec import structs
 
@@ -14,6 +15,8 @@ from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement.census import Census, Roll
 from embedded_agent.scheduler.placement.feasibility import Candidates, Feasibility
 from embedded_agent.scheduler.staging import Stage
+
+T = TypeVar("T")
 
 
 class Usages(dict[str, Usage]):
@@ -43,7 +46,7 @@ def _ids(stem: int) -> Iterator[str]:
 class World:
     def __init__(self, stage: Stage, seed: int = 0) -> None:
         self.stage, self.state, self.rules = stage, stage.state, stage.state.rules
-        self.rng = Random(seed)
+        self.rng, self._seed = Random(seed), seed
         self.wave = 1
         self.usage = Usages(stage)
         self.actions: list[Action] = []
@@ -51,6 +54,7 @@ class World:
         self.removed: dict[str, Allocation] = {}
         self.freed: list[str] = []  # every node on which room has appeared, in order
         self.stops = 0  # grows whenever room has appeared for good
+        self.reported_on: list[str] = []  # the node of each allocation that has ended, in order
         self.by_lot = False  # whether chance decided more than which fitting node was taken
         self.next_index = count(stage.state.index + 1).__next__
         self._censuses: dict[JobKey, Census] = {}
@@ -162,6 +166,10 @@ class World:
             self.stops -= 1
         self.hold(action.old)
 
+    def in_any_order(self, items: list[T]) -> list[T]:
+        """The first run keeps their order, which is the easiest to read."""
+        return self.rng.sample(items, len(items)) if self._seed else items
+
     def draw(self, allocations: list[Allocation], wanted: int) -> list[Allocation]:
         """So many of them, for where Nomad takes them in no set order."""
         if not 0 < wanted < len(allocations):
@@ -169,14 +177,16 @@ class World:
         self.by_lot = True
         return self.rng.sample(allocations, wanted)
 
-    def let_stop_slowly(self) -> None:
-        """Tasks take a while to end, so only the evaluation that stops them has their room."""
-        if self.rules.quirks:
-            for each in self._just_stopped:
+    def let_stop_slowly(self, but_on: Collection[str] = ()) -> None:
+        """Tasks take a while to end, so only the plan that stops them has their room."""
+        stopped = self._just_stopped
+        self._just_stopped = [each for each in stopped if each.node_id in but_on]
+        for each in stopped:
+            if self.rules.quirks and each.node_id not in but_on:
                 stopping = structs.replace(each, desired="stop")
                 self.usage[each.node_id] = self.usage[each.node_id].plus(stopping)
                 self._stopping.append(stopping)
-        self._just_stopped.clear()
+                self.freed.append(each.node_id)  # to a job that evicts, it is room again
 
     def finish_stopping_some(self) -> bool:
         """Tasks end at different times. False if too few are stopping for that to matter."""
@@ -185,7 +195,9 @@ class World:
             return False
         self.rng.shuffle(self._stopping)
         for _ in range(self.rng.choice((1, self.rng.randrange(1, len(self._stopping))))):
-            self._free(self._stopping.pop())
+            ended = self._stopping.pop()
+            self._free(ended)
+            self.reported_on.append(ended.node_id)
             self.stops += 1
         return True
 
@@ -193,6 +205,7 @@ class World:
         """Clients report the ends, which wakes blocked evaluations: those of the same job too."""
         for each in self._stopping:
             self._free(each)
+        self.reported_on += [each.node_id for each in (*self._stopping, *self._just_stopped)]
         self.stops += len(self._stopping) + len(self._just_stopped)
         self._stopping.clear()
         self._just_stopped.clear()

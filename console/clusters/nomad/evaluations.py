@@ -50,5 +50,6 @@ def blocked_by_job(records: Iterable[EvaluationRecord]) -> dict[JobKey, BlockedE
     for each in sorted(records, key=lambda each: each.create_index):
         key = JobKey(each.namespace, each.job_id)
         rejected = each.triggered_by == "max-plan-attempts"
-        found[key] = BlockedEvaluation(key, each.priority, each.create_index, rejected)
+        groups = tuple(sorted(each.failures or ()))
+        found[key] = BlockedEvaluation(key, each.priority, each.create_index, rejected, groups)
     return found

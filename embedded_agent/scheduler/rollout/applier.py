@@ -50,6 +50,7 @@ class PlanApplier:
                     self._queues[placement.allocation.group].give_up(placement.order)
                 self._throw_away(first_action, set.intersection(*rejections))
                 return False
+            self._world.let_stop_slowly(but_on=nodes)
 
     def submit_again(self) -> None:
         """Each evaluation begins with what the leader threw away in the last."""

@@ -7,6 +7,7 @@ from embedded_agent.scheduler.rollout.applier import Displace, PlanApplier
 from embedded_agent.scheduler.rollout.counted import CountedQueue
 from embedded_agent.scheduler.rollout.queue import Cause, Queue
 from embedded_agent.scheduler.rollout.system import SystemQueue
+from embedded_agent.scheduler.rollout.waiting import wakes
 from embedded_agent.scheduler.world import World
 
 
@@ -25,7 +26,7 @@ class Rollout:
         self._applier = PlanApplier(world, job, self.queues)
         self._opened = False
         self._is_pending = True  # an evaluation is, besides the blocked one
-        self._stops_seen = 0
+        self._stops_seen = self._reports_seen = 0
 
     def displace(self, allocation: Allocation, cause: Cause, reason: str) -> None:
         self._is_pending = True
@@ -41,7 +42,18 @@ class Rollout:
 
     @property
     def is_due(self) -> bool:
-        return self._is_pending or (self.world.stops > self._stops_seen and self.is_blocked)
+        return self._is_pending or self._is_woken
+
+    @property
+    def _is_woken(self) -> bool:
+        world, blocked = self.world, self.blocked_evaluation
+        if not (world.stops > self._stops_seen and blocked and self.is_blocked):
+            return False
+        # To wake in vain changes nothing, unless the evaluation would also mend another group.
+        if not (world.rules.quirks and any(queue.given_up for queue in self.queues.values())):
+            return True
+        reports = world.reported_on[self._reports_seen :]
+        return any(wakes(world, self.job, blocked, node_id) for node_id in reports)
 
     @property
     def is_prompt(self) -> bool:
@@ -50,7 +62,7 @@ class Rollout:
             return True
         if not self._opened:
             return not self.is_displaced and self.job.key not in self.world.stage.jobs
-        return self.world.stops > self._stops_seen and self.is_blocked
+        return self._is_woken
 
     def evaluate(self, on_eviction: Displace) -> None:
         queues, first_action = list(self.queues.values()), len(self.world.actions)
@@ -71,7 +83,8 @@ class Rollout:
         is_mended = any(queue.in_deployment for queue in misled)
         self.miscounted = bool(misled) and not is_mended
         self._is_pending = is_mended or any(queue.has_more for queue in queues)
-        self._stops_seen, self.was_evicted = self.world.stops, False
+        self._stops_seen, self._reports_seen = self.world.stops, len(self.world.reported_on)
+        self.was_evicted = False
 
     def _open(self, queues: list[Queue]) -> None:
         self._opened = True
@@ -88,11 +101,13 @@ class Rollout:
         if not self.is_blocked:
             self.blocked_evaluation = None
             return
-        job, world = self.job, self.world
-        only_woken = job.key not in world.stage.jobs and not self.is_displaced
-        if self.rejected or not (self.blocked_evaluation and only_woken):
-            index = world.next_index()
-            self.blocked_evaluation = BlockedEvaluation(job.key, job.priority, index, self.rejected)
+        job, world, before = self.job, self.world, self.blocked_evaluation
+        only_woken = job.key not in world.stage.jobs and not (self.is_displaced or self.rejected)
+        age = before.create_index if before and only_woken else world.next_index()
+        groups = tuple(name for name, queue in self.queues.items() if queue.blocked)
+        self.blocked_evaluation = BlockedEvaluation(
+            job.key, job.priority, age, self.rejected, groups
+        )
 
     @property
     def is_displaced(self) -> bool:

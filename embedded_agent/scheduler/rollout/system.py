@@ -52,8 +52,9 @@ class SystemQueue(Queue):
         kept = [each for each, reason in judged if not reason]
         update_in_place(world, placer, kept)
         self._updated_in_place = bool(kept)
-        judged.sort(key=lambda each: not each.allocation.canary)  # earlier canaries go first
-        self.outdated += [each for each in judged if each.reason]
+        outdated = world.in_any_order([each for each in judged if each.reason])
+        outdated.sort(key=lambda each: not each.allocation.canary)  # earlier canaries go first
+        self.outdated += outdated
         self._order_vacancies()
         if self._has_deployments and self.outdated:
             earlier = sum(each.canary for each, _ in self.outdated) if self.update.canary else 0
@@ -144,10 +145,6 @@ class SystemQueue(Queue):
             self._gave_up = False
 
     def prepare(self) -> None:
-        if self._waiting:
-            for node_id in self.world.freed[self._freed_read :]:
-                if order := self._waiting.pop(node_id, None):
-                    self._vacancies.append(order)
         if self.halted and not self.narrowed:
             self._budget = 0
         elif self.canaries_wanted:
@@ -178,6 +175,10 @@ class SystemQueue(Queue):
                 self.world.stop(old, f"{node.name} no longer suits it", certain)
 
     def unopposed(self) -> list[tuple[Order, Choice]]:
+        if self._waiting:
+            for node_id in self.world.freed[self._freed_read :]:
+                if order := self._waiting.pop(node_id, None):
+                    self._vacancies.append(order)
         if not self._vacancies:
             return []
         choices = self.ask(self.placer).choose_on_each([each.node_id for each in self._vacancies])

@@ -3,11 +3,16 @@
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
-from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.allocation import Allocation, BlockedEvaluation
 from embedded_agent.model.job import Job, JobKey, TaskGroup
 from embedded_agent.model.node import Node
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.backlog import is_active
+from embedded_agent.scheduler.placement.computed_class import (
+    class_outline,
+    computed_class,
+    escapes_classes,
+)
 from embedded_agent.scheduler.placement.preemption import may_evict
 from embedded_agent.scheduler.rollout.property_counts import has_distinct_property
 from embedded_agent.scheduler.world import World
@@ -37,6 +42,24 @@ def _is_told(job: Job, allocation: Allocation) -> bool:
     if job.on_every_node:
         return False
     return allocation.holds_resources or (job.type == "service" and allocation.desired == "run")
+
+
+def wakes(world: World, job: Job, blocked: BlockedEvaluation, node_id: str) -> bool:
+    """A blocked evaluation sleeps through news of the node classes that it has ruled out."""
+    node = world.node(node_id)
+    if node.status == "down":
+        return False
+    groups = [each for each in job.groups if each.name in blocked.groups] or job.groups
+    for group in groups:
+        feasibility, _ = world.stage.asks(job, group)
+        if escapes_classes(group) or feasibility.suits(node) or not feasibility.in_scope(node):
+            return True
+    # It has ruled out only the classes that it met, on the nodes that took work at the time.
+    outline, nodes = class_outline(node), list(world.state.nodes.values())
+    if blocked is not (world.state.blocked or {}).get(job.key):
+        nodes = [world.node(each.id) for each in nodes]
+    alike = (each for each in nodes if each.accepts_work and class_outline(each) == outline)
+    return computed_class(node) not in map(computed_class, alike)
 
 
 class WaitingJobs:
@@ -77,23 +100,20 @@ class WaitingGroup:
         self._feasibility, self._request = world.stage.asks(job, group)
 
     def may_gain_from(self, node_ids: Collection[str]) -> bool:
-        if any(map(self._could_use, node_ids)):
-            return True
-        if self._blocked is None or not any(map(self._is_woken_by, node_ids)):
+        blocked, could_use = self._blocked, any(map(self._could_use, node_ids))
+        if blocked is None:
+            return could_use
+        if not (
+            could_use or blocked.rejected or self._may_have_miscounted or self._has_new_victims
+        ):
             return False
-        return self._blocked.rejected or self._may_have_miscounted or self._has_new_victims
+        return any(wakes(self._world, self.job, blocked, each) for each in node_ids)
 
     @property
     def _may_have_miscounted(self) -> bool:
         """See `Census.count_twice`. With a deployment, the next evaluation has mended that."""
         update = self._group.update
         return has_distinct_property(self.job) and not (update and update.max_parallel)
-
-    def _is_woken_by(self, node_id: str) -> bool:
-        """A blocked evaluation sleeps through news of the node classes that it has ruled out."""
-        node = self._world.node(node_id)
-        was_tried = node.accepts_work and self._feasibility.in_scope(node)
-        return not was_tried or self._feasibility.suits(node)
 
     @cached_property
     def _has_new_victims(self) -> bool:

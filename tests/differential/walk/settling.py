@@ -4,7 +4,7 @@ import time
 
 # The deployment watcher and the drainer each gather news for 1 to 1.25 s before they act.
 TIMERS_S = 1.9
-BROKER_S, ENDLESS_S = 0.04, 30
+BROKER_S, ENDLESS_S = 0.04, 20
 RETRY_PERIOD_S, LONGEST_STEP_S, LOADING_S = 60, 15, 2
 IDLE = ("WaitingToDequeue", "Paused")  # a leader pauses most of its workers
 
@@ -65,12 +65,14 @@ def _await_schedulers(lab):
     while quiet < 2:
         time.sleep(BROKER_S)
         workers = lab.api("GET", "/v1/agent/schedulers")["schedulers"]
-        pending = lab.http.get("/v1/evaluations", params={"status": "pending"})
+        answer = lab.http.get("/v1/evaluations", params={"status": "pending"})
+        # After its scheduler has crashed on a job, Nomad waits a minute or more to try again.
+        pending = [each for each in answer.json() if each["TriggeredBy"] != "failed-follow-up"]
         idle = all(each["workload_status"] in IDLE for each in workers)
         if time.monotonic() > give_up:
-            raise Endless(_busiest_job(lab, pending.json()))
-        quiet = quiet + 1 if idle and not pending.json() else 0
-    return int(pending.headers["X-Nomad-Index"])
+            raise Endless(_busiest_job(lab, pending))
+        quiet = quiet + 1 if idle and not pending else 0
+    return int(answer.headers["X-Nomad-Index"])
 
 
 def _evaluation_index(lab, **blocking):

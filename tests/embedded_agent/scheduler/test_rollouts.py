@@ -301,3 +301,14 @@ def test_a_system_job_that_narrows_fits_though_it_may_linger(version, left):
 def test_a_system_job_that_suits_no_node_any_more_loses_all_that_is_stopped(version, lost):
     found = narrowed_to("typo", Rules(version))
     assert (found.verdict, found.lost) == ("does-not-fit", lost)
+
+
+def test_a_system_jobs_waiting_group_takes_the_room_that_its_other_groups_update_frees():
+    def agent(memory_mb):
+        spec = make_job("agent", job=SYSTEM, MemoryMB=memory_mb)
+        spec["TaskGroups"] += make_job("", group={"Name": "logs"}, MemoryMB=5000)["TaskGroups"]
+        return admit(spec)
+
+    state = cluster(fleet(1), job("agent", job=SYSTEM, MemoryMB=5000), agent(5000))
+    found = preview(state, draft(agent(5001)))
+    assert {each.group: each.running for each in found.outcome} == {"app": 0, "logs": 1}

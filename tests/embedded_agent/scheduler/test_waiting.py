@@ -137,3 +137,13 @@ def test_a_system_job_that_would_never_finish_on_a_new_node_raises_a_doubt():
     state = preview(state, draft(admit(spec))).after
     found = preview(state, draft(changes.SetEligibility("n", True)))
     assert found.verdict == "may-not-fit" and "evicts too little" in found.warnings[0]
+
+
+@pytest.mark.parametrize(("node_class", "lost"), [("a", 1), ("b", 0)])
+def test_drained_batch_work_returns_only_if_its_end_wakes_another_groups_wait(node_class, lost):
+    spec = make_job("etl", job={"Type": "batch"})
+    only_b = {"Name": "huge", "Constraints": [constraint("${node.class}", "=", "b")]}
+    spec["TaskGroups"] += make_job("", group=only_b, MemoryMB=9000)["TaskGroups"]
+    state = lived_in([node("old", node_class=node_class)], admit(spec))
+    state = state.derive(nodes=[node("spare", node_class=node_class)])
+    assert preview(state, draft(changes.DrainNode("old"))).lost == lost
