@@ -40,6 +40,7 @@ def command(name: str | None, output_format: str, choice: ClusterChoice) -> int:
     host = fingerprint(read_config(choice.config), choice.sysroot, slow=True)
     kernel = fingerprint(ClientConfig(), choice.sysroot, slow=True).node.topology
     with loaded(choice.without_host()) as cluster:
+        cluster.state.require_nodes()
         node = cluster.state.find_node(name) if name else _this_host(cluster.state, host.node)
         if node.simulated:
             raise NomadtuiError(
