@@ -110,7 +110,8 @@ class Workspace:
             self._app.tell_error(error)
         except SpecsNeeded as needed:
             if self.loaded and self.state.unread(needed.keys):
-                self._app.background(partial(self.cluster.read_specs, needed.keys), again)
+                read = partial(self.cluster.read_specs, needed.keys)
+                self._app.before_next_key("Reading from the cluster", read, again)
             else:
                 self._app.tell("That job is still being read. Try again.", "warning")
 

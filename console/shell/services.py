@@ -25,11 +25,13 @@ from widgets.search_line import SearchLine
 
 T = TypeVar("T")
 LONGEST_TOAST = 600
+SAY_AFTER_S = 0.5
 FILTER_HINT = "words to filter by; a|b is either, !a is not"
 
 
 class Services(ThemedApp):
     keymap: Mapping[str, str] = {}  # the operator's own keys, by the binding's ID
+    _held_keys: typeahead.HeldKeys | None = None
 
     def background(
         self,
@@ -39,6 +41,38 @@ class Services(ThemedApp):
     ) -> None:
         """Run `work` in a thread, and one of the callbacks on the UI loop."""
         in_background(self, work, then or (lambda _: None), failed or self.tell_error)
+
+    def before_next_key(
+        self, what: str, work: Callable[[], T], then: Callable[[T], object]
+    ) -> None:
+        """As `background`, for what a key began. Keys typed meanwhile wait, and Esc gives up."""
+        held = self._held_keys = self._held_keys or typeahead.HeldKeys()
+
+        def say_so() -> None:
+            if self._held_keys is held:
+                self.tell(f"{what}. Esc gives up.")
+
+        def done(result: T) -> None:
+            if self._held_keys is held:
+                held.awaited -= 1
+                then(result)
+                self.call_later(self._release_keys, held)
+
+        def failed(error: NomadtuiError) -> None:
+            self._held_keys = None  # they were meant for what should have opened
+            self.tell_error(error)
+
+        held.awaited += 1
+        self.set_timer(SAY_AFTER_S, say_so)
+        self.background(work, done, failed)
+
+    async def _release_keys(self, held: typeahead.HeldKeys) -> None:
+        await typeahead.catch_up(self)
+        while self._held_keys is held and not held.awaited:
+            if held.keys and self.screen_stack:
+                await self._take_key(held.keys.pop(0))
+            else:
+                self._held_keys = None
 
     def on_ui(self, callback: Callable[..., object], *arguments: object) -> None:
         on_ui(self, callback, *arguments)
@@ -122,6 +156,14 @@ class Services(ThemedApp):
         if not isinstance(event, events.Key) or event.is_forwarded:
             await super().on_event(event)
             return
+        if self._held_keys is None:
+            await self._take_key(event)
+        elif event.key in ("escape", "ctrl+c"):
+            self._held_keys = None
+        else:
+            self._held_keys.keys.append(event)
+
+    async def _take_key(self, event: events.Key) -> None:
         self.app_focus = True
         if not await typeahead.run_binding(self, event):
             await super().on_event(event)

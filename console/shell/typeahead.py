@@ -5,12 +5,21 @@ in bursts, those that follow `:` would reach the view and not the prompt that `:
 """
 
 import asyncio
+from dataclasses import dataclass, field
 
 from textual import events
 from textual.app import App
 from textual.dom import DOMNode
 
 PATIENCE_S = 2  # a widget that is waiting for the app itself must not hold the keyboard for good
+
+
+@dataclass
+class HeldKeys:
+    """Keys that wait for the cluster's answers, as they are meant for what those will open."""
+
+    awaited: int = 0
+    keys: list[events.Key] = field(default_factory=list)
 
 
 async def run_binding(app: App[int], key: events.Key) -> bool:

@@ -124,6 +124,20 @@ async def test_the_console_lists_every_job_and_reads_one_when_it_is_opened(lab, 
         await until(pilot, "safe")
 
 
+@pytest.mark.parametrize(("last_key", "screen"), [("7", "Ask"), ("escape", "Listing")])
+async def test_keys_wait_for_the_job_that_is_being_read(lab, proxy, last_key, screen):
+    may_answer = threading.Event()
+    app = console_on(Site(lab).connect(proxy))
+    async with running(app, (140, 40)) as pilot:
+        await go(pilot, "jobs", "web-2")
+        proxy.fault = lambda request: may_answer.wait(30) and None
+        await pilot.press("S", "x", last_key)  # on the list, x would stop the job
+        may_answer.set()
+        await until(pilot, lambda: not app.workspace.state.unread([JobKey("default", "web-2")]))
+        await until(pilot, "x7" if screen == "Ask" else "web-3")
+        assert type(app.screen).__name__ == screen
+
+
 async def test_lists_are_drawn_while_the_nodes_are_still_being_read(lab, proxy):
     may_answer = threading.Event()
 
