@@ -170,6 +170,11 @@ class World:
         """The first run keeps their order, which is the easiest to read."""
         return self.rng.sample(items, len(items)) if self._seed else items
 
+    def toss(self) -> bool:
+        """A matter of chance that falls the same way throughout a run."""
+        self.by_lot = True
+        return self._seed // 4 % 2 == 0
+
     def draw(self, allocations: list[Allocation], wanted: int) -> list[Allocation]:
         """So many of them, for where Nomad takes them in no set order."""
         if not 0 < wanted < len(allocations):

@@ -47,7 +47,7 @@ class Rollout:
     @property
     def _is_woken(self) -> bool:
         world, blocked = self.world, self.blocked_evaluation
-        if not (world.stops > self._stops_seen and blocked and self.is_blocked):
+        if not (blocked and world.stops > self._stops_seen):
             return False
         # To wake in vain changes nothing, unless the evaluation would also mend another group.
         if not (world.rules.quirks and any(queue.given_up for queue in self.queues.values())):
@@ -68,6 +68,7 @@ class Rollout:
         queues, first_action = list(self.queues.values()), len(self.world.actions)
         if len(queues) > 1:
             self.world.rng.shuffle(queues)
+        was_woken = self.is_prompt and not self.was_evicted
         self._applier.submit_again()
         if not self._opened:
             self._open(queues)
@@ -75,7 +76,10 @@ class Rollout:
         for queue in queues:
             queue.begin_evaluation()
         self.rejected = not self._applier.apply(queues, first_action, on_eviction)
-        self._note_blocking()
+        if self.is_blocked:
+            self._block()
+        elif was_woken or self.job.type != "system":  # a system job's lasts until it wakes
+            self.blocked_evaluation = None
         if len(self.world.actions) > first_action:
             self.acted_in = self.world.wave
         counted_twice = self.world.census(self.job.key).count_once_again()
@@ -96,11 +100,8 @@ class Rollout:
                 for each in list(live.values()):
                     self.world.stop(each, "the job is stopped" if self.job.stopped else kept)
 
-    def _note_blocking(self) -> None:
+    def _block(self) -> None:
         """A blocked evaluation that wakes in vain keeps its age. Any other makes a new one."""
-        if not self.is_blocked:
-            self.blocked_evaluation = None
-            return
         job, world, before = self.job, self.world, self.blocked_evaluation
         only_woken = job.key not in world.stage.jobs and not (self.is_displaced or self.rejected)
         age = before.create_index if before and only_woken else world.next_index()

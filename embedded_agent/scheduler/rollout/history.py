@@ -68,9 +68,10 @@ class History:
 
     def _enter_failed(self, failed: Allocation) -> None:
         queue = self._queue
-        in_deployment = queue.progress is not None and failed.job_version == self._job.version
+        in_deployment = queue.has_open_deployment and failed.job_version == self._job.version
         # An active deployment reschedules only what fails before it has turned healthy.
-        held = in_deployment and queue.halted != "failed" and failed.healthy is True
+        is_unhealthy = queue.progress is not None and failed.healthy is not True
+        held = in_deployment and queue.halted != "failed" and not is_unhealthy
         if failed.canary:
             if held:
                 queue.failed_canaries += 1

@@ -69,10 +69,13 @@ class Queue(ABC):
         deployment = world.state.deployments.get(self.key)
         if deployment and self.key in world.stage.abandoned:
             deployment = structs.replace(deployment, status="failed")
-        self.progress: GroupProgress | None = None  # in a deployment from before the draft
+        # From before the draft. It holds the allocations of groups with no update block too.
+        self.has_open_deployment = False
+        self.progress: GroupProgress | None = None  # the group's, in that deployment
         self.halted = ""  # the status of that deployment, if it lets nothing more happen
         is_current = deployment and deployment.job_version == job.version
         if deployment and is_current and deployment.status not in ("successful", "cancelled"):
+            self.has_open_deployment = True
             self.progress = deployment.groups.get(group.name)
             self.halted = "" if deployment.status == "running" else deployment.status
 

@@ -59,7 +59,10 @@ def wakes(world: World, job: Job, blocked: BlockedEvaluation, node_id: str) -> b
     if blocked is not (world.state.blocked or {}).get(job.key):
         nodes = [world.node(each.id) for each in nodes]
     alike = (each for each in nodes if each.accepts_work and class_outline(each) == outline)
-    return computed_class(node) not in map(computed_class, alike)
+    if computed_class(node) not in map(computed_class, alike):
+        return True
+    # A system job blocks at its first failure, having met some of the nodes in any order.
+    return job.on_every_node and world.toss()
 
 
 class WaitingJobs:

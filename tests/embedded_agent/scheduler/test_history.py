@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from msgspec import structs
 
+from embedded_agent.jobspec.admission import admit
 from embedded_agent.model import draft as changes
 from embedded_agent.model.node import Drain
 from embedded_agent.model.rules import EMBEDDED_RULES, Rules
@@ -13,6 +14,7 @@ from tests.differential.case import SYSTEM, static_port
 from tests.differential.families.history import NEVER_AGAIN
 from tests.embedded_agent.scheduler.test_rollouts import CANARY, WEB, fleet, standing, story
 from tests.support.build import cluster, draft, job, node
+from tests.support.lab import make_job
 
 
 def first(state, index=0):
@@ -173,3 +175,18 @@ def test_a_deployment_reschedules_only_what_fails_before_it_is_healthy(healthy, 
     state = cluster(fleet(1), job("web", 2, group=CANARY, MemoryMB=5000))
     found = preview(ended(state, 0, "failed", healthy=healthy), draft(changes.EvaluateJob(WEB)))
     assert [each.new.index for each in found.actions] == [0 if placed else 1]
+
+
+def test_a_failed_deployment_reschedules_nothing_even_of_a_group_with_no_update_block():
+    def web(memory_mb):
+        spec = make_job("web", group=CANARY, MemoryMB=memory_mb)
+        spec["TaskGroups"] += make_job("", group={"Name": "aux", "Update": {"MaxParallel": 0}})[
+            "TaskGroups"
+        ]
+        return admit(spec)
+
+    state = cluster(fleet(), web(300), web(400))
+    state = preview(state, draft(changes.FailDeployment(WEB, state.deployments[WEB].id))).after
+    (aux,) = (each for each in state.allocations() if each.group == "aux")
+    state = state.derive(allocations=[structs.replace(aux, status="failed")])
+    assert not preview(state, draft(changes.EvaluateJob(WEB))).actions

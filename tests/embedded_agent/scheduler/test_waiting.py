@@ -7,6 +7,7 @@ from msgspec import structs
 
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.model import draft as changes
+from embedded_agent.model.allocation import BlockedEvaluation
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.rules import EMBEDDED_RULES, Rules
 from embedded_agent.model.state import ClusterState
@@ -147,3 +148,23 @@ def test_drained_batch_work_returns_only_if_its_end_wakes_another_groups_wait(no
     state = lived_in([node("old", node_class=node_class)], admit(spec))
     state = state.derive(nodes=[node("spare", node_class=node_class)])
     assert preview(state, draft(changes.DrainNode("old"))).lost == lost
+
+
+def test_a_system_allocation_that_is_stopped_by_hand_may_wake_its_jobs_other_group():
+    spec = make_job("agent", job=SYSTEM)
+    only_b = {"Name": "huge", "Constraints": [constraint("${node.class}", "=", "b")]}
+    spec["TaskGroups"] += make_job("", group=only_b, MemoryMB=9000)["TaskGroups"]
+    state = lived_in([node("a", node_class="a"), node("b", node_class="b")], admit(spec))
+    verdicts = {
+        each.node_id: preview(state, draft(changes.RescheduleAllocation(each.job, each.id))).verdict
+        for each in state.allocations()
+    }
+    assert verdicts == {"a": "may-not-fit", "b": "fits"}
+
+
+def test_a_system_jobs_blocked_evaluation_outlives_its_cause_until_it_wakes():
+    state = lived_in([node("n")], job("agent", job=SYSTEM))
+    (running,) = state.allocations()
+    stop_it = draft(changes.RescheduleAllocation(running.job, running.id))
+    left_over = replace(state, blocked={running.job: BlockedEvaluation(running.job, 50, 1)})
+    assert (preview(state, stop_it).lost, preview(left_over, stop_it).lost) == (1, 0)
