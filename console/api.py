@@ -35,15 +35,20 @@ from console.committing.journal import Entry
 from console.committing.review import Reviewed, review
 from console.committing.service import Commit, Risky
 from console.committing.waiting import follow_job
+from console.contact import PrometheusContact
 from console.proposing.proposal import Proposal
 from console.proposing.repository.comparing import drift
 from console.proposing.repository.gathering import gather
 from console.proposing.request import DraftRequest
+from console.proposing.rightsizing import rightsize, usage_source
+from console.proposing.subjects import Subjects
 from console.proposing.variables import Variables
+from console.settings import load_settings
 from embedded_agent.analysis.drift import Drift
 from embedded_agent.analysis.pinning import audit
 from embedded_agent.analysis.pinning.audit import Finding
 from embedded_agent.analysis.pinning.readings import CoreReading, node_named, read_cores
+from embedded_agent.analysis.rightsizing.survey import Rightsizing
 from embedded_agent.jobspec.edits import apply_settings
 from embedded_agent.jobspec.sources import load_source
 from embedded_agent.model.draft import Change, Draft, RunJob
@@ -60,8 +65,10 @@ __all__ = [
     "Finding",
     "NomadtuiError",
     "PlanChanged",
+    "PrometheusContact",
     "Receipt",
     "Reviewed",
+    "Rightsizing",
     "Risky",
     "RolloutStatus",
     "connect",
@@ -178,6 +185,20 @@ class Client:
         repository = gather([os.fspath(each) for each in paths], given)
         self._cluster.load_lists()
         return drift(repository, self._cluster, ignore)
+
+    def rightsize(
+        self, *names: FileName, prometheus: str | PrometheusContact | None = None, **rule: object
+    ) -> Rightsizing:
+        """Of jobs, files and folders, or of every job. `rule` is such as `window="7d"`.
+
+        To commit the suggestions, preview the changes of the result's `draft`.
+        """
+        cluster, settings = self._cluster, load_settings().rightsize.with_settings(rule)
+        contact = PrometheusContact(prometheus) if isinstance(prometheus, str) else prometheus
+        source = usage_source(cluster, contact)
+        subjects = Subjects([os.fspath(each) for each in names], DraftRequest(), Variables())
+        cluster.load_lists()
+        return rightsize(cluster, source, settings, subjects.draft(cluster).jobs if names else None)
 
     def scale(
         self, job: str, count: int, group: str | None = None, *, if_version: int | None = None

@@ -40,6 +40,7 @@ COMMANDS = {
     "headroom": "Count how many more allocations fit",
     "resilience": "Find the nodes whose loss would leave work unplaced",
     "maintenance": "Find the nodes that can be drained together, and patch them",
+    "rightsize": "Suggest what tasks should ask for, from what they use",
     "snapshot": "Save the cluster's state to a file",
     "inspect": "Print a job file as Nomad's JSON",
     "fingerprint": "Show this host's attributes and core map",

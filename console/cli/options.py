@@ -90,6 +90,13 @@ output_format = click.option(
 # show_values: bool
 show_values = _flag("--show-values", "Show the values that are hidden, secrets too.")
 
+# write_to: Choice | None
+write_to = click.option(
+    "--write-to",
+    type=click.Choice(["variable", "expression"]),
+    help="What --write changes where a value is not a plain one.",
+)
+
 # config: tuple[str, ...], sysroot: str | None
 host = _together(
     _many("--config", "config", "PATH", "A Nomad client config for this host.", type=_FILE),
@@ -129,6 +136,19 @@ cluster = _gathered(
     _flag("--read-only", "Make every write to the cluster impossible."),
     host,
     debug,
+)
+
+# prometheus: PrometheusFlags, whose `contact()` is None if they name none
+prometheus = _gathered(
+    "prometheus",
+    "console.cli.prometheus_flags.PrometheusFlags",
+    _value("--prometheus", "URL", "Read usage from this Prometheus, not the context's."),
+    _value("--prometheus-auth", "USER:PASS", "Its login. [NOMADTUI_PROMETHEUS_AUTH]"),
+    _value("--prometheus-token", "SECRET", "Its bearer token. [NOMADTUI_PROMETHEUS_TOKEN]"),
+    _value("--prometheus-ca-cert", "FILE", "The CA to trust for it.", type=_FILE),
+    _value("--prometheus-client-cert", "FILE", "For mutual TLS with it.", type=_FILE),
+    _value("--prometheus-client-key", "FILE", "That certificate's key.", type=_FILE),
+    _many("--prometheus-label", "prometheus_labels", "NAME=VALUE", "Only series with this label."),
 )
 
 # variables: Variables, for `repository.gathering.gather`

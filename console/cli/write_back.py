@@ -1,4 +1,4 @@
-"""`plan --write`: the edits of `--set`, put into the job files."""
+"""`--write`: the edits of `plan --set` or of `rightsize`, put into the job files."""
 
 from __future__ import annotations
 
@@ -8,17 +8,20 @@ from collections import Counter
 from collections.abc import Sequence
 
 from console.cli import output
-from console.proposing.proposal import Proposal
+from console.proposing.repository.gathering import Repository
 from console.proposing.repository.sharing import also_moved
 from console.reports.document import Block, Diff, Heading, Paragraph
 from embedded_agent.jobspec import writeback
 from embedded_agent.jobspec.writeback import Choice, Rewrite
+from embedded_agent.model.draft import RunJob
 from embedded_agent.model.errors import NomadtuiError
 
 
-def rewrites(proposal: Proposal, choice: Choice | None) -> list[Rewrite]:
+def rewrites(
+    runs: Sequence[RunJob], repository: Repository, choice: Choice | None
+) -> list[Rewrite]:
     found = []
-    for run in (each for each in proposal.runs if each.edits):
+    for run in (each for each in runs if each.edits):
         if run.source is None or run.source.path == "-" or run.source.within:
             raise NomadtuiError(f'--write has no file for the job "{run.job.id}"')
         origins = writeback.origins(run)
@@ -29,7 +32,7 @@ def rewrites(proposal: Proposal, choice: Choice | None) -> list[Rewrite]:
                 raise NomadtuiError(f"{origin.description.rstrip('.')}. {cure}")
         choices = {origin.field: choice for origin in origins if choice}
         rewrite = writeback.rewrite(run, choices)
-        others = also_moved(proposal.repository, run.source.path, rewrite.files)
+        others = also_moved(repository, run.source.path, rewrite.files)
         found.append(rewrite._replace(notes=(*rewrite.notes, *others)))
     paths = Counter(os.path.realpath(file.path) for each in found for file in each.files)
     if shared := next((path for path, count in paths.items() if count > 1), ""):

@@ -16,6 +16,7 @@ from console.clusters.protocol import (
     RolloutStatus,
     Unsupported,
 )
+from console.clusters.usage_source import UsageSource
 from console.clusters.writes import Adopted, Evidence, Sent, Write
 from embedded_agent.model.draft import Draft, InPlace, JobSource, PublishHardware
 from embedded_agent.model.job import Job, JobKey
@@ -112,6 +113,9 @@ class LocalCluster:
 
     def operations(self) -> Operations:
         raise Unsupported(f"nothing really runs in {self.title}; this needs a Nomad cluster")
+
+    def usage_source(self) -> UsageSource | None:
+        return None
 
     def core_load(self, node_id: str) -> dict[int, float]:
         raise Unsupported(f"nothing really runs in {self.title}, so its cores have no load")

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from console.clusters.operations import Operations
 from console.clusters.run_support import RunSupport
+from console.clusters.usage_source import UsageSource
 from console.clusters.writes import Evidence, Sent, TaskEvent, Write
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.draft import Change, Draft, JobSource
@@ -149,6 +150,9 @@ class Cluster(Protocol):
 
     def operations(self) -> Operations:
         """Logs, events, stats and the like. Raises `Unsupported` where nothing really runs."""
+
+    def usage_source(self) -> UsageSource | None:
+        """Where its tasks' usage is on record, if it has been told of such a place."""
 
     def core_load(self, node_id: str) -> dict[int, float]:
         """How busy each core is now, from 0 to 1. Raises `Unsupported` if that is unknown."""

@@ -23,11 +23,7 @@ DOES_NOT_FIT = 2
 @options.draft
 @click.option("--out", metavar="FILE", type=click.Path(), help="Save the plan, for `apply FILE`.")
 @click.option("--write", is_flag=True, help="Write the edits of --set into the job files.")
-@click.option(
-    "--write-to",
-    type=click.Choice(["variable", "expression"]),
-    help="What --write changes where a value is not a plain one.",
-)
+@options.write_to
 @click.option("--allow-changes", is_flag=True, help="Exit with 0 for any plan that fits.")
 @options.output_format
 @options.show_values
@@ -75,7 +71,9 @@ def command(
     with loaded(choice, warn_of_fallback=True) as cluster:
         with working() as progress:
             draft, plan = proposal.preview(cluster, progress)
-        rewrites = write_back.rewrites(proposal, write_to) if write else []
+        rewrites = write_back.rewrites(
+            proposal.runs if write else (), proposal.repository, write_to
+        )
         if out is not None:
             save_plan(out, cluster.identity, draft, plan)
         write_back.save(rewrites)

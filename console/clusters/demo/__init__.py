@@ -3,6 +3,7 @@
 import threading
 
 from console.clusters.demo.fleet import demo_state
+from console.clusters.demo.usage import DemoUsage
 from console.clusters.local import LocalCluster
 from console.clusters.protocol import Conflict, Identity, Progress
 from embedded_agent.model.plan import Plan
@@ -26,6 +27,9 @@ class DemoCluster(LocalCluster):
         if not self.state.nodes:
             self.state = demo_state(self._size)
         return self.state
+
+    def usage_source(self) -> DemoUsage:
+        return DemoUsage()
 
     def _adopt(self, plan: Plan) -> None:
         with self._lock:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -23,6 +24,7 @@ from console.clusters.nomad.watcher import Pace, Watcher
 from console.clusters.nomad.wire import Record
 from console.clusters.nomad.writes import Preparer
 from console.clusters.operations import Operations
+from console.clusters.prometheus.source import Prometheus
 from console.clusters.protocol import (
     Conflict,
     Early,
@@ -36,7 +38,9 @@ from console.clusters.protocol import (
 )
 from console.clusters.run_support import RunSupport
 from console.clusters.specs import answer_on
+from console.clusters.usage_source import UsageSource
 from console.clusters.writes import Evidence, Sent, Write
+from console.settings import load_settings
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.model.draft import Draft, JobSource
 from embedded_agent.model.errors import NomadtuiError
@@ -199,6 +203,11 @@ class NomadCluster:
     @cached_property
     def _operations(self) -> Operations:
         return NomadOperations(self._viewing_api)
+
+    def usage_source(self) -> UsageSource | None:
+        context = self._api.connection.name
+        contact = load_settings().prometheus_of(context, os.environ) if context else None
+        return Prometheus(contact) if contact else None
 
     def core_load(self, node_id: str) -> dict[int, float]:
         try:

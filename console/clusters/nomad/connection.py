@@ -17,7 +17,7 @@ from console import __version__
 from console.clusters.nomad.proxies import Proxies
 from console.contact import Contact
 from console.settings import Settings
-from embedded_agent.model.errors import NomadtuiError, near_miss
+from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.text import clean
 
 VARIABLES = {
@@ -35,8 +35,6 @@ VARIABLES = {
     "consul_token": "CONSUL_HTTP_TOKEN",
 }
 USER_AGENT = f"nomadtui/{__version__}"
-LONGEST_TOKEN = 16_384  # a workload's JWT has about a thousand
-_PATHS = ("token_file", "ca_cert", "ca_path", "client_cert", "client_key")
 _ADDRESSES = "http://HOST:4646, https://HOST:4646 or unix:///PATH"
 
 
@@ -76,26 +74,7 @@ class Connection(Contact, frozen=True):
         cls, name: str, settings: Settings, environment: Mapping[str, str] = os.environ
     ) -> Connection:
         """A context reads no token's variable unasked, so no cluster's token goes to another."""
-        if name not in settings.contexts:
-            hint = near_miss(name, settings.contexts)
-            raise NomadtuiError(f'there is no context "{name}" in {settings.path}{hint}')
-        values = structs.asdict(settings.contexts[name])
-        for key in filter(values.get, _PATHS):
-            values[key] = str(settings.path.parent / os.path.expanduser(values[key]))
-        if variable := values.pop("token_env"):
-            values["token"] = environment.get(variable)
-            if not values["token"]:
-                raise settings.error_at("contexts", name, "token_env", "that variable is not set")
-        if file := values.pop("token_file"):
-            try:
-                with open(file, encoding="utf-8-sig", errors="replace") as opened:
-                    values["token"] = opened.read(LONGEST_TOKEN + 1)
-            except OSError as error:
-                cause = f"cannot read {file}: {error.strerror}"
-                raise settings.error_at("contexts", name, "token_file", cause) from None
-            if len(values["token"]) > LONGEST_TOKEN:
-                cause = f"{file} holds more than {LONGEST_TOKEN:,} characters, so it is no token"
-                raise settings.error_at("contexts", name, "token_file", cause)
+        values = settings.nomad_of(name, environment)
         return cls(name=name, proxies=Proxies.from_environment(environment), **values)
 
     def overridden(self, **flags: str | bool | None) -> Connection:

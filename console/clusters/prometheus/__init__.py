@@ -1,0 +1,1 @@
+"""Usage history from a Prometheus that scrapes the Nomad clients."""

@@ -1,0 +1,1 @@
+"""What each task should ask for, from what it has used."""
