@@ -11,7 +11,7 @@ gc.set_threshold(GC_THRESHOLD)  # as the program does
 
 # A failed snapshot test reports the whole environment, and the developer's NOMAD_TOKEN,
 # NOMAD_ADDR or NO_COLOR must reach no test.
-KEPT = {"PATH", "HOME", "LANG", "TMPDIR", "CI", "NOMAD_BIN", "NOMAD_VERSIONS"}
+KEPT = {"PATH", "HOME", "LANG", "TMPDIR", "CI", "NOMAD_BIN", "NOMAD_VERSIONS", "PROMETHEUS_BIN"}
 for name in list(os.environ):
     if name not in KEPT and not name.startswith(("PYTEST_", "TEXTUAL_SNAPSHOT_", "NOMADTUI_TEST_")):
         del os.environ[name]

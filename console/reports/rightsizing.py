@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from console.reports.cluster import Json
-from console.reports.document import Block, Cell, Heading, Paragraph, Table, Toned, capped
+from console.reports.document import Block, Cell, Fold, Heading, Paragraph, Table, Toned, capped
 from console.reports.job_diff import Values
 from console.reports.plan import closing_blocks, plan_blocks, warning_blocks
 from console.reports.plan_json import plan_fields
@@ -86,7 +86,8 @@ def rightsizing_blocks(found: Rightsizing, values: Values) -> Iterator[Block]:
     if not draft.changes:
         yield from warning_blocks("Warnings", plan.warnings)
         return
-    yield from plan_blocks(draft, plan, values)
+    # Where there are many jobs, each one's actions would bury the table. JSON has them.
+    yield from (each for each in plan_blocks(draft, plan, values) if not isinstance(each, Fold))
     yield Paragraph(booked(survey))
     if found.spare:
         names = [node.name for node in found.spare.after.nodes]
