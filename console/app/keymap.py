@@ -3,12 +3,12 @@
 import importlib
 import pkgutil
 from collections.abc import Iterator
+from types import ModuleType
 
 from textual.binding import Binding
 from textual.dom import DOMNode
 from textual.keys import Keys, key_to_character
 
-from console.app import views
 from console.settings import Settings
 from embedded_agent.model.errors import near_miss
 
@@ -18,13 +18,24 @@ NAMED_KEYS = {key.value for key in Keys if "+" not in key.value}
 
 def all_bindings() -> dict[str, Binding]:
     """By ID. This imports every screen, so it is not for the start of every run."""
+    found: list[Binding] = []
     for package in map(importlib.import_module, ("console.app", "console.screens", "widgets")):
         folders = getattr(package, "__path__", ())
         for module in pkgutil.walk_packages(folders, f"{package.__name__}."):
-            importlib.import_module(module.name)
-    found = [*_declared_below(DOMNode), *views.bindings()]
+            found += _of_actions(importlib.import_module(module.name))
+    found += _declared_below(DOMNode)
     found.sort(key=lambda each: (each.id or "", len(each.key), each.tooltip))
     return {each.id: each for each in found if each.id}
+
+
+def _of_actions(module: ModuleType) -> Iterator[Binding]:
+    """Views hold their actions, so no class lists them. They are constants, alone or in tuples."""
+    from console.screens.listing.view import Action
+
+    for constant in vars(module).values():
+        for each in constant if isinstance(constant, tuple) else [constant]:
+            if isinstance(each, Action):
+                yield each.binding
 
 
 def _declared_below(base: type[DOMNode]) -> Iterator[Binding]:

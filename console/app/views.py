@@ -1,94 +1,58 @@
-"""The views that `:`, the tabs and the palette lead to."""
+"""The views that `:`, the tabs and the palette lead to.
 
-from __future__ import annotations
+Each is named as MODULE:FUNCTION below `console.screens`, and is imported when it is first opened.
+"""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from pkgutil import resolve_name
+from typing import NamedTuple
 
-from textual.binding import Binding
-
-from console.screens.analyses.headroom import HeadroomScreen
-from console.screens.analyses.maintenance import MaintenanceScreen
-from console.screens.analyses.pinning import PinningScreen
-from console.screens.analyses.resilience import ResilienceScreen
-from console.screens.analyses.why import WhyScreen
-from console.screens.cores import CoresScreen
-from console.screens.fleet import FleetView
 from console.screens.frame import Frame
 from console.screens.links import AllocationLink, JobLink, Link, NodeLink
-from console.screens.listing.screen import screen_for
-from console.screens.listing.view import Action, Page, View
-from console.screens.resources.allocation_actions import ALLOCATION_ACTIONS
-from console.screens.resources.allocation_page import allocation_page
-from console.screens.resources.allocations import all_allocations
-from console.screens.resources.commits import all_commits
-from console.screens.resources.deployments import DEPLOYMENT_ACTIONS, all_deployments
-from console.screens.resources.drift import DRIFT_ACTIONS, drift_view
-from console.screens.resources.evaluations import all_evaluations
-from console.screens.resources.events import event_stream
-from console.screens.resources.job_actions import JOB_ACTIONS
-from console.screens.resources.job_page import GROUP_ACTIONS, job_page
-from console.screens.resources.job_rows import SHOW_JOB
-from console.screens.resources.jobs import all_jobs
-from console.screens.resources.node_actions import NODE_ACTIONS
-from console.screens.resources.node_page import node_page
-from console.screens.resources.nodes import all_nodes
-from console.screens.resources.overview import overview
-from console.screens.resources.services import all_services
-from console.screens.resources.versions import VERSION_ACTIONS
+
+PACKAGE = "console.screens"
 
 
 class Entry(NamedTuple):
     name: str
     title: str
     aliases: tuple[str, ...]
-    make: Callable[[], View[Any] | Page[Any] | Frame]
+    maker: str  # it gives a View, a Page or a screen
 
     def open(self) -> Frame:
-        return screen_for(self.make())
+        return _screen(self.maker)
 
 
 VIEWS = (
-    Entry("nodes", "Nodes", ("node", "no", "clients"), all_nodes),
-    Entry("jobs", "Jobs", ("job",), all_jobs),
-    Entry("allocs", "Allocs", ("allocations", "alloc"), all_allocations),
-    Entry("events", "Events", ("event", "ev"), event_stream),
-    Entry("overview", "Overview", ("home", "top"), overview),
-    Entry("fleet", "Fleet", ("map",), FleetView),
-    Entry("deployments", "Deploys", ("deploys", "dp"), all_deployments),
-    Entry("evaluations", "Evals", ("evals",), all_evaluations),
-    Entry("services", "Services", ("service", "svc"), all_services),
-    Entry("history", "History", ("commits",), all_commits),
-    Entry("drift", "Drift", ("files", "repository"), drift_view),
-    Entry("cores", "Cores", ("numa",), CoresScreen),
-    Entry("pinning", "Pinning", ("cores --problems", "audit"), PinningScreen),
-    Entry("why", "Why", (), WhyScreen),
-    Entry("headroom", "Headroom", ("capacity",), HeadroomScreen),
-    Entry("resilience", "Resilience", (), ResilienceScreen),
-    Entry("maintenance", "Maintenance", (), MaintenanceScreen),
+    Entry("nodes", "Nodes", ("node", "no", "clients"), "resources.nodes:all_nodes"),
+    Entry("jobs", "Jobs", ("job",), "resources.jobs:all_jobs"),
+    Entry("allocs", "Allocs", ("allocations", "alloc"), "resources.allocations:all_allocations"),
+    Entry("events", "Events", ("event", "ev"), "resources.events:event_stream"),
+    Entry("overview", "Overview", ("home", "top"), "resources.overview:overview"),
+    Entry("fleet", "Fleet", ("map",), "fleet:FleetView"),
+    Entry("deployments", "Deploys", ("deploys", "dp"), "resources.deployments:all_deployments"),
+    Entry("evaluations", "Evals", ("evals",), "resources.evaluations:all_evaluations"),
+    Entry("services", "Services", ("service", "svc"), "resources.services:all_services"),
+    Entry("history", "History", ("commits",), "resources.commits:all_commits"),
+    Entry("drift", "Drift", ("files", "repository"), "resources.drift:drift_view"),
+    Entry("cores", "Cores", ("numa",), "cores:CoresScreen"),
+    Entry("pinning", "Pinning", ("cores --problems", "audit"), "analyses.pinning:PinningScreen"),
+    Entry("why", "Why", (), "analyses.why:WhyScreen"),
+    Entry("headroom", "Headroom", ("capacity",), "analyses.headroom:HeadroomScreen"),
+    Entry("resilience", "Resilience", (), "analyses.resilience:ResilienceScreen"),
+    Entry("maintenance", "Maintenance", (), "analyses.maintenance:MaintenanceScreen"),
 )
+PAGES = {
+    JobLink: "resources.job_page:job_page",
+    AllocationLink: "resources.allocation_page:allocation_page",
+    NodeLink: "resources.node_page:node_page",
+}
 
 
 def page_for(link: Link) -> Frame:
-    match link:
-        case JobLink():
-            return screen_for(job_page(*link))
-        case AllocationLink():
-            return screen_for(allocation_page(*link))
-        case NodeLink():
-            return screen_for(node_page(*link))
+    return _screen(PAGES[type(link)], *link)
 
 
-def bindings() -> list[Binding]:
-    """Those of every action. Views hold them, so no screen's class lists them."""
-    actions: tuple[Action[Any], ...] = (
-        *JOB_ACTIONS,
-        *GROUP_ACTIONS,
-        *VERSION_ACTIONS,
-        *DEPLOYMENT_ACTIONS,
-        *ALLOCATION_ACTIONS,
-        *NODE_ACTIONS,
-        *DRIFT_ACTIONS,
-        SHOW_JOB,
-    )
-    return [action.binding for action in actions]
+def _screen(maker: str, *arguments: object) -> Frame:
+    from console.screens.listing.screen import screen_for
+
+    return screen_for(resolve_name(f"{PACKAGE}.{maker}")(*arguments))

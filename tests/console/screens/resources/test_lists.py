@@ -21,7 +21,7 @@ from tests.support.scene import Recorded, Scene
 from tests.support.views import body, first_cells, go, pick, press
 
 NODES = ["node-1", "node-2", "node-3", "node-10"]
-LISTS = [each.name for each in registry.VIEWS if ".resources." in each.make.__module__]
+LISTS = [each.name for each in registry.VIEWS if each.maker.startswith("resources.")]
 
 
 @pytest.fixture
