@@ -22,13 +22,13 @@ def all_bindings() -> dict[str, Binding]:
     for package in map(importlib.import_module, ("console.app", "console.screens", "widgets")):
         folders = getattr(package, "__path__", ())
         for module in pkgutil.walk_packages(folders, f"{package.__name__}."):
-            found += _of_actions(importlib.import_module(module.name))
+            found += bindings_of_actions(importlib.import_module(module.name))
     found += _declared_below(DOMNode)
     found.sort(key=lambda each: (each.id or "", len(each.key), each.tooltip))
     return {each.id: each for each in found if each.id}
 
 
-def _of_actions(module: ModuleType) -> Iterator[Binding]:
+def bindings_of_actions(module: ModuleType) -> Iterator[Binding]:
     """Views hold their actions, so no class lists them. They are constants, alone or in tuples."""
     from console.screens.listing.view import Action
 

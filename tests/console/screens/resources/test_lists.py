@@ -3,12 +3,14 @@
 import csv
 import json
 import stat
+import sys
 
 import pytest
 from msgspec import structs
 from rich.cells import cell_len
 
 from console.app import views as registry
+from console.app.keymap import all_bindings, bindings_of_actions
 from console.clusters.demo import DemoCluster
 from console.clusters.embedded import EmbeddedCluster
 from console.clusters.protocol import Unsupported
@@ -203,8 +205,11 @@ async def test_keys_can_be_changed_in_the_settings(home):
 
 
 def test_no_two_actions_share_an_id():
-    ids = [binding.id for binding in registry.bindings()]
-    assert len(ids) == len(set(ids))
+    all_bindings()  # it imports every view
+    modules = [each for name, each in sys.modules.items() if name.startswith("console.screens.")]
+    bindings = {binding for module in modules for binding in bindings_of_actions(module)}
+    meanings = {(each.id, each.key, each.tooltip) for each in bindings}
+    assert len(meanings) == len({each.id for each in bindings}) > 30
 
 
 async def test_names_and_meta_are_shown_as_text():
