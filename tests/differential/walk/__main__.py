@@ -52,6 +52,7 @@ def summary(tally):
             ", ".join(map(share, ("fits", "may-not-fit", "does-not-fit"))),
             f"{tally['actions']} actions: {share('certain', 'actions')}",
             ", ".join(map(share, ("steps with blocked jobs", "steps with evictions"))),
+            f"{tally['wrong endless']} more steps that Nomad never finished",
             f"{1 - tally['free memory'] / tally['memory']:.0%} of the memory was in use",
         ]
     )
