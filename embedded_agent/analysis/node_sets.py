@@ -42,6 +42,12 @@ def by_value(nodes: Collection[Node], by: str) -> dict[str, list[Node]]:
     return dict(sorted(found.items()))
 
 
+def domains(state: ClusterState, by: str) -> dict[str, list[Node]]:
+    """The nodes that are lost together: by the value that they share, or each alone by its ID."""
+    nodes = sorted((n for n in state.nodes.values() if n.status != "down"), key=by_name)
+    return {node.id: [node] for node in nodes} if by == NODE else by_value(nodes, by)
+
+
 def chosen(
     state: ClusterState,
     names: Sequence[str],

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from embedded_agent.analysis.node_sets import NODE, by_name, by_value
+from embedded_agent.analysis import node_sets
+from embedded_agent.analysis.node_sets import NODE
 from embedded_agent.analysis.trials import GroupKey, Progress, doubt, judged, unreported
 from embedded_agent.model.draft import Draft, LoseNode
 from embedded_agent.model.job import JobKey
@@ -73,8 +74,8 @@ def worst_first(found: Sequence[Loss]) -> list[Loss]:
 
 
 def _domains(state: ClusterState, by: str) -> list[tuple[str, list[Node]]]:
-    nodes = sorted((n for n in state.nodes.values() if n.status != "down"), key=by_name)
-    return [(n.name, [n]) for n in nodes] if by == NODE else list(by_value(nodes, by).items())
+    found = node_sets.domains(state, by).items()
+    return [(nodes[0].name if by == NODE else name, nodes) for name, nodes in found]
 
 
 class _Losses:

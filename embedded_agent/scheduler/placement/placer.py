@@ -105,6 +105,16 @@ class Placer:
             and self.fits(usage.minus(allocation))
         )
 
+    def would_take(self, node_id: str, previous: Allocation) -> bool:
+        """Whether a stopped allocation's successor could go to this node, with no eviction."""
+        if node_id not in self.candidates.ids or not self.fits(self.world.usage[node_id]):
+            return False
+        if not self._has_bars:
+            return True
+        self._index, self._previous = previous.index, previous
+        self.volumes.begin_evaluation()
+        return self.allows(node_id)
+
     def has_reservation_conflict(self, usage: Usage) -> bool:
         holders = self.world.stage.reservation_conflicts.get(usage.node.id)
         return holders is not None and any(each.id in holders for each in usage.allocations)

@@ -27,7 +27,7 @@ class Scorer:
         self._on_host = {} if job.on_every_node else census.tally(HOST, group.name).counts
         terms = {
             "devices": _device_affinity(demand),
-            "node-affinity": _node_affinity(job, group, rules),
+            "node-affinity": node_affinity(job, group, rules),
             "allocation-spread": _spread(job.spreads + group.spreads, group, census),
         }
         self._terms = {name: term for name, term in terms.items() if term}
@@ -72,7 +72,7 @@ def _device_affinity(demand: ResourceRequest) -> Term | None:
     return term if any(request.affinities for request in demand.devices) else None
 
 
-def _node_affinity(job: Job, group: TaskGroup, rules: Rules) -> Term | None:
+def node_affinity(job: Job, group: TaskGroup, rules: Rules) -> Term | None:
     affinities = sum((task.affinities for task in group.tasks), job.affinities + group.affinities)
     weighed = [(matcher(each, rules), each.weight) for each in affinities]
     total = sum(abs(each.weight) for each in affinities)
