@@ -1,7 +1,7 @@
 """Choosing, grouping and ordering the nodes that a question is about."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import lru_cache
 
 from embedded_agent.analysis.why.misspellings import nearest
@@ -22,6 +22,11 @@ def by_name(node: Node) -> str:
 @lru_cache(maxsize=1 << 14)
 def _padded(name: str) -> str:
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name)
+
+
+def kind_of(node: Node) -> Hashable:
+    """Nodes of one kind can mostly run the same work."""
+    return node.pool, node.node_class, len(node.topology.cores), len(node.devices)
 
 
 def by_value(nodes: Collection[Node], by: str) -> dict[str, list[Node]]:

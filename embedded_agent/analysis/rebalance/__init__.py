@@ -1,0 +1,1 @@
+"""The fewest moves that reach a goal: `proposal.propose`. docs/rebalancing.md has the method."""
