@@ -41,6 +41,7 @@ COMMANDS = {
     "resilience": "Find the nodes whose loss would leave work unplaced",
     "maintenance": "Find the nodes that can be drained together, and patch them",
     "rightsize": "Suggest what tasks should ask for, from what they use",
+    "rebalance": "Propose moves that level the load, empty nodes or make room",
     "snapshot": "Save the cluster's state to a file",
     "inspect": "Print a job file as Nomad's JSON",
     "fingerprint": "Show this host's attributes and core map",

@@ -8,6 +8,7 @@ from console.reports.notices import notice_fields
 from console.reports.plan import ROWS, warning_blocks
 from embedded_agent.analysis.maintenance.batches import Maintenance
 from embedded_agent.analysis.maintenance.drain_search import Batch
+from embedded_agent.analysis.maintenance.spare_nodes import PACKING, Spare
 from embedded_agent.analysis.what_if import Supposed
 from embedded_agent.model.text import plural
 
@@ -62,6 +63,20 @@ def stuck_blocks(found: Maintenance) -> Iterator[Block]:
         yield Table(("node", "why"), capped(stuck, ROWS, lambda more: (more, "")))
 
 
+def spare_remarks(spare: Spare) -> Iterator[Toned]:
+    if not spare.by_draining:
+        included = " ".join(f"--include {each}" for each in PACKING.include)
+        command = f"nomadtui rebalance --goal pack --steer --survive 0 {included}"
+        yield Toned(f"Draining them all may leave work unplaced. `{command}` packs it.", "doubtful")
+    loss = spare.next_loss
+    if loss and loss.unplaced:
+        unplaced = f"{plural(loss.unplaced, 'allocation')} unplaced"
+        yield Toned(f"Losing {loss.node.name} as well would then leave {unplaced}.", "doubtful")
+    elif loss:
+        tried = f"{loss.tried:,} of {loss.possible:,} losses were simulated, once each"
+        yield Toned(f"Losing one more would likely leave nothing unplaced: {tried}.", "plain")
+
+
 def maintenance_blocks(supposed: Supposed, found: Maintenance) -> Iterator[Block]:
     yield Paragraph(summary(found))
     yield from batch_blocks(found)
@@ -70,7 +85,8 @@ def maintenance_blocks(supposed: Supposed, found: Maintenance) -> Iterator[Block
     yield from stuck_blocks(found)
     if spare := found.spare.nodes:
         yield Heading(f"The cluster could do without {plural(len(spare), 'node')}")
-        yield Paragraph(f"{_names(found.spare)} ({cost(found.spare)})")
+        yield Paragraph(f"{_names(found.spare.batch)} ({cost(found.spare.batch)})")
+        yield from map(Paragraph, spare_remarks(found.spare))
     yield from warning_blocks("Warnings", supposed.warnings)
 
 
@@ -91,4 +107,11 @@ def batch_fields(found: Maintenance) -> Json:
 
 
 def maintenance_fields(supposed: Supposed, found: Maintenance) -> Json:
-    return {**batch_fields(found), "spare": _batch(found.spare), **notice_fields(supposed.notices)}
+    return {**batch_fields(found), "spare": _spare(found.spare), **notice_fields(supposed.notices)}
+
+
+def _spare(spare: Spare) -> Json:
+    next_loss = None
+    if loss := spare.next_loss:
+        next_loss = {"node": loss.node.name, "node_id": loss.node.id, "unplaced": loss.unplaced}
+    return _batch(spare.batch) | {"by_draining": spare.by_draining, "next_loss": next_loss}

@@ -4,10 +4,11 @@ import msgspec
 
 from console.committing.runs.journal import FORMAT, RunRecord
 from console.committing.runs.maintenance.patching import Patching
+from console.committing.runs.rebalancing import Rebalancing
 from console.committing.runs.work import Work
 from embedded_agent.model.errors import NomadtuiError
 
-KINDS: tuple[type[Work], ...] = (Patching,)
+KINDS: tuple[type[Work], ...] = (Patching, Rebalancing)
 
 
 def work_of(record: RunRecord) -> Work:

@@ -92,11 +92,12 @@ class Steps:
             marks[node_id] = "steered"
         return Standing(self.record, activity, left_s, marks)
 
-    def carry_out(self, draft: Draft, *, steering: bool = False) -> Plan:
+    def carry_out(self, draft: Draft, *, steering: bool = False, wait: bool = True) -> Plan:
         """Commit a draft, and wait until every group that it disturbs is healthy again.
 
         Closed nodes, drains and counts are journaled first, and put back at the run's end. Raises
         `DoesNotFit`, with nothing written, unless it fits and keeps to every `migrate` block.
+        Without `wait`, the wait for health comes before the run's next step.
         """
         reviewed = self._review(draft)
         plan = reviewed.plan
@@ -106,7 +107,8 @@ class Steps:
         record = undoing.with_holds(self.record, draft, plan.state, steering)
         self._keeper.save(record, awaited=health.to_await(draft, plan))
         self._commit(reviewed)
-        self._await_health()
+        if wait:
+            self._await_health()
         return plan
 
     def close(self, node_ids: Iterable[str], *, steering: bool = False) -> None:

@@ -7,13 +7,14 @@ from textual.binding import Binding
 
 from console.clusters.specs import analysis_state
 from console.reports.document import capped
-from console.reports.maintenance import IN_TURN, cost, summary
+from console.reports.maintenance import IN_TURN, cost, spare_remarks, summary
 from console.screens.analyses.base import marked, span
 from console.screens.analyses.items import Item
 from console.screens.analyses.listed import ListedAnswer
 from console.shell.latest import Channel
 from embedded_agent.analysis.maintenance.batches import Maintenance, Stuck, maintenance
 from embedded_agent.analysis.maintenance.drain_search import Batch, drains
+from embedded_agent.analysis.maintenance.spare_nodes import Spare
 from embedded_agent.analysis.node_sets import by_value, chosen, groupings
 from embedded_agent.analysis.what_if import Supposed, supposing
 from embedded_agent.model.text import plural
@@ -82,13 +83,14 @@ class MaintenanceScreen(ListedAnswer):
     def _items(self, found: Maintenance) -> Iterator[Item]:
         named = {f"Batch {number}": each for number, each in enumerate(found.batches, 1)}
         if found.spare.nodes:
-            named[SPARE] = found.spare
+            named[SPARE] = found.spare.batch
         most = max((len(each.nodes) for each in named.values()), default=0)
         for name, batch in named.items():
             if self.passes(*(node.name for node in batch.nodes)):
                 role = "success" if name == SPARE else "primary"
                 row = Stretched(partial(_row, name, batch, most, role))
-                yield Item([row], name, partial(_details, name, batch), partial(self._stage, batch))
+                details = partial(_details, name, batch, found.spare)
+                yield Item([row], name, details, partial(self._stage, batch))
         for each in found.stuck:
             if self.passes(each.node.name):
                 name_part = Span(f"{UNICODE.bad} {each.node.name}", "error", True)
@@ -130,10 +132,14 @@ def _row(name: str, batch: Batch, most: int, role: str, width: int) -> Line:
     ]
 
 
-def _details(name: str, batch: Batch) -> list[Line]:
+def _details(name: str, batch: Batch, spare: Spare) -> list[Line]:
     names = ", ".join(capped([node.name for node in batch.nodes], NAMES, str))
     lines = [name, marked(UNICODE.good, "success", f"Nothing is left unplaced: {cost(batch)}.")]
-    if name not in ("Batch 1", SPARE):
+    if name == SPARE:
+        if not spare.by_draining:
+            lines[1] = f"Steered, {plural(spare.moves, 'move')} would empty them."
+        lines += map(span, spare_remarks(spare))
+    elif name != "Batch 1":
         lines.append(muted("That is once the earlier batches are back at work."))
     return [*lines, names]
 

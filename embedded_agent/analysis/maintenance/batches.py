@@ -6,9 +6,9 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from embedded_agent.analysis.maintenance.drain_search import Batch, drainable, drains
-from embedded_agent.analysis.maintenance.spare_nodes import spare_nodes
+from embedded_agent.analysis.maintenance.spare_nodes import Spare, spare_nodes
 from embedded_agent.analysis.maintenance.steering import steering
-from embedded_agent.analysis.node_sets import by_name
+from embedded_agent.analysis.node_sets import by_name, kind_of
 from embedded_agent.analysis.trials import Progress, Trials, doubt, judged, unreported
 from embedded_agent.model.draft import CancelDrain, Draft
 from embedded_agent.model.node import Node
@@ -30,7 +30,7 @@ class Stuck(NamedTuple):
 class Maintenance(Struct, frozen=True):
     batches: tuple[Batch, ...]  # each fits on the cluster as the earlier ones likely leave it
     stuck: tuple[Stuck, ...] = ()  # their drain leaves work unplaced, even alone
-    spare: Batch = Batch()  # all of these could go for good, together
+    spare: Spare = Spare()  # all of these could go for good, together
 
 
 def next_batch(
@@ -68,7 +68,7 @@ def maintenance(
     best = in_batches(state, nodes, at_most, progress, should_stop, on_batch)
     progress("finding the spare nodes", 0, 0)
     able = [node for batch in best.batches for node in batch.nodes]
-    spare = spare_nodes(state, able, next(iter(best.batches), Batch()), should_stop)
+    spare = spare_nodes(state, able, next(iter(best.batches), Batch()), progress, should_stop)
     return Maintenance(best.batches, best.stuck, spare)
 
 
@@ -153,7 +153,6 @@ def _mixed(state: ClusterState, nodes: Collection[Node]) -> list[Node]:
     """
     kinds: dict[Hashable, list[Node]] = {}
     for node in sorted(nodes, key=lambda n: (state.usage(n.id).fullness, by_name(n))):
-        kind = node.pool, node.node_class, len(node.topology.cores), len(node.devices)
-        kinds.setdefault(kind, []).append(node)
+        kinds.setdefault(kind_of(node), []).append(node)
     shares = {n.id: at / len(alike) for alike in kinds.values() for at, n in enumerate(alike)}
     return sorted((n for alike in kinds.values() for n in alike), key=lambda n: shares[n.id])

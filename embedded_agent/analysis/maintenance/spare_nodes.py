@@ -1,25 +1,83 @@
-"""The nodes that the cluster could do without."""
+"""The nodes that the cluster could do without: those that a rebalance would empty."""
 
 from collections.abc import Collection
+from operator import attrgetter
+from typing import NamedTuple
 
-from embedded_agent.analysis.maintenance.drain_search import Batch, drainable
-from embedded_agent.analysis.node_sets import by_name
-from embedded_agent.analysis.trials import Trials
+from embedded_agent.analysis.maintenance.drain_search import Batch, drains
+from embedded_agent.analysis.node_sets import NODE, by_name
+from embedded_agent.analysis.rebalance.improvement import Improvement
+from embedded_agent.analysis.rebalance.layout import Layout
+from embedded_agent.analysis.rebalance.survival import Losses, without
+from embedded_agent.analysis.rebalance.terms import Terms
+from embedded_agent.analysis.trials import Progress, Trials, unreported
+from embedded_agent.model.draft import Draft
 from embedded_agent.model.node import Node
+from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
+from embedded_agent.scheduler import planner
 from embedded_agent.scheduler.simulation import ShouldStop
 
-_GAIN_WORTH_A_PROOF = 1 / 16  # over a set that is proved already; a large one takes seconds
+# A drain spares nothing, so neither does this.
+PACKING = Terms("pack", steer=True, survive=0, include=("lone", "stateful", "batch"))
+_LOSSES_TRIED = 16
+
+
+class NextLoss(NamedTuple):
+    """The worst of the losses of one more node that were tried, the hardest first."""
+
+    node: Node
+    unplaced: int
+    tried: int
+    possible: int
+
+
+class Spare(NamedTuple):
+    nodes: tuple[Node, ...] = ()
+    moves: int = 0
+    evictions: int = 0
+    by_draining: bool = True  # else it takes a steered rebalance to empty them all
+    next_loss: NextLoss | None = None  # once they have gone
+
+    @property
+    def batch(self) -> Batch:
+        return Batch(self.nodes, self.moves, self.evictions)
 
 
 def spare_nodes(
     state: ClusterState,
     nodes: Collection[Node],
     known: Batch,
+    progress: Progress = unreported,
     should_stop: ShouldStop | None = None,
-) -> Batch:
+) -> Spare:
     """A set of the nodes that could all go for good. It is no smaller than one `known` to."""
-    emptiest_first = sorted(nodes, key=lambda n: (state.usage(n.id).fullness, by_name(n)))
-    more_than = int(len(known.nodes) * (1 + _GAIN_WORTH_A_PROOF))
-    found = drainable(Trials(state, should_stop), emptiest_first, more_than=more_than)
-    return found[0] if found else known
+    layout = Layout(state, PACKING, Draft(), should_stop)
+    packing = Improvement(layout, progress, among={node.id for node in nodes})
+    packed = sorted((state.nodes[each] for each in packing.spare), key=by_name)
+    if len(packed) <= len(known.nodes):
+        plan = planner.plan(state, drains(known.nodes), should_stop=should_stop)
+        return _drained(known, plan, should_stop)
+    progress("trying to drain the spare nodes", 0, 0)
+    if proved := Trials(state, should_stop).proof(drains(packed)):
+        return _drained(Batch.of(packed, proved), proved, should_stop)
+    rest = without(packing.outcome, packing.spare)
+    return Spare(tuple(packed), len(packing.hops), 0, False, _next_loss(rest, should_stop))
+
+
+def _drained(batch: Batch, plan: Plan, should_stop: ShouldStop | None) -> Spare:
+    if not batch.nodes:
+        return Spare()
+    rest = without(plan.after, [node.id for node in batch.nodes])
+    return Spare(*batch, True, _next_loss(rest, should_stop))
+
+
+def _next_loss(state: ClusterState, should_stop: ShouldStop | None) -> NextLoss | None:
+    losses = Losses(state, 1, NODE, should_stop)
+    tried = [losses.of(lost) for lost in losses.hardest[:_LOSSES_TRIED]]
+    if not tried:
+        return None
+    worst = max(tried, key=attrgetter("unplaced"))
+    return NextLoss(
+        state.nodes[worst.lost[0]], worst.unplaced, len(tried), losses.coverage.possible
+    )

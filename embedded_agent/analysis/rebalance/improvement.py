@@ -17,6 +17,7 @@ from embedded_agent.analysis.rebalance.packing import Packing
 from embedded_agent.analysis.rebalance.search import Limit, Search
 from embedded_agent.analysis.rebalance.survival import Coverage, Survival, without
 from embedded_agent.analysis.trials import GroupKey, Progress, largest
+from embedded_agent.model.state import ClusterState
 
 # Each pass comes nearer to the goal. Only cores of unlike speeds, which make an allocation's size
 # depend on where it runs, could lead in a circle.
@@ -46,6 +47,10 @@ class Improvement:
             if not self._pass(goals[layout.terms.goal](self._layout, progress)):
                 break
 
+    @property
+    def outcome(self) -> ClusterState:
+        return self._layout.state
+
     def _pass(self, search: Search, keeps_reserve: bool = True) -> bool:
         layout, terms = search.layout, search.layout.terms
         search.gains = search.find()
@@ -63,6 +68,8 @@ class Improvement:
             search.give_way(weakness)
         if not hops:
             layout.arrange({})
+            if not terms.survive and isinstance(search, Packing):
+                self.spare = search.idle()
             return False
         self.spare = set(search.spare())
         self._take(hops)

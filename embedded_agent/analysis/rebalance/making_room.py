@@ -31,13 +31,22 @@ class MakingRoom(Search):
         fewest = _unplaced(failure)
         while failure and fruitless < _FRUITLESS_ROUNDS:
             self.progress(f"making room: {_unplaced(failure):,} still unplaced", 0, 0)
-            if not (found := _Round(self.layout, failure).gains()):
+            found = _Round(self.layout, failure).gains() or self._in_place(failure)
+            if not found:
                 break
             gains += found
             failure, fruitless = self._failure(), fruitless + 1
             if _unplaced(failure) < fewest:
                 fewest, useful, fruitless = _unplaced(failure), len(gains), 0
         return gains[:useful]
+
+    def _in_place(self, failure: Trial) -> list[Gain]:
+        """For a rollout whose first replacements took the room that others would have to move to."""
+        stalled = [q for q in failure.short if any(each.kind == "replace" for each in q.blocked)]
+        for queue in stalled:
+            for each in list(queue.live.values()):
+                failure.run.world.release(each)
+        return _Round(self.layout, failure, stalled).gains() if stalled else []
 
     def _failure(self) -> Trial | None:
         wanted, should_stop = self.layout.wanted, self.layout.should_stop
@@ -52,7 +61,9 @@ def _unplaced(failure: Trial | None) -> int:
 class _Round:
     """What the failing run did place stands in the layout meanwhile, so that it keeps its room."""
 
-    def __init__(self, layout: Layout, failure: Trial) -> None:
+    def __init__(self, layout: Layout, failure: Trial, in_place: Sequence[Queue] = ()) -> None:
+        """The groups `in_place` get room on the nodes that they run on."""
+        self._in_place = in_place
         self._layout, self._failure, self._world = layout, failure, failure.run.world
         ran = self._world.removed
         self._stand_ins = [each for each in self._world.added.values() if each.id not in ran]
@@ -72,6 +83,14 @@ class _Round:
 
     def _for_group(self, queue: Queue, unplaced: int) -> Iterator[Gain]:
         placer, layout = queue.placer, self._layout
+        if queue in self._in_place:
+            for each in layout.work:
+                if (each.job, each.group) == (
+                    queue.key,
+                    queue.group.name,
+                ) and each.node_id in layout.on:
+                    yield from islice(self._slots(placer, [each.node_id]), 1)
+            return
         if queue.job.on_every_node:
             for node_id in filter(
                 {each.node_id for each in queue.blocked}.__contains__, layout.open

@@ -100,3 +100,15 @@ class Replay:
             self._doubts[key] = [each for each in notices if each.decides]
         deployment = stage.state.deployments.get(key[0])
         return not self._doubts[key] and (deployment is None or deployment.has_ended)
+
+
+def worth_trying(moves: Sequence[Move]) -> list[Move]:
+    """Those to make with no steering. A node is cleared only if all of its moves are likely."""
+    hopeless = {each.from_node.id for each in moves if not each.likely}
+    return [
+        each
+        for each in moves
+        if each.likely
+        and each.purpose not in ("way", "detour")
+        and not (each.purpose in ("empty", "room") and each.from_node.id in hopeless)
+    ]

@@ -70,6 +70,10 @@ class Packing(Search):
                 if not emptying.empty(node_id, steps):
                     failures[kind] += 1
 
+    def idle(self) -> set[str]:
+        """The nodes that are empty with no move."""
+        return self._idle.intersection(self._able)
+
     def spare(self) -> list[str]:
         return [gain.node_id for gain in self.gains if gain.node_id not in self._kept]
 

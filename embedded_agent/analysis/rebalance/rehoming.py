@@ -17,6 +17,7 @@ _NODES_COMPARED = 64  # in one step
 _MOST_FOR_PAIRS = 8  # allocations on a node; with more, there are sizes enough to choose from
 _WAYS_ASKED = 6  # of the scheduler, in one step
 _AT_HOME = 1.25  # how much more it weighs while it has not moved, as it would be one more move
+_GROWTH = 1.05  # of its weight, each time that it finds no room
 _CHANCE = 0.3  # how far a cost may be raised at random, which keeps the search out of circles
 
 _Way = tuple[Room, tuple[Mover, ...]]  # the room that a node has once these have left
@@ -61,7 +62,7 @@ class Rehoming:
             if not self._place(mover, insisting):
                 if steps <= 0 or not (ways := self._cheapest_ways(mover, random)):
                     return False
-                self._weights[mover] += mover.bulk
+                self._weights[mover] *= _GROWTH
                 steps -= 1
                 if not any(self._displace(mover, *way) for way in ways):
                     steps -= _WAYS_ASKED  # for the work of asking in vain

@@ -40,7 +40,7 @@ class Weakness(NamedTuple):
 
 
 class Coverage(NamedTuple):
-    losses: int  # that could happen
+    possible: int  # losses
     tried: int  # with a simulated run
     proved: int  # with a final verdict
 
@@ -94,6 +94,8 @@ class Losses:
         for name in sorted(self._domains, key=self._weight, reverse=True):
             kinds[kind_of(self._domains[name][0])].append(name)
         in_turns = list(filter(None, chain.from_iterable(zip_longest(*kinds.values()))))
+        if not kinds:
+            return
         for alike in kinds.values():
             yield tuple(list(dict.fromkeys(alike + in_turns))[: self._count])
         yield from islice(combinations(in_turns, self._count), most)

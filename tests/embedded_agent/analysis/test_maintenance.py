@@ -34,8 +34,9 @@ def sizes(found):
 def planned(state, at_most=0):
     """Whatever the fleet, each node is named once, and what is said of it now is a plan's word."""
     found = maintenance(state, state.nodes.values(), at_most)
-    for batch in (*found.batches[:1], found.spare):
+    for batch in found.batches[:1]:
         assert preview(state, drains(batch.nodes)).verdict == "fits"
+    assert (preview(state, drains(found.spare.nodes)).verdict == "fits") == found.spare.by_draining
     covered = [name for batch in found.batches for name in names(batch.nodes)]
     assert sorted(covered + [each.node.name for each in found.stuck]) == sorted(state.nodes)
     return found
@@ -46,6 +47,7 @@ def test_batches_are_as_large_as_the_room_allows():
     found = planned(state)
     assert sizes(found) == [2, 2, 2]
     assert (len(found.spare.nodes), found.spare.moves) == (2, 0)
+    assert found.spare.next_loss.unplaced == 1
     assert sizes(planned(state, 1)) == [1] * 6
 
 
