@@ -59,7 +59,7 @@ def profile(shares: Sequence[float], most: int) -> list[float]:
 
 
 def span_words(shares: Sequence[float]) -> str:
-    return f"{min(shares, default=0):.0%} to {max(shares, default=0):.0%}"
+    return f"{100 * min(shares, default=0):.0f}–{max(shares, default=0):.0%}"
 
 
 def summary(proposal: Proposal) -> Toned:
@@ -76,7 +76,7 @@ def summary(proposal: Proposal) -> Toned:
     found = loads(proposal)
     before, after = span_words([e.before for e in found]), span_words([e.after for e in found])
     if goal == "even" and before != after:
-        return Toned(f"{moves} would level the load from {before}, to {after}.", "strong")
+        return Toned(f"{moves} would bring the nodes' loads from {before} to {after}.", "strong")
     if all(each.purpose == "constraint" for each in proposal.moves):
         return Toned(f"{moves} would meet constraints again.", "strong")
     return Toned(f"{moves} would share the work out more evenly.", "strong")

@@ -183,14 +183,14 @@ def _planned(proposal: Proposal) -> list[PlannedMove]:
 
 
 def _wave(state: ClusterState, moves: list[PlannedMove]) -> list[tuple[Allocation, PlannedMove]]:
-    """As many of the first moves as their `migrate` blocks allow at once."""
+    """Those of the moves that their `migrate` blocks allow at once."""
     found = []
     for move in moves:
         if not (allocation := move.to_stop(state)):
             break
         found.append((allocation, move))
     allowed = {each.id for each in health.next_wave(state, [each for each, _ in found])}
-    return list(takewhile(lambda pair: pair[0].id in allowed, found))
+    return [(each, move) for each, move in found if each.id in allowed]
 
 
 def _placement(state: ClusterState, stopped: list[Allocation]) -> Waiting | None:

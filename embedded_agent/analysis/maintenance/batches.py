@@ -68,7 +68,7 @@ def maintenance(
     best = in_batches(state, nodes, at_most, progress, should_stop, on_batch)
     progress("finding the spare nodes", 0, 0)
     able = [node for batch in best.batches for node in batch.nodes]
-    spare = spare_nodes(state, able, next(iter(best.batches), Batch()), progress, should_stop)
+    spare = spare_nodes(state, able, next(iter(best.batches), Batch()), should_stop, progress)
     return Maintenance(best.batches, best.stuck, spare)
 
 

@@ -48,8 +48,8 @@ def spare_nodes(
     state: ClusterState,
     nodes: Collection[Node],
     known: Batch,
-    progress: Progress = unreported,
     should_stop: ShouldStop | None = None,
+    progress: Progress = unreported,
 ) -> Spare:
     """A set of the nodes that could all go for good. It is no smaller than one `known` to."""
     layout = Layout(state, PACKING, Draft(), should_stop)

@@ -41,7 +41,7 @@ class MakingRoom(Search):
         return gains[:useful]
 
     def _in_place(self, failure: Trial) -> list[Gain]:
-        """For a rollout whose first replacements took the room that others would have to move to."""
+        """For a rollout whose first replacements took the only room that others could move to."""
         stalled = [q for q in failure.short if any(each.kind == "replace" for each in q.blocked)]
         for queue in stalled:
             for each in list(queue.live.values()):
