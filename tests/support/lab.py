@@ -349,6 +349,12 @@ class Lab:
         self.nodes[node["ID"]] = node
         return node["ID"]
 
+    def update_meta(self, node_id: str, meta: dict[str, str]) -> None:
+        """Register a made-up node again, as a client does when its metadata has changed."""
+        node = self.nodes[node_id]
+        node["Meta"] = meta
+        self._rpc("Node.Register", node, Node=node)
+
     def set_node_status(self, node_id: str, status: str) -> None:
         """Mark a made-up node `down`, `disconnected` or `ready`."""
         self._rpc("Node.UpdateStatus", self.nodes[node_id], NodeID=node_id, Status=status)
