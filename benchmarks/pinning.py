@@ -13,8 +13,11 @@ from benchmarks.harness import Row
 from benchmarks.loading import compared, medians_ms
 from embedded_agent.model.hardware_record import META_KEY, HardwareRecord, encode
 from embedded_agent.model.topology import Core, Topology
-from tests.support.lab import Json, Lab
+from tests.support.lab import Json, Lab, make_job
 from tests.support.terminal import NOMADTUI
+
+# The count and cores of each. The fleet's own tasks are too narrow to span NUMA nodes.
+WIDE_JOBS = {"kafka": (60, 6), "search": (40, 10), **{f"db-{n}": (1, 12) for n in range(20)}}
 
 
 def output_of(lab: Lab, *arguments: str) -> bytes:
@@ -46,23 +49,42 @@ def unpublish(lab: Lab) -> None:
     lab.settle()
 
 
-def measure(lab: Lab, hardware: str) -> Row:
+def run_wide_jobs(lab: Lab) -> None:
+    for name, (count, cores) in WIDE_JOBS.items():
+        lab.run(make_job(name, count, Cores=cores))
+    lab.settle()
+
+
+def purge_wide_jobs(lab: Lab) -> None:
+    for purge in (False, True):  # purging a job that is being evaluated can crash the server
+        for name in WIDE_JOBS:
+            lab.api("DELETE", f"/v1/job/{name}", purge=purge)
+        lab.settle()
+    lab.api("PUT", "/v1/system/gc")
+
+
+def measure(lab: Lab, hardware: str) -> Iterator[Row]:
+    """The text proves the remedies of its first hundred problems, and JSON those of all."""
     found = msgspec.json.decode(output_of(lab, "cores", "--problems", "--format", "json"))
     problems = found["problems"]
     mended = sum(bool(each["remedies"]) for each in problems)
-    audit, status = medians_ms(
-        partial(output_of, lab, "cores", "--problems"), partial(output_of, lab, "status")
-    )
-    what = f"{len(problems):,} problems, {mended:,} with remedies"
-    title = f"`nomadtui cores --problems` on {NODES:,} nodes, {hardware} ({what})"
-    return compared(title, audit, "`nomadtui status`", status, 3)
+    what = f"{NODES:,} nodes, {hardware}; {len(problems):,} problems, {mended:,} with remedies"
+    for form in ("text", "json"):
+        audit, status = medians_ms(
+            partial(output_of, lab, "cores", "--problems", "--format", form),
+            partial(output_of, lab, "status", "--format", form),
+        )
+        title = f"`nomadtui cores --problems` as {form} ({what})"
+        yield compared(title, audit, f"`nomadtui status` as {form}", status, 3)
 
 
 def run() -> Iterator[Row]:
     lab = big_lab()
-    yield measure(lab, "as Nomad reports them")
-    publish(lab)
+    run_wide_jobs(lab)
     try:
-        yield measure(lab, "each with its hardware published")
+        yield from measure(lab, "as Nomad reports them")
+        publish(lab)
+        yield from measure(lab, "each with its hardware published")
     finally:
         unpublish(lab)
+        purge_wide_jobs(lab)

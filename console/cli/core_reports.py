@@ -20,6 +20,7 @@ from embedded_agent.model.notice import Notice, texts
 from embedded_agent.model.state import ClusterState
 
 MOST_MAPS = 6  # of a larger fleet, only this host's is drawn
+MOST_IN_FULL = 100  # problems, in a report that is for reading; JSON has the remedies of all
 
 
 class CoreReport:
@@ -87,10 +88,11 @@ class CoreReport:
         if self._core:
             core = 1 << self._core.id
             problems = [p for p in problems if any(each.cores & core for each in p.allocations)]
+        in_full = problems if self._format == "json" else problems[:MOST_IN_FULL]
         with working() as progress:
             findings = answer_on(
                 self._cluster,
-                lambda state: list(audit.findings(self._with_host(state), problems, (), progress)),
+                lambda state: list(audit.findings(self._with_host(state), in_full, (), progress)),
             )
         notices = [*self._state.notices, *audit.blind_spots(self._state, self._nodes)]
         if self._format == "json":
@@ -105,6 +107,7 @@ class CoreReport:
                 Paragraph(reports.audit_summary(problems, len(self._nodes))),
                 *warning_blocks("Warnings", texts(notices)),
                 *reports.finding_blocks(findings),
+                *reports.further_problems(problems[len(in_full) :]),
             )
             output.show(blocks, self._format)
         return bool(problems)

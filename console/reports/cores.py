@@ -144,6 +144,14 @@ def finding_blocks(findings: Sequence[Finding]) -> Iterator[Block]:
         yield Bullets(items, UNICODE.arrow) if items else Bullets([Toned(NO_REMEDY, "dim")])
 
 
+def further_problems(problems: Sequence[Problem]) -> Iterator[Block]:
+    if problems:
+        more = plural(len(problems), "more problem")
+        yield Heading(f"{more}: `cores NODE --problems` or --format json gives their remedies")
+        rows = [(each.kind, each.node.name, problem_words(each)) for each in problems]
+        yield Table(("kind", "node", "problem"), rows)
+
+
 def finding_fields(finding: Finding) -> Json:
     problem, remedies = finding
     return {

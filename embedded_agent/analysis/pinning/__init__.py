@@ -1,5 +1,5 @@
 """Badly pinned tasks across the fleet, and what would mend each.
 
 `audit` finds them, `remedies` proposes drafts, and `proving` has the planner judge each draft.
-`landings` says whether the outcome holds on every node that Nomad might pick.
+`landings` and `sites` say whether the outcome holds wherever Nomad might place.
 """

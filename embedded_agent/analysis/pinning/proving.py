@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from embedded_agent.analysis.pinning.landings import Landings, Odds
+from embedded_agent.analysis.pinning.landings import Landings, Move, Odds
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.draft import Change, Draft
 from embedded_agent.model.errors import NomadtuiError
@@ -20,7 +20,7 @@ class Attempt(NamedTuple):
 
     draft: Draft
     plan: Plan
-    is_clean: bool  # in this run, nothing that it places is pinned badly
+    bad_nodes: set[str]  # on which this run gives bad cores
     odds: Odds
 
     def replacement_of(self, allocation: Allocation) -> Action | None:
@@ -43,10 +43,17 @@ class Prover:
         if plan.failures or _evicts(plan) or any(each.decides for each in plan.notices):
             return None
         stage = staging.stage(self.state, draft)
-        is_clean = _is_clean(stage, plan)
-        if is_clean and _speaks_for_every_run(plan):
-            return Attempt(draft, plan, True, _SURE)
-        return Attempt(draft, plan, is_clean, self._landings.odds(stage, plan))
+        moves = [each for each in plan.actions if each.kind != "update"]
+        bad_nodes = _badly_pinned_on(stage, moves)
+        if not bad_nodes and _speaks_for_every_run(plan):
+            return Attempt(draft, plan, bad_nodes, _SURE)
+        odds = self._landings.odds(stage, list(map(Move.of, moves)))
+        return Attempt(draft, plan, bad_nodes, odds._replace(risky=odds.risky | bad_nodes))
+
+    def odds_of_moving(self, allocation: Allocation) -> Odds:
+        """With no plan, so that hopeless moves cost none."""
+        move = Move((allocation.job, allocation.group), allocation, gets_cores=True)
+        return self._landings.odds(staging.Stage(self.state), [move])
 
     def fits(self, attempt: Attempt) -> bool:
         """The final verdict, as a preview gives it."""
@@ -58,19 +65,19 @@ def _evicts(plan: Plan) -> bool:
     return any(each.kind == "evict" for each in plan.actions)
 
 
-def _is_clean(stage: staging.Stage, plan: Plan) -> bool:
-    moves = [each for each in plan.actions if each.kind != "update"]
+def _badly_pinned_on(stage: staging.Stage, moves: list[Action]) -> set[str]:
     gone = {each.old.id for each in moves if each.old}
     placed: dict[str, list[Allocation]] = {}
     for action in moves:
         if action.new and action.new.cores and action.new.id not in gone:
             placed.setdefault(action.new.node_id, []).append(action.new)
+    found = set()
     for node_id, new in placed.items():
-        staying = [each for each in plan.state.allocations_on(node_id) if each.id not in gone]
-        for problem in problems_on(stage.node(node_id), [*staying, *new]):
-            if any(each in new for each in problem.allocations):
-                return False
-    return True
+        staying = [each for each in stage.state.allocations_on(node_id) if each.id not in gone]
+        problems = problems_on(stage.node(node_id), [*staying, *new])
+        if any(each in new for problem in problems for each in problem.allocations):
+            found.add(node_id)
+    return found
 
 
 def _speaks_for_every_run(plan: Plan) -> bool:

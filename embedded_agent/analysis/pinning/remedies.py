@@ -4,12 +4,14 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
+from math import ceil
 from typing import Literal, NamedTuple
 
 from msgspec import structs
 
-from embedded_agent.analysis.pinning.landings import Shape, Site
+from embedded_agent.analysis.pinning.landings import Odds
 from embedded_agent.analysis.pinning.proving import Attempt, Prover
+from embedded_agent.analysis.pinning.sites import Shape, Site
 from embedded_agent.analysis.pinning.withholding import cores_to_withhold
 from embedded_agent.analysis.suggestions.constraint_edits import with_constraints
 from embedded_agent.jobspec.edits import edited
@@ -35,11 +37,16 @@ Kind = Literal["move", "edit", "setting"]
 NODE_NAME = "${node.unique.name}"
 MOST_EXCLUDED = 3  # nodes, in constraints
 COUNTS_TRIED = 3
-GOOD_ODDS = 0.1  # beside a sure remedy, a likely one is shown only if it fails on fewer nodes
+# Shares of the nodes with room that could give bad cores. A reschedule is worth trying up to the
+# first, and a likely remedy is worth showing beside a certain one below the second.
+FAIR_ODDS, GOOD_ODDS = 0.25, 0.1
 
 
 class Remedy(NamedTuple):
-    """It fits, evicts nobody, and in the scheduler's run leaves all that it moves well pinned."""
+    """It fits, evicts nobody, and ends its problem.
+
+    In the scheduler's run it makes no new one, though a setting answers only for its own node.
+    """
 
     kind: Kind
     words: str
@@ -87,8 +94,8 @@ class Remedies:
         group = job.group(allocation.group) if job else None
         return way(node, allocation, job, group) if job and group else []
 
-    def _proved(self, kind: Kind, words: str, how: str, attempt: Attempt | None) -> Remedy | None:
-        if not (attempt and attempt.is_clean and self._prover.fits(attempt)):
+    def _proved(self, kind: Kind, words: str, how: str, attempt: Attempt) -> Remedy | None:
+        if not self._prover.fits(attempt):
             return None
         (roomy, risky), doubt = attempt.odds, ""
         if self._state.rules.edition == "enterprise":
@@ -98,7 +105,7 @@ class Remedies:
             doubt = f"Nomad picks the node, and {share} could give bad cores"
         elif risky:
             doubt = "the order of the moves, or Nomad's choice of GPU, could give bad cores"
-        changes, risk = attempt.draft.changes, len(risky) / max(1, len(roomy))
+        changes, risk = attempt.draft.changes, attempt.odds.risk
         return Remedy(kind, words, how, changes, attempt.plan.restarts, doubt, risk)
 
     def _run(self, job: Job) -> RunJob:
@@ -109,33 +116,40 @@ class Remedies:
     def _move(self, node: Node, allocation: Allocation, job: Job, group: TaskGroup) -> list[Remedy]:
         if job.on_every_node:
             return []
-        plain = self._prover.attempt(RescheduleAllocation(job.key, allocation.id))
-        if not plain:
-            return []
-        how = _command("nomad", "alloc", "stop", *_namespace(job, "-"), allocation.id[:8])
-        remedy = self._proved("move", _move_words(allocation, plain, "Reschedule"), how, plain)
+        odds, remedy = self._prover.odds_of_moving(allocation), None
+        is_by_lot = self._state.rules.quirks
+        if odds.roomy and (odds.risk <= FAIR_ODDS or not is_by_lot):
+            remedy = self._reschedule(allocation, job)
         if not (remedy and remedy.certain) and not job.parent_id:
-            steered = self._steered_move(node, allocation, job, group, plain)
+            steered = self._steered_move(node, allocation, job, group, odds)
             remedy = steered if steered and (steered.certain or not remedy) else remedy
         return [remedy] if remedy else []
 
+    def _reschedule(self, allocation: Allocation, job: Job) -> Remedy | None:
+        attempt = self._prover.attempt(RescheduleAllocation(job.key, allocation.id))
+        if not attempt or attempt.bad_nodes:
+            return None
+        how = _command("nomad", "alloc", "stop", *_namespace(job, "-"), allocation.id[:8])
+        return self._proved("move", _move_words(allocation, attempt, "Reschedule"), how, attempt)
+
     def _steered_move(
-        self, node: Node, allocation: Allocation, job: Job, group: TaskGroup, plain: Attempt
+        self, node: Node, allocation: Allocation, job: Job, group: TaskGroup, odds: Odds
     ) -> Remedy | None:
         """Constraints keep the group off the few bad nodes, or a lone allocation on a good one."""
-        nodes, (roomy, risky) = self._state.nodes, plain.odds
-        bad = sorted({nodes[each].name for each in (node.id, *risky)})
-        good = sorted(nodes[each].name for each in roomy - risky - {node.id})
+        nodes, (roomy, risky) = self._state.nodes, odds
+        bad = risky | {node.id}
+        good = roomy - bad
         if good and len(bad) <= MOST_EXCLUDED:
-            constraints = [Constraint(left=NODE_NAME, operator="!=", right=name) for name in bad]
+            names = sorted({nodes[each].name for each in bad})
+            constraints = [Constraint(NODE_NAME, "!=", name) for name in names]
         elif good and group.count == 1:
-            constraints = [Constraint(left=NODE_NAME, operator="=", right=good[0])]
+            constraints = [Constraint(NODE_NAME, "=", min(nodes[each].name for each in good))]
         else:
             return None
         with suppress(NomadtuiError):
             run = with_constraints(self._run(job), group.name, constraints, self._state.rules)
             attempt = self._prover.attempt(run)
-            if attempt and attempt.replacement_of(allocation):
+            if attempt and not attempt.bad_nodes and attempt.replacement_of(allocation):
                 noun = "constraint" if len(constraints) == 1 else "constraints"
                 added = " and ".join(map(str, constraints))
                 how = f'add the {noun} {added} to the group "{group.name}"'
@@ -162,7 +176,7 @@ class Remedies:
                 attempt = self._prover.attempt(edited(self._run(job), edit, self._state.rules))
             except NomadtuiError:
                 continue
-            if not attempt or (best and attempt.odds.risky):
+            if not attempt or attempt.bad_nodes or (best and attempt.odds.risky):
                 continue
             setting = f"{edit.field}={edit.value}"
             how = _command("nomadtui", "apply", *_namespace(job), "--job", job.id, "--set", setting)
@@ -182,13 +196,18 @@ class Remedies:
                 yield edit, f"{group.name}/{task.name} the NUMA affinity require"
 
     def _counts(self, node: Node, job: Job, group: TaskGroup) -> Iterator[tuple[Edit, str]]:
-        """The nearest counts with which the group's allocations on this node would all lie well."""
+        """The nearest counts with which the group's allocations on this node would all lie well.
+
+        Below a third of its cores, or above twice as many, it would be another task.
+        """
         here = self._state.usage(node.id).allocations
         staying = [each for each in here if (each.job, each.group) != (job.key, group.name)]
         site, own = Site(node, staying), len(here) - len(staying)
         for task in group.tasks:
             now = task.resources.cores
-            nearest = sorted(set(range(1, 2 * now + 1)) - {now}, key=lambda n: (abs(n - now), n))
+            nearest = sorted(
+                set(range(ceil(now / 3), 2 * now + 1)) - {now}, key=lambda n: (abs(n - now), n)
+            )
             good = (n for n in nearest if site.takes_well(_resized(group, task, n), own))
             for count in islice(good, COUNTS_TRIED):
                 words = f"{group.name}/{task.name} {plural(count, 'core')} in place of {now}"
@@ -219,10 +238,12 @@ class Remedies:
             f" client, and stop {', '.join(sorted(each.name for each in displaced))}"
         )
         attempt = self._prover.attempt(change)
+        if not attempt or node.id in attempt.bad_nodes:
+            return None
         remedy = self._proved(
             "setting", f"Withhold {cpuset.named(withheld)} of {node.name}", how, attempt
         )
-        return (remedy, attempt) if remedy and attempt else None
+        return (remedy, attempt) if remedy else None
 
 
 def _resized(group: TaskGroup, task: Task, cores: int) -> Shape:

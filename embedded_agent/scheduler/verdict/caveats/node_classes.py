@@ -6,6 +6,8 @@ class differ in those, whichever Nomad meets first lets them all in or keeps the
 
 from collections.abc import Iterable, Iterator
 
+from msgspec import structs
+
 from embedded_agent.model.node import Node
 from embedded_agent.model.notice import Notice
 from embedded_agent.scheduler.placement.computed_class import (
@@ -37,11 +39,17 @@ def _infeasible_node_in_same_class(placer: Placer) -> str:
     if escapes_classes(placer.group):
         return ""
     needs, state, changed = placer.needs, placer.world.state, placer.world.stage.nodes
-    if any(node.accepts_work for node in changed.values()):
+    if any(_is_newly_open(node, state.nodes.get(node.id)) for node in changed.values()):
         return _find(needs, {**state.nodes, **changed}.values())
     # Nodes that the draft closes can only take a mismatch away, so the state's answer comes first.
     name = state.from_nodes(("same class", needs.key), lambda: _find(needs, state.nodes.values()))
     return _find(needs, {**state.nodes, **changed}.values()) if name and changed else name
+
+
+def _is_newly_open(node: Node, before: Node | None) -> bool:
+    """Other cores, as with a supposed reservation, make no difference to a class or a filter."""
+    is_as_before = before is not None and structs.replace(node, topology=before.topology) == before
+    return node.accepts_work and not is_as_before
 
 
 def _find(needs: Feasibility, nodes: Iterable[Node]) -> str:
