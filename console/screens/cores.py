@@ -83,10 +83,10 @@ class CoresScreen(Frame):
     ]  # fmt: skip
     AUTO_FOCUS = "CoreMap"
 
-    def __init__(self, node_id: str = "", alloc_id: str = "") -> None:
+    def __init__(self, node_id: str = "", alloc_id: str = "", core_id: int | None = None) -> None:
         """With no `node_id`, it shows this host, or else the first node."""
         super().__init__()
-        self._node_id, self._to_light = node_id, alloc_id
+        self._node_id, self._to_light, self._to_select = node_id, alloc_id, core_id
         self._map = NodeMap(opens=False)
         self._facts = _Facts(self._map)
         self._displaced = TextRows(classes="pane displaced")
@@ -134,7 +134,9 @@ class CoresScreen(Frame):
             self._map.show(node, held, *changes_on(plan, self._node_id), state.rules)
         if self._to_light:
             self._map.select_allocation(self._to_light)
-            self._to_light = ""
+        if self._to_select is not None:
+            self._map.select_core(self._to_select)
+        self._to_light, self._to_select = "", None
         if staged and not self.has_class("-reserving"):
             self.remove_class("-map-only")
         self.set_class(staged is not None, "-reserving")

@@ -1,6 +1,5 @@
 """The fleet map, from which a node's cores are opened."""
 
-from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 
@@ -47,10 +46,11 @@ class FleetView(Frame):
         state = self._plan.state if self._plan else self.workspace.state
         self._cores.show_planned(state, self._map.cursor, self._plan)
 
-    @on(FleetMap.Opened)
-    @on(CoreMap.Opened)
-    def _open(self, message: FleetMap.Opened | CoreMap.Opened) -> None:
+    def on_fleet_map_opened(self, message: FleetMap.Opened) -> None:
         self.app.push_screen(CoresScreen(message.node_id))
+
+    def on_core_map_opened(self, message: CoreMap.Opened) -> None:
+        self.app.push_screen(CoresScreen(message.node_id, core_id=message.core_id))
 
     def action_filter(self) -> None:
         self.console_app.filter(self._map.wanted, self._map.narrow_to)

@@ -52,6 +52,7 @@ FORMS = (
     Form("marks", "margin"),
 )
 NARROWEST_HEADING = 18
+CROWD = 64  # more cores than this read better in tight rows than as tiles with no air
 TOO_NARROW = float("inf")  # the height of what cannot be drawn in a width
 EDGE = "▎"
 BRACE = "╭│╰"
@@ -121,7 +122,9 @@ def lay_out(
     for form in forms:
         packer = _Packer(form, digits, brace)
         hopeless = len(topology.cores) * packer.least_area > width * height
-        if hopeless and form != forms[-1]:
+        is_airless = form.zoom == "numbers" and not (form.airy or form.tight)
+        crowded = is_airless and len(topology.cores) > CROWD
+        if (hopeless or crowded) and form != forms[-1]:
             continue
         rows = packer.pack(topology, width)
         if len(rows) <= height and all(_width(row) <= width for row in rows):

@@ -58,9 +58,9 @@ class CoreMap(Canvas, inherit_bindings=False):
     ]
 
     class Opened(Message):
-        def __init__(self, node_id: str) -> None:
+        def __init__(self, node_id: str, core_id: int | None) -> None:
             super().__init__()
-            self.node_id = node_id
+            self.node_id, self.core_id = node_id, core_id
 
     class Selected(Message):
         """The cursor has moved."""
@@ -292,7 +292,7 @@ class CoreMap(Canvas, inherit_bindings=False):
 
     def action_open(self) -> None:
         if self.occupancy:
-            self.post_message(self.Opened(self.occupancy.node.id))
+            self.post_message(self.Opened(self.occupancy.node.id, self.cursor))
 
     # Live load
 

@@ -217,6 +217,9 @@ class Api:
         if 200 <= response.status < 300:
             return
         text = self.connection.without_secrets(response.content.decode(errors="replace"))
+        is_jwt = self.connection.token.count(".") == 2
+        if path == OWN_TOKEN and response.status == 404 and is_jwt:
+            raise failures.Denied("a workload identity is accepted, but is no token to look up")
         if failures.is_denial(response.status, text):
             raise self._denial(path, needs)
         failure = failures.of_status(response.status, text, self.address)

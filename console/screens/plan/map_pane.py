@@ -44,4 +44,4 @@ class MapPane(NodeMap):
 
     def on_core_map_opened(self, message: CoreMap.Opened) -> None:
         if message.node_id in self._workspace.state.nodes:
-            self.app.push_screen(CoresScreen(message.node_id))
+            self.app.push_screen(CoresScreen(message.node_id, core_id=message.core_id))

@@ -8,7 +8,7 @@ import pytest
 
 from console import api
 from embedded_agent.model.hardware_record import META_KEY
-from tests.support.cli import nomadtui
+from tests.support.cli import EXAMPLES, nomadtui
 from tests.support.lab import Lab, make_job, make_node, wait_for
 from tests.support.machines import GPU, may_mount, server
 
@@ -94,6 +94,30 @@ def test_a_split_task_is_listed_and_its_remedy_clears_it(lab, sysroot):
     with api.connect(address=lab.address) as nomad:
         held = [each.id for each in nomad.cores(name) if each.owner and each.owner.live]
         assert (held, nomad.pinning_problems()) == (list(range(8)), [])
+
+
+def test_a_tasks_own_identity_may_publish():
+    """As in the example job, whose task here only hands over its identity."""
+    with Lab(acl=True) as lab:
+        node = lab.add_client("real")
+        rights = {"Namespace": "default", "JobID": "publish-hardware"}
+        policy = {"Name": "p", "Rules": 'node { policy = "write" }', "JobACL": rights}
+        lab.api("POST", "/v1/acl/policy/p", policy)
+        job = nomadtui("inspect", EXAMPLES / "publish-hardware.nomad.hcl").json["Job"]
+        (task,) = job["TaskGroups"][0]["Tasks"]
+        arguments = [
+            each.replace("${node.unique.id}", node["ID"]) for each in task["Config"]["args"]
+        ]
+        script = "echo $NOMAD_ADDR $NOMAD_TOKEN > local/env; sleep 10"
+        task["Config"] = {"command": "/bin/sh", "args": ["-c", script]}
+        lab.run(job)
+        handed = "real/data/alloc/*/publish/local/env"
+        address, token = wait_for(
+            lambda: "".join(each.read_text() for each in lab.home.glob(handed)).split(), "task"
+        )
+        done = nomadtui(*arguments, "--address", address, "--token", token)
+        assert done.code == 0, done.err
+        assert META_KEY in lab.api("GET", "/v1/client/metadata", node_id=node["ID"])["Dynamic"]
 
 
 def test_what_is_not_known_is_unknown(lab):

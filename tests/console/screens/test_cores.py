@@ -81,6 +81,8 @@ async def test_a_core_is_found_from_the_first_screen_in_three_keys(tmp_path):
         await type_text(pilot, "/37")
         await until(pilot, "siblings 101,165,229")
         assert "core 37 free" in screen_text(pilot.app)
+        await pilot.press("enter", "enter")
+        await until(pilot, "core 37 free · siblings 101,165,229")
 
 
 async def test_a_remedy_is_staged_from_the_list_of_problems(root, tmp_path):
