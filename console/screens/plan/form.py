@@ -51,4 +51,4 @@ def _unit(field: JobField, value: FieldValue) -> str:
         return ""
     if field.name in ("memory", "memory_max", "disk"):
         return "MiB" if size(value).endswith("MiB") else f"= {size(value)}"
-    return "MHz" * (field.name == "cpu")
+    return "MHz" if field.name == "cpu" else ""

@@ -19,7 +19,7 @@ def pick_job(app: Console) -> None:
         Option(
             job_name(job.key),
             f"{job.type}, priority {job.priority}",
-            "staged" * (job.key in staged),
+            "staged" if job.key in staged else "",
         )
         for job in jobs
     ]
@@ -32,9 +32,10 @@ def pick_job(app: Console) -> None:
 def pick_node(app: Console, then: Callable[[str], None]) -> None:
     """Those that the plan touches come first."""
     plan = app.workspace.plan
+    actions = plan.actions if plan else ()
     touched = Counter(
         node_id
-        for action in (plan.actions if plan else ())
+        for action in actions
         for node_id in {node.id for node in (action.node, action.from_node) if node}
     )
     nodes = sorted(
