@@ -62,5 +62,13 @@ class Walk:
         for node_id in self._freed[self._freed_read :]:
             if node_id in self._full:
                 self._full.remove(node_id)
-                self._unseen.append(node_id)
+                self._put_back(node_id)
         self._freed_read = len(self._freed)
+
+    def _put_back(self, node_id: str) -> None:
+        """Anywhere in the order. If the walk has passed that place, it comes round again later."""
+        seen, size = self._seen, len(self._seen) + len(self._unseen) + 1
+        if seen and (position := int(self._random() * size)) < len(seen):
+            seen.insert(position, node_id)
+        else:
+            self._unseen.append(node_id)

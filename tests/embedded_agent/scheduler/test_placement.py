@@ -1,11 +1,14 @@
 import gc
 import weakref
+from random import Random
 
 import pytest
 
 from embedded_agent.model import cpuset
 from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.plan import Score
 from embedded_agent.model.rules import EMBEDDED_RULES, Pool, Rules
+from embedded_agent.scheduler.placement.walk import Walk
 from embedded_agent.scheduler.planner import plan, preview
 from embedded_agent.scheduler.simulation import Run
 from embedded_agent.scheduler.staging import stage
@@ -158,3 +161,14 @@ def test_evicting_too_little_places_nothing():
     found = preview(state, draft(job("high", 2, CPU=4000)))
     assert (found.actions, found.failures[0].unplaced) == ((), 2)
     assert "evicts too little" in found.failures[0].reason
+
+
+def test_a_node_that_is_freed_during_a_walk_may_lie_behind_it():
+    def meets_it_again(seed):
+        freed = []
+        walk = Walk("abcde", Random(seed), freed)
+        walk.sample(2, lambda each: None if each == "a" else Score(1, each))
+        freed.append("a")
+        return "a" in [each.node for each in walk.sample(3, lambda each: Score(1, each))[0]]
+
+    assert set(map(meets_it_again, range(40))) == {True, False}
