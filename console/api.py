@@ -28,11 +28,17 @@ from console.clusters.job_changes import (
 from console.clusters.jobs import read_run, run_of
 from console.clusters.protocol import Cluster, Receipt, RolloutStatus
 from console.clusters.publishing import publishing
-from console.clusters.specs import answer_on, preview_on, whole_state
+from console.clusters.specs import analysis_state, answer_on, preview_on, whole_state
 from console.committing import history
 from console.committing.expectation import PlanChanged
 from console.committing.journal import Entry
 from console.committing.review import Reviewed, review
+from console.committing.runs import unfinished
+from console.committing.runs.attending import Operator
+from console.committing.runs.journal import RunRecord
+from console.committing.runs.maintenance.proposal import MaintenanceProposal, Options, propose
+from console.committing.runs.run import DEFAULT_TIMEOUT_S, Run, require_resumable
+from console.committing.runs.work import Work
 from console.committing.service import Commit, Risky
 from console.committing.waiting import follow_job
 from console.contact import PrometheusContact
@@ -45,6 +51,7 @@ from console.proposing.subjects import Subjects
 from console.proposing.variables import Variables
 from console.settings import load_settings
 from embedded_agent.analysis.drift import Drift
+from embedded_agent.analysis.node_sets import chosen
 from embedded_agent.analysis.pinning import audit
 from embedded_agent.analysis.pinning.audit import Finding
 from embedded_agent.analysis.pinning.readings import CoreReading, node_named, read_cores
@@ -63,7 +70,9 @@ __all__ = [
     "CoreReading",
     "Drift",
     "Finding",
+    "MaintenanceProposal",
     "NomadtuiError",
+    "Operator",
     "PlanChanged",
     "PrometheusContact",
     "Receipt",
@@ -71,6 +80,7 @@ __all__ = [
     "Rightsizing",
     "Risky",
     "RolloutStatus",
+    "RunRecord",
     "connect",
 ]
 
@@ -284,6 +294,46 @@ class Client:
         except NothingToDo:
             draft = Draft()
         return review(self._cluster, draft, preview_on(self._cluster, draft))
+
+    def maintenance(
+        self,
+        *nodes: str,
+        where: Sequence[str] = (),
+        command: str = "",
+        surge: bool = False,
+        at_most: int = 0,
+    ) -> MaintenanceProposal:
+        """What `maintenance --run` would do. Nothing is changed; `run` takes its `work`."""
+        self._cluster.load_lists()
+        state = analysis_state(self._cluster)
+        covered = chosen(state, nodes, where, with_ineligible=True)
+        return propose(state, covered, Options(command, surge, at_most))
+
+    def run(
+        self,
+        work: Work,
+        operator: Operator | None = None,
+        *,
+        timeout_s: float = DEFAULT_TIMEOUT_S,
+        local_lock: bool = False,
+    ) -> RunRecord:
+        """Carry a proposal out. Unless the record `is_finished`, its `summary` says why not."""
+        run = Run.start(self._cluster, work, timeout_s=timeout_s, local_lock=local_lock)
+        return run.proceed(operator)
+
+    def resume(
+        self, name: str = "", operator: Operator | None = None, *, abort: bool = False
+    ) -> RunRecord:
+        """Go on with an unfinished run, or abort it. With no name, the cluster's only one."""
+        self._cluster.load_lists()
+        record = unfinished.find(self._cluster, name)
+        require_resumable(self._cluster, record, abort=abort)
+        run = Run.resume(self._cluster, record)
+        return run.abort(operator) if abort else run.proceed(operator)
+
+    def runs(self) -> list[RunRecord]:
+        """Those made on this cluster from here, the latest first."""
+        return unfinished.runs_on(self._cluster.identity)[0]
 
     def history(self) -> list[Entry]:
         """The commits to this cluster from here, the latest first."""

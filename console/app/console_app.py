@@ -27,6 +27,7 @@ from console.screens.resources.job_rows import job_in
 from console.session.advisor import Advisor
 from console.session.drafting.recovery import Recovery
 from console.session.drafting.sources import Sources
+from console.session.run_session import RunSession
 from console.session.workspace import Workspace
 from console.settings import load_settings
 from embedded_agent.model.draft import Change, Draft
@@ -73,6 +74,7 @@ class ConsoleApp(Console, inherit_bindings=False):
         self.sources = Sources(self, self.workspace)
         self.recovery = Recovery(self, self.workspace, self.sources)
         self.advisor = Advisor(self, self.workspace, self.sources)
+        self.runs = RunSession(self, self.workspace)
         self.keymap = checked_keymap(self.settings)
 
     def get_driver_class(self) -> type[Driver]:
@@ -96,6 +98,7 @@ class ConsoleApp(Console, inherit_bindings=False):
 
     def on_unmount(self) -> None:
         self.advisor.stop()
+        self.runs.leave()
         self.recovery.close()
         self.workspace.close()
 

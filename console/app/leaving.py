@@ -25,6 +25,15 @@ def leave(app: Console, recovery: Recovery) -> None:
 
 
 def quit_or_ask(app: Console, recovery: Recovery) -> None:
+    if app.runs.is_active:
+        lines = ["Nodes that it is emptying stay ineligible until it is resumed or aborted."]
+        title = "Quit, and leave the run unfinished?"
+        app.confirm(title, lines, "Quit", lambda: _ask_about_changes(app, recovery))
+    else:
+        _ask_about_changes(app, recovery)
+
+
+def _ask_about_changes(app: Console, recovery: Recovery) -> None:
     if not (unsaved := app.sources.unsaved()):
         leave(app, recovery)
         return
@@ -41,7 +50,7 @@ def quit_or_ask(app: Console, recovery: Recovery) -> None:
 
     def answered(write: bool) -> None:
         if write:
-            write_back(app, files[0], then=lambda: quit_or_ask(app, recovery))
+            write_back(app, files[0], then=lambda: _ask_about_changes(app, recovery))
         else:
             leave(app, recovery)
 

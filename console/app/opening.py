@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 from console.app.options import Launch
 from console.clusters.choice import ClusterChoice
 from console.clusters.jobs import read_run
 from console.clusters.protocol import Cluster
 from console.committing import history
+from console.committing.runs import unfinished
 from console.committing.saved_plan import SavedPlan
 from console.proposing.repository.drafting import draft_of
 from console.proposing.repository.gathering import Repository
@@ -86,7 +86,12 @@ def _settle(app: Console) -> None:
         for finding in findings:
             app.tell(finding, "warning")
 
-    app.background(partial(history.settle, app.workspace.cluster), tell)
+    def findings() -> list[str]:
+        runs = [f"{each.text}. See :run" for each in unfinished.mentions(cluster, with_ways=False)]
+        return history.settle(cluster) + runs
+
+    cluster = app.workspace.cluster
+    app.background(findings, tell)
 
 
 def switch_context(app: Console, choice: ClusterChoice) -> None:
@@ -130,7 +135,9 @@ def switch_context(app: Console, choice: ClusterChoice) -> None:
         workspace.set_progress((f"opening {choice.context}", 0, 0))
         app.background(load, loaded, failed)
 
-    if dropped := [each for each in app.sources.unsaved() if each not in files]:
+    if app.runs.is_active:
+        app.tell("A run is under way on this cluster. Let it finish, or abort it.", "warning")
+    elif dropped := [each for each in app.sources.unsaved() if each not in files]:
         lines = [describe(each, workspace.state) for each in dropped]
         app.confirm("Switch, and drop these changes?", lines, "Switch", switch)
     else:

@@ -17,6 +17,7 @@ from console.committing.runs.attending import Operator, Standing
 from console.committing.runs.journal import RunRecord
 from console.committing.runs.report import progress_words, run_blocks, run_fields
 from console.committing.runs.run import DEFAULT_TIMEOUT_S, Run
+from console.committing.runs.unfinished import WAYS_ON
 from console.committing.runs.work import Work
 from console.reports.cluster import Json, cluster_line
 from console.reports.document import Block
@@ -24,7 +25,6 @@ from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.text import clean
 
 QUIET_S = 15  # in a log, between two lines about one wait
-WAYS_ON = "`nomadtui resume` goes on, and `nomadtui resume --abort` puts things back"
 
 
 class RunTerms(Struct, frozen=True):

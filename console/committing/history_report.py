@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from console.committing.journal import Entry
 from console.committing.runs.journal import RunRecord
-from console.committing.runs.report import TONES, run_fields, tally_words
+from console.committing.runs.report import TONES, run_fields
 from console.reports.cluster import Json
 from console.reports.commit import FATES
 from console.reports.document import Block, Cell, Paragraph, Table, Tone, Toned, capped
@@ -53,7 +53,7 @@ def _rows(entry: Entry) -> Iterator[Sequence[Cell]]:
 
 def _run_rows(run: RunRecord) -> Iterator[Sequence[Cell]]:
     status = Toned(run.status, TONES.get(run.status, "plain"))
-    yield _when(run.time), run.by, status, f"{run.kind} run {run.id}: {tally_words(run)}"
+    yield _when(run.time), run.by, status, f"{run.kind} run {run.id}: {run.tally}"
     for detail in capped(list(filter(None, (run.summary, *run.left))), CHANGES_SHOWN, str):
         yield "", "", "", Toned(detail, "dim")
 

@@ -9,6 +9,7 @@ from textual.dom import DOMNode
 from console.screens.links import Link
 from console.session.advisor import Advisor
 from console.session.drafting.sources import Sources
+from console.session.run_session import RunSession
 from console.session.workspace import Workspace
 from console.shell.services import Services
 from embedded_agent.model.draft import Change
@@ -21,6 +22,7 @@ class Console(Services):
     workspace: Workspace
     sources: Sources
     advisor: Advisor
+    runs: RunSession
     tabs: Sequence[str]  # the titles of the numbered views
 
     @abstractmethod

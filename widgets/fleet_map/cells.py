@@ -1,7 +1,7 @@
 """How a node looks on the fleet map, and the words about it."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from embedded_agent.model.node import Node
@@ -62,11 +62,18 @@ def condition(node: Node) -> Mark | None:
 
 
 def cell(
-    usage: Usage, change: NodeChanges, cell_size: CellSize, line: int, *, here: bool, tints: bool
+    usage: Usage,
+    change: NodeChanges,
+    state: Mark | None,
+    cell_size: CellSize,
+    line: int,
+    *,
+    here: bool,
+    tints: bool,
 ) -> list[Span]:
     """`tints` is whether the theme has quiet backgrounds. If not, only the cursor is a block."""
     share, width = min(1, max(0, usage.fullness)), max(1, cell_size.width - 1)
-    state, gap = condition(usage.node), Span(" " * (cell_size.width - width))
+    gap = Span(" " * (cell_size.width - width))
     mark = change.mark or state
     role = state.role if state else heat_role(share)
     look = f"tint {role}"
@@ -114,8 +121,8 @@ def heading(group: Group, mean_fullness: float, width: int) -> Line:
     return apart([*left, Span(rule, "faint")], right, width)
 
 
-def details(usage: Usage, change: NodeChanges) -> list[Line]:
-    node, state = usage.node, condition(usage.node)
+def details(usage: Usage, change: NodeChanges, state: Mark | None) -> list[Line]:
+    node = usage.node
     about: list[Line] = [
         Span(node.name, bold=True),
         Span("this host", "accent") if node.scanned else "",
@@ -131,14 +138,11 @@ def details(usage: Usage, change: NodeChanges) -> list[Line]:
     return [joined(about, DOT), [*meters, spare]]
 
 
-def legend(changes: Mapping[str, NodeChanges], conditions: set[str]) -> Line:
-    """`conditions` has the glyph of each that some node is in."""
+def legend(changes: Mapping[str, NodeChanges], conditions: set[str], own: Iterable[Mark]) -> Line:
+    """`conditions` has the glyph of each that some node is in. `own` are the caller's marks."""
     present = conditions | {change.mark.glyph for change in changes.values() if change.mark}
     scale = [Span(UNICODE.levels[level], heat_role(level / 7)) for level in (0, 2, 4, 5, 7)]
     entries: list[Line] = [[muted("empty "), *scale, muted(" full")]]
-    entries += (
-        [Span(mark.glyph, mark.role, bold=True), muted(f" {mark.word}")]
-        for mark in MARKS
-        if mark.glyph in present
-    )
+    for mark in dict.fromkeys((*own, *(each for each in MARKS if each.glyph in present))):
+        entries.append([Span(mark.glyph, mark.role, bold=True), muted(f" {mark.word}")])
     return joined(entries, "  ")

@@ -1,5 +1,6 @@
 """The fleet map as a widget: the cells, and below them the node under the cursor."""
 
+from collections.abc import Mapping
 from statistics import fmean
 
 from textual import events
@@ -16,7 +17,7 @@ from themes.look import palette_of
 from widgets.canvas import Canvas
 from widgets.filtering import passes
 from widgets.fleet_map import cells
-from widgets.fleet_map.cells import NodeChanges
+from widgets.fleet_map.cells import Mark, NodeChanges
 from widgets.fleet_map.shelves import GROUPINGS, SIZES, Group, Row, Shelf, grouped, shelve
 from widgets.lines import Line, fit, muted, segments
 from widgets.titles import set_titles
@@ -59,6 +60,7 @@ class FleetMap(Canvas, inherit_bindings=False):
         self.cursor = ""  # a node's ID
         self._state = ClusterState()
         self._changes: dict[str, NodeChanges] = {}
+        self._marks: Mapping[str, Mark] = {}
         self._cell_size = SIZES[0]
         self._rows: list[Row] = []
         self._places: dict[str, tuple[int, int]] = {}  # each node's row and column, in order
@@ -66,8 +68,13 @@ class FleetMap(Canvas, inherit_bindings=False):
         self._fullness: dict[str, float] = {}  # of the groups that have been drawn
         self._shelves: dict[int, tuple[object, Strip]] = {}  # by line, with what each showed
 
-    def show(self, state: ClusterState, plan: Plan | None) -> None:
-        moved = state.nodes is not self._state.nodes
+    def show(
+        self, state: ClusterState, plan: Plan | None, marks: Mapping[str, Mark] | None = None
+    ) -> None:
+        """A node's entry in `marks` is shown in place of its own condition."""
+        marks = marks or {}
+        moved = state.nodes is not self._state.nodes or marks != self._marks
+        self._marks = marks
         self._state, self._changes, self._fullness = state, cells.changes_by_node(plan), {}
         if moved:
             self._arrange()
@@ -77,8 +84,11 @@ class FleetMap(Canvas, inherit_bindings=False):
         self.wanted = wanted
         self.on_resize()
 
+    def _condition(self, node: Node) -> Mark | None:
+        return self._marks.get(node.id) or cells.condition(node)
+
     def _matches(self, node: Node) -> bool:
-        state = cells.condition(node)
+        state = self._condition(node)
         words = node.name, node.datacenter, node.pool, node.node_class, state.word if state else ""
         return passes(" ".join(words), self.wanted)
 
@@ -96,7 +106,8 @@ class FleetMap(Canvas, inherit_bindings=False):
             if isinstance(row, Shelf) and not row.line
             for x, node in enumerate(row.nodes)
         }
-        self._conditions = {mark.glyph for mark in map(cells.condition, nodes) if mark}
+        unmarked = (node for node in nodes if node.id not in self._marks)
+        self._conditions = {mark.glyph for mark in map(cells.condition, unmarked) if mark}
         self._fullness = {}
         if self.cursor not in self._places:
             own = (each for each in self._places if self._state.nodes[each].scanned)
@@ -107,7 +118,7 @@ class FleetMap(Canvas, inherit_bindings=False):
         count = plural(len(self._state.nodes), "node")
         if self.wanted:
             count = f"{len(self._places):,} of {count} matching {self.wanted}"
-        legend = cells.legend(self._changes, self._conditions)
+        legend = cells.legend(self._changes, self._conditions, self._marks.values())
         set_titles(self, f"Fleet · {count} · by {self.grouping}", legend)
         self.repaint()
 
@@ -119,12 +130,13 @@ class FleetMap(Canvas, inherit_bindings=False):
         usages = [self._state.usage(node.id) for node in row.nodes]
         changes = [self._changes.get(node.id, NO_CHANGES) for node in row.nodes]
         here = [node.id == self.cursor for node in row.nodes]
-        shown = usages, changes, here, row.line, self._cell_size, palette
+        states = list(map(self._condition, row.nodes))
+        shown = usages, changes, states, here, row.line, self._cell_size, palette
         if y not in self._shelves or self._shelves[y][0] != shown:
             spans = []
-            for usage, change, lit in zip(usages, changes, here, strict=True):
+            for usage, change, state, lit in zip(usages, changes, states, here, strict=True):
                 size, tints = self._cell_size, not palette.ansi
-                spans += cells.cell(usage, change, size, row.line, here=lit, tints=tints)
+                spans += cells.cell(usage, change, state, size, row.line, here=lit, tints=tints)
             self._shelves[y] = shown, Strip(segments(spans, palette)).simplify()
         return self._shelves[y][1]
 
@@ -135,7 +147,8 @@ class FleetMap(Canvas, inherit_bindings=False):
             return "" if y else muted("No node matches." if self._state.nodes else "No nodes.")
         if y >= self._room:
             change = self._changes.get(self.cursor, NO_CHANGES)
-            lines = ["", *cells.details(self._state.usage(self.cursor), change)]
+            usage = self._state.usage(self.cursor)
+            lines = ["", *cells.details(usage, change, self._condition(usage.node))]
             return lines[min(y - self._room, DETAIL_LINES)]
         row = self._row(y)
         if isinstance(row, Group):

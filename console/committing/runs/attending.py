@@ -7,6 +7,8 @@ from console.committing.runs.journal import RunRecord
 
 Wish = Literal["run", "pause", "abort", "leave"]
 Mark = Literal["to-do", "steered", "moving", "working", "returning", "done", "failed"]
+LEAST_SHARE_TO_GO_BY = 0.02
+PAUSED = "paused"  # an activity
 
 
 class Standing(NamedTuple):
@@ -16,6 +18,22 @@ class Standing(NamedTuple):
     activity: str = ""
     left_s: float | None = None  # None until there is something to go by
     marks: Mapping[str, Mark] = {}  # by node ID
+
+    @classmethod
+    def of(
+        cls, record: RunRecord, marks: Mapping[str, Mark], worked_s: float, activity: str = ""
+    ) -> "Standing":
+        """The time left counts down from the pace that the run had when it was last saved."""
+        tally, left_s, marks = record.tally, None, dict(marks)
+        share = tally.done / max(1, tally.total) if tally.share is None else tally.share
+        if LEAST_SHARE_TO_GO_BY <= share < 1:
+            left_s = max(0, record.worked_s / share - worked_s) or None
+        if record.is_finished:
+            marks = {node_id: each for node_id, each in marks.items() if each in ("done", "failed")}
+        for node_id, held in record.nodes.items():
+            if held.steering:
+                marks[node_id] = "steered"
+        return cls(record, activity, left_s, marks)
 
 
 class Operator:

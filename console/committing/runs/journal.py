@@ -19,6 +19,7 @@ from console.processes import Process
 from embedded_agent.files import write_atomically
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobKey
+from embedded_agent.model.text import plural
 
 FORMAT = Format("nomadtui-run", 1, "record of a run")
 KEPT_RUNS = 100
@@ -62,6 +63,9 @@ class Tally(Struct, frozen=True):
     total: int = 0
     unit: str = "step"
     share: float | None = None  # of the time that all of it takes, if not `done / total`
+
+    def __str__(self) -> str:
+        return f"{self.done:,} of {plural(self.total, self.unit)} done"
 
 
 class RunRecord(Struct, frozen=True, kw_only=True):

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from console.committing.runs.attending import Standing
 from console.committing.runs.journal import FORMAT, RunRecord
 from console.committing.runs.maintenance.patching import Patching
 from console.committing.runs.rebalancing import Rebalancing
@@ -17,3 +18,10 @@ def work_of(record: RunRecord) -> Work:
             with FORMAT.reading(f"run {record.id}"):
                 return msgspec.convert(record.work, kind)
     raise NomadtuiError(f"run {record.id} is a {record.kind} run; upgrade nomadtui to resume it")
+
+
+def standing_of(record: RunRecord) -> Standing:
+    """As far as its record tells. Another workstation's shows only the nodes that it holds."""
+    if record.is_from_elsewhere:
+        return Standing.of(record, dict.fromkeys(record.nodes, "moving"), record.worked_s)
+    return Standing.of(record, work_of(record).marks(), record.worked_s)

@@ -28,7 +28,12 @@ class Locked(NomadtuiError):
 
 
 class NoSharedLock(Unsupported):
-    """The cluster cannot be locked against other workstations."""
+    def __init__(self, reason: str) -> None:
+        super().__init__(
+            f"the cluster cannot be locked against other workstations' runs: {reason}. "
+            "Pass --local-lock if you know that nobody else will start one"
+        )
+        self.reason = reason
 
 
 def holder_of(value: LockValue) -> RunRecord | None:
@@ -65,10 +70,7 @@ class RunLock:
             self.renew(record)
         except Unsupported as error:
             if not record.local_lock:
-                raise NoSharedLock(
-                    f"the cluster cannot be locked against other workstations' runs: {error}. "
-                    "Pass --local-lock if you know that nobody else will start one"
-                ) from None
+                raise NoSharedLock(str(error)) from None
             self._support = None
 
     def renew(self, record: RunRecord) -> None:

@@ -11,7 +11,6 @@ from console.reports.cluster import Json
 from console.reports.document import Block, Bullets, Heading, Paragraph, Tone, Toned, capped
 from console.reports.plan import ROWS
 from embedded_agent.model.state import ClusterState
-from embedded_agent.model.text import plural
 
 TONES: dict[str, Tone] = {
     "running": "doubtful",
@@ -19,10 +18,6 @@ TONES: dict[str, Tone] = {
     "interrupted": "bad",
     "successful": "good",
 }
-
-
-def tally_words(record: RunRecord) -> str:
-    return f"{record.tally.done:,} of {plural(record.tally.total, record.tally.unit)} done"
 
 
 def rough_time(seconds: float) -> str:
@@ -34,7 +29,7 @@ def rough_time(seconds: float) -> str:
 
 def progress_words(standing: Standing) -> str:
     left = f", about {rough_time(standing.left_s)} left" if standing.left_s else ""
-    return f"{tally_words(standing.record)}{left}"
+    return f"{standing.record.tally}{left}"
 
 
 def headline(record: RunRecord) -> Toned:
@@ -45,7 +40,7 @@ def headline(record: RunRecord) -> Toned:
         "successful": "is finished",
         "aborted": "was aborted",
     }[record.status]
-    text = f"The {record.kind} run {record.id} {outcome}, with {tally_words(record)}."
+    text = f"{record.kind.capitalize()} run {record.id} {outcome}: {record.tally}."
     return Toned(text, TONES.get(record.status, "plain"))
 
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from copy import deepcopy
 from typing import Any
 
 import msgspec
@@ -11,7 +12,7 @@ from msgspec import structs
 from console.clusters.protocol import Cluster, Unsupported
 from console.committing.journal import operator as who
 from console.committing.runs import journal, undoing, unfinished
-from console.committing.runs.attending import Abort, Leave, Operator
+from console.committing.runs.attending import PAUSED, Abort, Leave, Operator
 from console.committing.runs.health import Stop
 from console.committing.runs.journal import RunRecord, Status
 from console.committing.runs.keeper import Keeper, patiently
@@ -61,7 +62,7 @@ class Run:
             local_lock=local_lock,
         )
         _require_writable(cluster)
-        run = cls(cluster, record, work, RunLock(cluster))
+        run = cls(cluster, record, deepcopy(work), RunLock(cluster))
         try:
             unfinished.require_none(cluster)
             run._begin()
@@ -126,6 +127,7 @@ class Run:
         with closing(self._lock):
             try:
                 status = self._unless_aborted(course, steps)
+                steps.save()  # or a run that has been taken over could pass for finished
                 patiently(self._lock.release, steps.show)
                 self._keeper.save(status=status)
             except Stop as stop:
@@ -134,6 +136,9 @@ class Run:
                 self._leave(steps, "interrupted", "")
             except NomadtuiError as error:
                 self._leave(steps, "interrupted", str(error), is_ours=not isinstance(error, Locked))
+            except Exception:
+                self._leave(steps, "interrupted", "nomadtui crashed")
+                raise
         operator.show(steps.standing())
         return self.record
 
@@ -160,7 +165,7 @@ class Run:
 
         _insist(lambda: steps.steer(()))  # a killed run may have left some closed
         while _insist(one_step):
-            self._keeper.save()
+            steps.save()
         self._put_all_back(steps)
         return "successful"
 
@@ -169,11 +174,11 @@ class Run:
         self._keeper.save()
         while steps.operator.wish == "pause":
             self._keeper.skip_time()
-            steps.show("paused")
+            steps.show(PAUSED)
             time.sleep(LOOK_S)
 
     def _abort(self, steps: Steps) -> Status:
-        for node_id in self._work.succeeded_unseen(self.record.id) if self._work else ():
+        for node_id in self._work.safe_after_all(self.record.id) if self._work else ():
             steps.set_unsafe(node_id, False)
         self._put_all_back(steps)
         return "aborted"
@@ -224,7 +229,7 @@ def _require_writable(cluster: Cluster) -> None:
 def abort_preview(cluster: Cluster, record: RunRecord) -> undoing.Undoing:
     """What aborting a run would change, and what it would leave. This blocks."""
     nodes = dict(record.nodes)
-    for node_id in () if record.is_from_elsewhere else work_of(record).succeeded_unseen(record.id):
+    for node_id in () if record.is_from_elsewhere else work_of(record).safe_after_all(record.id):
         if node_id in nodes:
             nodes[node_id] = structs.replace(nodes[node_id], unsafe=False)
     of_nodes = undoing.of_nodes(cluster, structs.replace(record, nodes=nodes), nodes)

@@ -24,7 +24,6 @@ from embedded_agent.model.state import ClusterState
 
 LOOK_S = 0.1
 HOPELESS_S = 2.0  # an evaluation still reads as blocked for a moment after room has appeared
-LEAST_SHARE_TO_GO_BY = 0.02
 
 
 class Overtaken(NomadtuiError):
@@ -83,21 +82,14 @@ class Steps:
         return self.operator.wish in ("abort", "leave")
 
     def standing(self, activity: str = "") -> Standing:
-        tally, left_s = self.record.tally, None
-        share = tally.done / max(1, tally.total) if tally.share is None else tally.share
-        if share >= LEAST_SHARE_TO_GO_BY:  # it counts down from the pace up to the last save
-            left_s = max(0, self.record.worked_s / share - self._keeper.worked_s) or None
-        marks = dict(self._marks())
-        for node_id in self.steered():
-            marks[node_id] = "steered"
-        return Standing(self.record, activity, left_s, marks)
+        return Standing.of(self.record, self._marks(), self._keeper.worked_s, activity)
 
     def carry_out(self, draft: Draft, *, steering: bool = False, wait: bool = True) -> Plan:
         """Commit a draft, and wait until every group that it disturbs is healthy again.
 
         Closed nodes, drains and counts are journaled first, and put back at the run's end. Raises
         `DoesNotFit`, with nothing written, unless it fits and keeps to every `migrate` block.
-        Without `wait`, the wait for health comes before the run's next step.
+        Without `wait`, the waiting comes before the next step, or in `finish_last_step`.
         """
         reviewed = self._review(draft)
         plan = reviewed.plan
@@ -105,9 +97,9 @@ class Steps:
             raise DoesNotFit(f"the next step was not taken, since {_why_not(reviewed)}")
         health.require_within_limits(plan)
         record = undoing.with_holds(self.record, draft, plan.state, steering)
-        self._keeper.save(record, awaited=health.to_await(draft, plan))
+        self._keeper.save(record, awaited=(*record.awaited, *health.to_await(draft, plan)))
         self._commit(reviewed)
-        if wait:
+        if wait and not steering:
             self._await_health()
         return plan
 

@@ -11,7 +11,8 @@ from console.committing.runs.journal import RunRecord
 from console.committing.runs.locks import PURGE, Locked, holder_of, is_abridged
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.notice import Notice
-from embedded_agent.model.text import plural
+
+WAYS_ON = "`nomadtui resume` goes on, and `nomadtui resume --abort` puts things back"
 
 
 def runs_on(cluster: Identity) -> tuple[list[RunRecord], list[NomadtuiError]]:
@@ -56,23 +57,21 @@ def unfinished_runs(cluster: Cluster) -> list[RunRecord]:
     return _unfinished(cluster, _lock_of(cluster))[0]
 
 
-def mentions(cluster: Cluster) -> list[Notice]:
+def mentions(cluster: Cluster, *, with_ways: bool = True) -> list[Notice]:
     """What every command says of a loaded cluster."""
     records, problems = _unfinished(cluster, _lock_of(cluster))
-    found = [Notice("unfinished-run", mention(each)) for each in records]
+    found = [Notice("unfinished-run", mention(each, with_ways)) for each in records]
     return found + [Notice("unfinished-run", f"a run may be unfinished: {e}") for e in problems]
 
 
-def mention(record: RunRecord) -> str:
-    tally = record.tally
-    run = f"the {record.kind} run {record.id}"
-    progress = f"{tally.done:,} of {plural(tally.total, tally.unit)} done"
+def mention(record: RunRecord, with_ways: bool = True) -> str:
+    run, progress = f"the {record.kind} run {record.id}", str(record.tally)
     if record.is_from_elsewhere:
         return f"{run} of {record.by} is unfinished ({progress})"
     if record.status == "running":
         return f"{run} is under way ({progress})"
-    ways = "`nomadtui resume` goes on, and `nomadtui resume --abort` undoes it"
-    return f"{run} is unfinished ({record.status}, {progress}); {ways}"
+    fact = f"{run} is unfinished ({record.status}, {progress})"
+    return f"{fact}; {WAYS_ON}" if with_ways else fact
 
 
 def only_there(record: RunRecord) -> str:

@@ -34,6 +34,6 @@ class Work(Struct):
         """Sentences for whoever is asked whether to resume."""
         return iter(())
 
-    def succeeded_unseen(self, run_id: str) -> Iterator[str]:
-        """The unsafe nodes whose command has succeeded while no run was looking."""
+    def safe_after_all(self, run_id: str) -> Iterator[str]:
+        """The unsafe nodes whose command never began, or succeeded with no run looking."""
         return iter(())

@@ -3,14 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+from msgspec import structs
 from textual.binding import Binding
 
 from console.clusters.specs import analysis_state
+from console.committing.runs.maintenance.proposal import MaintenanceProposal, Options, propose
+from console.committing.runs.maintenance.report import course, lone_words, outage_title
+from console.committing.runs.run import require_startable
 from console.reports.document import capped
 from console.reports.maintenance import IN_TURN, cost, spare_remarks, summary
 from console.screens.analyses.base import marked, span
 from console.screens.analyses.items import Item
 from console.screens.analyses.listed import ListedAnswer
+from console.shell.dialogs.base import Confirm
 from console.shell.latest import Channel
 from embedded_agent.analysis.maintenance.batches import Maintenance, Stuck, maintenance
 from embedded_agent.analysis.maintenance.drain_search import Batch, drains
@@ -25,6 +30,10 @@ from widgets.rows import Stretched
 
 NAMES = 200
 SPARE = "Could do without"
+COMMAND_HINT = (
+    "It gets $NOMADTUI_NODE, $NOMADTUI_NODE_ID and $NOMADTUI_NODE_ADDRESS.\n"
+    "With none, the run waits for you after each drain."
+)
 SIZES = (0, 1, 2, 3, 5, 10, 25, 100)  # of a batch; 0 is as many as fit
 
 
@@ -35,6 +44,8 @@ class MaintenanceScreen(ListedAnswer):
         Binding("n", "nodes", "nodes", id="maintenance.nodes", tooltip="choose the nodes to cover"),
         Binding("b", "size", "batch size", id="maintenance.size",
                 tooltip="the most nodes in a batch"),
+        Binding("x", "run", "run", id="maintenance.run",
+                tooltip="carry it out: drain, patch and bring back every batch"),
     ]  # fmt: skip
 
     crumb = "Maintenance"
@@ -102,6 +113,43 @@ class MaintenanceScreen(ListedAnswer):
         self.workspace.stage(*drains(batch.nodes).changes)
         self.console_app.go("plan")
 
+    def action_run(self) -> None:
+        def entered(command: str) -> None:
+            self._propose(Options(command.strip(), at_most=self._at_most))
+
+        self.console_app.ask("A shell command for each drained node", entered, hint=COMMAND_HINT)
+
+    def _propose(self, options: Options) -> None:
+        cluster, conditions = self.workspace.cluster, self._conditions
+
+        def work(channel: Channel) -> None:
+            require_startable(cluster)
+            state = analysis_state(cluster, channel.report)
+            nodes = chosen(state, (), conditions, with_ineligible=True)
+            proposal = propose(state, nodes, options, channel.report, channel.should_stop)
+            channel.send(self._offer, options, proposal)
+
+        self._refreshing = False
+        self.latest.start(work)
+        self.show()
+
+    def _offer(self, options: Options, proposal: MaintenanceProposal) -> None:
+        app, lines = self.console_app, _proposal_lines(proposal)
+
+        def answered(is_agreed: bool) -> None:
+            if is_agreed:
+                app.runs.start(proposal.work)
+                app.go("run")
+            else:
+                self._propose(structs.replace(options, surge=True))
+
+        if not proposal.work.visits:
+            app.notice("Nothing to run", lines)
+            return
+        other = "Surge them" if proposal.outages and not options.surge else ""
+        title = f"Start this run on {self.workspace.cluster.identity.name}?"
+        app.answer(Confirm(title, lines, "Start", no=other, large=True), answered)
+
     def action_nodes(self) -> None:
         nodes = chosen(self.workspace.state, (), ())
         options = [f"{by}={value}" for by in groupings(nodes) for value in by_value(nodes, by)]
@@ -146,3 +194,21 @@ def _details(name: str, batch: Batch, spare: Spare) -> list[Line]:
 
 def _why_stuck(stuck: Stuck) -> list[Line]:
     return [f"If {stuck.node.name} is drained", marked(UNICODE.bad, "error", stuck.reason)]
+
+
+def _proposal_lines(proposal: MaintenanceProposal) -> list[Line]:
+    """What can hurt comes first, as a small screen may show no more."""
+    forecast = proposal.forecast
+    lines: list[Line] = [span(summary(forecast), bold=True)]
+    if proposal.outages:
+        lines.append(Span(outage_title(proposal), "error", True))
+    lines += [marked(UNICODE.bad, "error", lone_words(each)) for each in proposal.outages]
+    lines += [marked(UNICODE.gained, "gain", f"surged: {lone_words(e)}") for e in proposal.surged]
+    lines += [marked(UNICODE.warning, "warning", each.text) for each in proposal.notices]
+    for node, reason in forecast.stuck:
+        lines.append(marked(UNICODE.bad, "error", f"{node.name} is left out: {reason}"))
+    lines += [muted(course(proposal)), ""]
+    for number, batch in enumerate(forecast.batches, 1):
+        names = ", ".join(capped([node.name for node in batch.nodes], NAMES, str))
+        lines.append([padded(f"Batch {number}", 9, bold=True), names, muted(f" ({cost(batch)})")])
+    return lines

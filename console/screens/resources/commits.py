@@ -1,5 +1,6 @@
-"""This operator's commits, each with the preview that was confirmed."""
+"""This operator's runs and commits, each commit with the preview that was confirmed."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -8,6 +9,9 @@ from typing import NamedTuple
 from console.committing import journal
 from console.committing.journal import Entry
 from console.committing.kept_preview import Step
+from console.committing.runs import journal as run_journal
+from console.committing.runs.journal import RunRecord
+from console.committing.runs.report import headline, run_fields
 from console.reports.commit import FATES
 from console.screens.listing import cells
 from console.screens.listing.view import AS_GIVEN, Page, Panel, Source, View
@@ -26,6 +30,8 @@ class CommitRow(NamedTuple):
     status: str
     changes: str
     lines: list[Line]
+    run: RunRecord | None = None  # if the row is a run
+    made_by: str = ""  # the ID of the run, if the row is one of its commits
 
 
 def _rows() -> list[CommitRow]:
@@ -35,7 +41,16 @@ def _rows() -> list[CommitRow]:
         with suppress(OSError):  # another console has pruned it
             written_ns = path.stat().st_mtime_ns
             rows.append(_row(path) if path in unsettled else _remembered_row(path, written_ns))
-    return rows
+    for path in run_journal.saved():
+        with suppress(NomadtuiError):  # the `history` command says what is wrong with it
+            rows.append(_run_row(path, run_journal.read(path)))
+    return sorted(rows, key=lambda row: -row.time)
+
+
+def _run_row(path: Path, run: RunRecord) -> CommitRow:
+    words = f"{run.kind} run {run.id}: {run.tally}"
+    lines: list[Line] = [headline(run).text, *filter(None, (run.summary, *run.left))]
+    return CommitRow(path, run.time, run.cluster.name, run.by, run.status, words, lines, run)
 
 
 @lru_cache(journal.KEPT_COMMITS)
@@ -51,7 +66,8 @@ def _row(path: Path) -> CommitRow:
         return CommitRow(path, 0, "", "", "unreadable", path.name, [Span(str(error), "error")])
     changes = "; ".join(words for write in entry.writes for words in write.changes)
     lines = [*_changes(entry), _verdict(entry)]
-    return CommitRow(path, entry.time, entry.cluster.name, entry.by, entry.status, changes, lines)
+    head = entry.time, entry.cluster.name, entry.by, entry.status
+    return CommitRow(path, *head, changes, lines, made_by=entry.run)
 
 
 def _changes(entry: Entry) -> list[Line]:
@@ -99,6 +115,12 @@ STEP_COLUMNS: list[Column[Step]] = [
 ]
 
 
+def _opened(row: CommitRow) -> Page[None] | View[CommitRow]:
+    if not (run := row.run):
+        return _page(row)
+    return _history(f"Run {run.id}", lambda: [each for each in _rows() if each.made_by == run.id])
+
+
 def _page(row: CommitRow) -> Page[None]:
     def commit(source: Source) -> Entry:
         return source.ask("record", lambda: journal.read(row.path), float("inf")).get()
@@ -139,15 +161,20 @@ COLUMNS: list[Column[CommitRow]] = [
 
 
 def all_commits() -> View[CommitRow]:
+    """A run's own commits are behind its row."""
+    return _history("History", lambda: [each for each in _rows() if not each.made_by])
+
+
+def _history(title: str, rows: Callable[[], list[CommitRow]]) -> View[CommitRow]:
     return View(
-        "History",
+        title,
         COLUMNS,
-        lambda source: source.ask("history", _rows, 1).get(),
+        lambda source: source.ask("history", rows, 1).get(),
         key=lambda row: row.path,
         empty="Nothing has been committed from here yet.",
         order=AS_GIVEN,
-        opens=_page,
+        opens=_opened,
         detail=lambda row: row.lines,
         copied=lambda row: row.changes,
-        raw=lambda _, row: journal.read(row.path),
+        raw=lambda _, row: run_fields(row.run) if row.run else journal.read(row.path),
     )

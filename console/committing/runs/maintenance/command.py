@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from console.committing.runs import journal
 from console.processes import Process
+from embedded_agent.files import write_atomically
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.node import Node
 
@@ -46,6 +47,7 @@ class Command:
 
     def start(self, text: str, node: Node) -> None:
         """In a session of its own: Ctrl+C must not cut a patch short."""
+        write_atomically(self._fate, b"")
         try:
             with self._output.open("wb") as output:
                 self._child = subprocess.Popen(
@@ -58,6 +60,10 @@ class Command:
                 )
         except OSError as error:
             raise NomadtuiError(f"cannot run --exec for {node.name}: {error.strerror}") from None
+
+    @property
+    def has_begun(self) -> bool:
+        return self._fate.exists()
 
     @property
     def exit_code(self) -> int | None:

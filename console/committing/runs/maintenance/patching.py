@@ -90,9 +90,11 @@ class Patching(Work):
         if self.command:
             yield f"For each drained node it runs: {self.command}"
 
-    def succeeded_unseen(self, run_id: str) -> Iterator[str]:
+    def safe_after_all(self, run_id: str) -> Iterator[str]:
         for number, visit in enumerate(self.visits):
-            if visit.stage == "working" and Command(run_id, number).exit_code == 0:
+            command = Command(run_id, number)
+            is_untouched = not (visit.failure or command.has_begun)
+            if visit.stage == "working" and (is_untouched or command.exit_code == 0):
                 yield visit.id
 
     def _at(self, *stages: Stage) -> list[Visit]:
@@ -193,7 +195,7 @@ class Patching(Work):
         steps.reopen(each.id for each in back)
         for visit in back:
             steps.wait(visit.missing_system_jobs)
-            visit.stage, visit.failure = "done", ""
+            visit.stage = "done"
         steps.tell(f"done: {names_of(back)}")
 
     def _stop_for_failures(self, steps: Steps) -> None:

@@ -47,7 +47,7 @@ class Lone(NamedTuple):
     obstacle: str  # to surging it; empty if there is none, or if that was not asked for
 
 
-class Proposal(Struct, frozen=True):
+class MaintenanceProposal(Struct, frozen=True):
     work: Patching
     forecast: Maintenance
     outages: tuple[Lone, ...]
@@ -61,7 +61,7 @@ def propose(
     options: Options,
     progress: Progress = unreported,
     should_stop: ShouldStop | None = None,
-) -> Proposal:
+) -> MaintenanceProposal:
     if options.command and not os.access(SHELL, os.X_OK):
         raise NomadtuiError(f"--exec needs {SHELL}; without --exec, the run waits for you")
     drain = options.drain(state)
@@ -83,7 +83,7 @@ def propose(
     unsurged = tuple(each.group for each in outages if options.surge)
     work = Patching(visits, options.command, drain, options.at_most, options.surge, unsurged)
     notices = (*_notices(state, covered, drain), *state.notices)
-    return Proposal(work, forecast, tuple(outages), tuple(surged), notices)
+    return MaintenanceProposal(work, forecast, tuple(outages), tuple(surged), notices)
 
 
 def _surge_obstacle(

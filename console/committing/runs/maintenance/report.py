@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from console.committing.runs.health import group_name
-from console.committing.runs.maintenance.proposal import Lone, Proposal
+from console.committing.runs.maintenance.proposal import Lone, MaintenanceProposal
 from console.reports.cluster import Json
 from console.reports.document import Block, Bullets, Heading, Paragraph, Toned, capped
 from console.reports.maintenance import batch_blocks, batch_fields, stuck_blocks, summary
@@ -13,7 +13,7 @@ from embedded_agent.model.notice import texts
 from embedded_agent.model.text import plural
 
 
-def course(proposal: Proposal) -> str:
+def course(proposal: MaintenanceProposal) -> str:
     work = proposal.work
     then = f"runs `{work.command}` for each node" if work.command else "waits for you"
     return (
@@ -22,7 +22,7 @@ def course(proposal: Proposal) -> str:
     )
 
 
-def outage_title(proposal: Proposal) -> str:
+def outage_title(proposal: MaintenanceProposal) -> str:
     groups = plural(len(proposal.outages), "group")
     return f"Outages: {groups} of one instance will be down while it moves"
 
@@ -32,7 +32,7 @@ def lone_words(lone: Lone) -> str:
     return f"{group_name(lone.group)} runs on {lone.node.name}{why}"
 
 
-def proposal_blocks(proposal: Proposal) -> Iterator[Block]:
+def proposal_blocks(proposal: MaintenanceProposal) -> Iterator[Block]:
     forecast = proposal.forecast
     yield Paragraph(summary(forecast))
     yield from batch_blocks(forecast)
@@ -50,7 +50,7 @@ def proposal_blocks(proposal: Proposal) -> Iterator[Block]:
         yield Paragraph(course(proposal))
 
 
-def proposal_fields(proposal: Proposal) -> Json:
+def proposal_fields(proposal: MaintenanceProposal) -> Json:
     def of(lone: Lone) -> Json:
         job, group = lone.group
         return {"namespace": job.namespace, "job": job.id, "group": group, "node": lone.node.name}

@@ -40,8 +40,11 @@ class Workshop:
                 command = Command(self._steps.record.id, number)
                 if command.is_running or command.exit_code is not None:
                     self._running[number] = command
+                elif command.has_begun:
+                    visit.stage, visit.failure = "drained", "was cut short"
                 else:
                     visit.stage = "drained"
+                    self._steps.set_unsafe(visit.id, bool(visit.failure))
 
     def _start_some(self) -> None:
         stages = {each.stage for each in self._visits}
@@ -77,7 +80,7 @@ class Workshop:
             return
         del self._running[number]
         if has_ended and command.exit_code == 0:
-            visit.stage = "returning"
+            visit.stage, visit.failure = "returning", ""
             steps.set_unsafe(visit.id, False)
             return
         visit.stage, visit.failure = "failed", f"exited with {command.exit_code}"
