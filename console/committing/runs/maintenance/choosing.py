@@ -18,6 +18,8 @@ from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.simulation import ShouldStop
 
+_NO_ROOM = "there is no room for a second instance"
+
 
 class Choice(NamedTuple):
     nodes: tuple[Node, ...]
@@ -50,6 +52,14 @@ def as_drains_find_it(state: ClusterState, nodes: Iterable[Node], drain: Drain) 
     if not running:
         return state
     return state.derive(allocations=[structs.replace(a, status="complete") for a in running])
+
+
+def without_evictions(state: ClusterState) -> ClusterState:
+    """Nomad evicts only for what fits nowhere, so what fits here evicts nothing there either."""
+    preempting = tuple(each for each in state.rules.preempting if each in ("system", "sysbatch"))
+    if preempting == state.rules.preempting:
+        return state
+    return state.with_rules(structs.replace(state.rules, preempting=preempting))
 
 
 def hindrance_on(state: ClusterState, node: Node) -> Waiting | None:
@@ -110,7 +120,7 @@ class Chooser:
             except NomadtuiError as refusal:
                 return str(refusal)
             if plan.verdict != "fits":
-                return f"there is no room for a second instance: {_reason(plan)}"
+                return f"{_NO_ROOM}: {_reason(plan)}"
             if plan.restarts:
                 return "scaling it would replace its outdated allocation"
             state = plan.after
@@ -118,7 +128,9 @@ class Chooser:
         drains = [DrainNode(node.id, self._drain) for node in choice.nodes]
         draft = Draft((*closing[: len(choice.steered)], *drains))
         plan = judged(state, draft, self._should_stop)
-        return "" if plan.verdict == "fits" else _reason(plan)
+        if plan.verdict == "fits":
+            return ""
+        return _reason(plan) if state is self._state else f"{_NO_ROOM}: {_reason(plan)}"
 
 
 def _reason(plan: Plan) -> str:

@@ -10,7 +10,12 @@ from console.committing.runs.attending import Mark
 from console.committing.runs.health import DoesNotFit, Stop, Waiting
 from console.committing.runs.journal import Tally
 from console.committing.runs.maintenance import emptying
-from console.committing.runs.maintenance.choosing import Choice, Chooser, hindrance_on
+from console.committing.runs.maintenance.choosing import (
+    Choice,
+    Chooser,
+    hindrance_on,
+    without_evictions,
+)
 from console.committing.runs.maintenance.command import Command
 from console.committing.runs.maintenance.visits import Stage, Visit, names_of
 from console.committing.runs.maintenance.working import Workshop
@@ -119,7 +124,7 @@ class Patching(Work):
         if not free:
             steps.wait(lambda now: hindrance_on(now, to_do[0]))
             return
-        choice = self._choose(self._chooser(steps, state), free, to_do)
+        choice = self._choose(steps, state, free, to_do)
         chosen = {node.id for node in choice.nodes}
         for visit in self._at("to-do"):
             if visit.id in chosen:
@@ -127,16 +132,23 @@ class Patching(Work):
         self.steered = tuple(node.id for node in choice.steered)
         steps.tell(f"next batch: {names_of(self._at('moving'))}")
 
-    def _choose(self, chooser: Chooser, free: list[Node], to_do: list[Node]) -> Choice:
-        """From the batch that was proposed next, if any of that still fits."""
+    def _choose(
+        self, steps: Steps, state: ClusterState, free: list[Node], to_do: list[Node]
+    ) -> Choice:
+        """From the batch that was proposed next if it can. A node that has to evict goes alone."""
         batch_of = {each.id: each.batch for each in self.visits}
         first = min(batch_of[node.id] for node in free)
         proposed = [node for node in free if batch_of[node.id] == first]
-        choice = chooser.choose(proposed, to_do, self.at_most)
-        if not choice and len(free) > len(proposed):
-            choice = chooser.choose(free, to_do, self.at_most)
-        if choice:
-            return choice
+        gentle = without_evictions(state)
+        attempts = [(gentle, proposed, self.at_most)]
+        if len(free) > len(proposed):
+            attempts.append((gentle, free, self.at_most))
+        if gentle is not state:
+            attempts.append((state, free, 1))
+        for supposed, among, at_most in attempts:
+            if choice := self._chooser(steps, supposed).choose(among, to_do, at_most):
+                return choice
+        chooser = self._chooser(steps, state)
         reasons = [f"{node.name}: {chooser.why_stuck(node)}" for node in free[: health.NAMED]]
         raise Stop(f"{plural(len(free), 'node')} can no longer be drained. {'; '.join(reasons)}")
 

@@ -66,7 +66,7 @@ def propose(
         raise NomadtuiError(f"--exec needs {SHELL}; without --exec, the run waits for you")
     drain = options.drain(state)
     supposed = choosing.as_drains_find_it(state, nodes, drain)
-    forecast = in_batches(supposed, nodes, options.at_most, progress, should_stop)
+    forecast = _forecast(supposed, nodes, options.at_most, progress, should_stop)
     covered = [node for batch in forecast.batches for node in batch.nodes]
     instances = choosing.lone_instances(state, [node.id for node in covered])
     outages, surged = list[Lone](), list[Lone]()
@@ -82,8 +82,24 @@ def propose(
     ]
     unsurged = tuple(each.group for each in outages if options.surge)
     work = Patching(visits, options.command, drain, options.at_most, options.surge, unsurged)
-    notices = (*_notices(state, covered, drain), *state.notices)
+    notices = (*_notices(state, forecast, drain), *state.notices)
     return MaintenanceProposal(work, forecast, tuple(outages), tuple(surged), notices)
+
+
+def _forecast(
+    state: ClusterState,
+    nodes: Collection[Node],
+    at_most: int,
+    progress: Progress,
+    should_stop: ShouldStop | None,
+) -> Maintenance:
+    """Batches that evict nothing, and then one by one the nodes whose work has to evict."""
+    gentle = choosing.without_evictions(state)
+    found = in_batches(gentle, nodes, at_most, progress, should_stop)
+    if gentle is state or not found.stuck:
+        return found
+    rest = in_batches(state, [each.node for each in found.stuck], 1, progress, should_stop)
+    return Maintenance(found.batches + rest.batches, rest.stuck)
 
 
 def _surge_obstacle(
@@ -97,7 +113,9 @@ def _surge_obstacle(
     return Chooser(state, drain, (), should_stop).obstacle(alone, surged=[key])
 
 
-def _notices(state: ClusterState, covered: list[Node], drain: Drain) -> Iterator[Notice]:
+def _notices(state: ClusterState, forecast: Maintenance, drain: Drain) -> Iterator[Notice]:
+    covered = [node for batch in forecast.batches for node in batch.nodes]
+
     def some(nodes: list[Node]) -> str:
         return ", ".join(capped([node.name for node in nodes], health.NAMED, str))
 
@@ -106,6 +124,12 @@ def _notices(state: ClusterState, covered: list[Node], drain: Drain) -> Iterator
     if drain.deadline_s == 0 and (work := choosing.batch_work_on(state, [n.id for n in covered])):
         text = f"The run waits for batch work to finish, up to --timeout: {health.names(work)}."
         yield Notice("waits-for-batch-work", text)
+    if evicting := [node for batch in forecast.batches if batch.evictions for node in batch.nodes]:
+        text = (
+            f"Draining {some(evicting)} evicts other work. The run stops there if one move would"
+            " evict more of a service than its migrate block allows."
+        )
+        yield Notice("drain-evicts", text)
     hindrances = list(filter(None, (choosing.hindrance_on(state, node) for node in covered)))
     for each in hindrances[: health.NAMED]:
         yield Notice("cannot-spare", f"{each.text}. Unless that changes, the run stops there.")
