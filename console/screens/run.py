@@ -29,13 +29,22 @@ from widgets.titles import set_titles
 
 LOOK_S = 2  # between looks for a run that another process makes
 MARKS: dict[attending.Mark, Mark] = {
-    "steered": Mark(UNICODE.off, "muted", "steered off"),
-    "moving": Mark(UNICODE.migrate, "migrate", "emptying"),
-    "working": Mark(UNICODE.marked, "warning", "at work"),
+    "to-do": Mark(UNICODE.dot, "muted", "to do"),
+    "steered": Mark(UNICODE.off, "muted", "closed"),
+    "moving": Mark(UNICODE.migrate, "migrate", "moving"),
+    "receiving": Mark(UNICODE.gained, "gain", "receiving"),
+    "working": Mark(UNICODE.marked, "warning", "patching"),
     "returning": Mark(UNICODE.busy, "secondary", "returning"),
     "done": Mark(UNICODE.good, "success", "done"),
     "failed": Mark(UNICODE.bad, "error", "failed"),
 }
+
+
+class RunMap(FleetMap):
+    """Without the keys that would crowd the run's own out of a narrow key bar."""
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action not in ("regroup", "next_change")
 
 
 class RunScreen(Frame):
@@ -45,6 +54,7 @@ class RunScreen(Frame):
     RunScreen FleetMap { width: 2fr; height: 1fr; }
     RunScreen #events { width: 1fr; height: 1fr; padding: 0 1; }
     RunScreen.-narrow #panes { layout: vertical; }
+    RunScreen.-narrow FleetMap { width: 1fr; }
     RunScreen.-narrow #events { height: 30%; }
     """
     BINDINGS = [
@@ -64,7 +74,7 @@ class RunScreen(Frame):
         super().__init__()
         self._summary = Caption(id="summary", classes="pane")
         self._events = TextRows(id="events", classes="pane")
-        self._map = FleetMap(classes="pane")
+        self._map = RunMap(classes="pane")
         self._actions: set[str] = set()
 
     @property
@@ -88,7 +98,7 @@ class RunScreen(Frame):
         attendant = self._session.attendant
         standing = attendant.standing
         stands = standing.marks if standing else {}
-        marks = {node_id: MARKS[each] for node_id, each in stands.items() if each in MARKS}
+        marks = {node_id: MARKS[each] for node_id, each in stands.items()}
         self._map.show(self.workspace.state, None, marks)
         self._summary.show(self._summary_of(standing))
         events = reversed(attendant.events.copy())

@@ -1,9 +1,15 @@
-"""The console's run: it works on a thread of its own, whichever view is in front."""
+"""The console's run: it works on a thread of its own, whichever view is in front.
+
+The engine is imported when a run is first needed, as it would slow the console's first frame.
+"""
+
+from __future__ import annotations
 
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from textual.signal import Signal
 
@@ -11,20 +17,20 @@ from console.clusters.protocol import Cluster
 from console.committing.runs import unfinished
 from console.committing.runs.attending import Operator, Standing
 from console.committing.runs.journal import RunRecord
-from console.committing.runs.kinds import standing_of
 from console.committing.runs.locks import NoSharedLock
 from console.committing.runs.report import headline
-from console.committing.runs.run import Run
-from console.committing.runs.work import Work
 from console.session.workspace import Workspace
 from console.shell.services import Services
 from embedded_agent.model.errors import NomadtuiError
+
+if TYPE_CHECKING:
+    from console.committing.runs.work import Work
 
 KEPT_EVENTS = 500
 REDRAW_S = 0.2
 LEAVE_WITHIN_S = 10  # time to reopen the nodes that it has steered work away from
 
-Opening = Callable[[Cluster, bool], Run]  # on a cluster, and whether a local lock will do
+Course = Callable[[Cluster, Operator, bool], RunRecord]  # the flag says that a local lock will do
 
 
 class Attendant(Operator):
@@ -71,13 +77,24 @@ class RunSession:
 
     def start(self, work: Work) -> None:
         """Of work that has been confirmed."""
+
+        def course(cluster: Cluster, operator: Operator, local_lock: bool) -> RunRecord:
+            from console.committing.runs.run import Run
+
+            return Run.start(cluster, work, local_lock=local_lock).proceed(operator)
+
         if not self.is_active:
             self.attendant = self._new_attendant()
-        self._attend(lambda cluster, local: Run.start(cluster, work, local_lock=local), Run.proceed)
+        self._attend(course)
 
     def resume(self, record: RunRecord, *, abort: bool = False) -> None:
-        course = Run.abort if abort else Run.proceed
-        self._attend(lambda cluster, local: Run.resume(cluster, record, local_lock=local), course)
+        def course(cluster: Cluster, operator: Operator, local_lock: bool) -> RunRecord:
+            from console.committing.runs.run import Run
+
+            run = Run.resume(cluster, record, local_lock=local_lock)
+            return run.abort(operator) if abort else run.proceed(operator)
+
+        self._attend(course)
 
     def look(self) -> None:
         """For a run that some other process is making, or has left unfinished."""
@@ -85,6 +102,8 @@ class RunSession:
         shown = attendant.standing.record.id if attendant.standing else ""
 
         def find() -> Standing | None:
+            from console.committing.runs.kinds import standing_of
+
             records = unfinished.unfinished_runs(cluster)
             if shown and not records:
                 records = [r for r in unfinished.runs_on(cluster.identity)[0] if r.id == shown]
@@ -106,9 +125,7 @@ class RunSession:
             self.attendant.wish = "leave"
             self._ended.wait(LEAVE_WITHIN_S)
 
-    def _attend(
-        self, opening: Opening, course: Callable[[Run, Operator], RunRecord], local: bool = False
-    ) -> None:
+    def _attend(self, course: Course, local_lock: bool = False) -> None:
         if self.is_active:
             self._app.tell("A run is under way already.", "warning")
             return
@@ -118,7 +135,7 @@ class RunSession:
 
         def work() -> RunRecord:
             try:
-                return course(opening(cluster, local), attendant)
+                return course(cluster, attendant, local_lock)
             finally:
                 self._ended.set()
 
@@ -136,7 +153,7 @@ class RunSession:
             why = f"The cluster cannot be locked: {error.reason}."
             lines = [why, "Go on only if you know that nobody else will start a run."]
             title = "Run with only this workstation locked?"
-            self._app.confirm(title, lines, "Run", lambda: self._attend(opening, course, True))
+            self._app.confirm(title, lines, "Run", lambda: self._attend(course, True))
 
         self._app.background(work, ended, refused)
         self.changed.publish(None)

@@ -88,7 +88,7 @@ class Fleet:
             return None
         if allocation["DesiredStatus"] != "run":
             return {"ClientStatus": "complete"}
-        if allocation["ClientStatus"] == "pending":
+        if allocation["ClientStatus"] == "pending" and not self.is_sick(allocation):
             return {"ClientStatus": "running"}
         has_verdict = (allocation.get("DeploymentStatus") or {}).get("Healthy") is not None
         if has_verdict or self.is_slow(allocation):

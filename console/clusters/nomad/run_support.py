@@ -10,6 +10,8 @@ from console.clusters.protocol import Unsupported
 from console.clusters.run_support import LOCK_PATH, LockValue, NodeChange
 
 _VARIABLE = f"/v1/var/{LOCK_PATH}"
+# A client with `drain_on_shutdown` drains itself when it is rebooted. That is no operator's doing.
+_DRAIN_ON_SHUTDOWN = {"message": "shutting down"}
 _CHANGES: dict[str, NodeChange] = {
     "Node marked as eligible for scheduling": "opened",
     "Node drain disabled": "opened",
@@ -24,8 +26,13 @@ class _Event(Record, frozen=True):
     create_index: int = 0
 
 
+class _Drain(Record, frozen=True):
+    meta: dict[str, str] | None = None
+
+
 class _Node(Record, frozen=True):
     events: list[_Event] | None = None
+    last_drain: _Drain | None = None
 
 
 class _Variable(Record, frozen=True):
@@ -45,7 +52,10 @@ class NomadRunSupport:
     def node_changes(self, node_id: str, after_index: int) -> list[NodeChange]:
         node = self._api.get(f"/v1/node/{segment(node_id)}", _Node, needs="node:read")
         later = [each for each in node.events or () if each.create_index > after_index]
-        return [_CHANGES[each.message] for each in later if each.message in _CHANGES]
+        changes = [_CHANGES[each.message] for each in later if each.message in _CHANGES]
+        if node.last_drain and node.last_drain.meta == _DRAIN_ON_SHUTDOWN:
+            return [each for each in changes if each != "drained"]
+        return changes
 
     def read_lock(self) -> LockValue:
         if not self._watcher.mirror.state.rules.has_variables:

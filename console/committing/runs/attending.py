@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 from console.committing.runs.journal import RunRecord
 
 Wish = Literal["run", "pause", "abort", "leave"]
-Mark = Literal["to-do", "steered", "moving", "working", "returning", "done", "failed"]
+Mark = Literal["to-do", "steered", "moving", "receiving", "working", "returning", "done", "failed"]
 LEAST_SHARE_TO_GO_BY = 0.02
+_LASTING: set[Mark] = {"done", "failed"}  # the marks that a finished run still shows
 PAUSED = "paused"  # an activity
 
 
@@ -24,16 +25,17 @@ class Standing(NamedTuple):
         cls, record: RunRecord, marks: Mapping[str, Mark], worked_s: float, activity: str = ""
     ) -> "Standing":
         """The time left counts down from the pace that the run had when it was last saved."""
-        tally, left_s, marks = record.tally, None, dict(marks)
+        tally, left_s = record.tally, None
         share = tally.done / max(1, tally.total) if tally.share is None else tally.share
         if LEAST_SHARE_TO_GO_BY <= share < 1:
             left_s = max(0, record.worked_s / share - worked_s) or None
+        shown = dict(marks)
         if record.is_finished:
-            marks = {node_id: each for node_id, each in marks.items() if each in ("done", "failed")}
+            shown = {node_id: each for node_id, each in marks.items() if each in _LASTING}
         for node_id, held in record.nodes.items():
             if held.steering:
-                marks[node_id] = "steered"
-        return cls(record, activity, left_s, marks)
+                shown[node_id] = "steered"
+        return cls(record, activity, left_s, shown)
 
 
 class Operator:

@@ -1,15 +1,18 @@
 """A run, for people and as JSON."""
 
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from console.committing.runs.attending import Standing
+from console.committing.runs.health import NAMED
 from console.committing.runs.journal import RunRecord
 from console.committing.runs.undoing import Undoing
-from console.reports.changes import describe
+from console.reports.changes import describe, node_name
 from console.reports.cluster import Json
 from console.reports.document import Block, Bullets, Heading, Paragraph, Tone, Toned, capped
 from console.reports.plan import ROWS
+from embedded_agent.model.draft import Change, DrainNode, SetEligibility
 from embedded_agent.model.state import ClusterState
 
 TONES: dict[str, Tone] = {
@@ -30,6 +33,23 @@ def rough_time(seconds: float) -> str:
 def progress_words(standing: Standing) -> str:
     left = f", about {rough_time(standing.left_s)} left" if standing.left_s else ""
     return f"{standing.record.tally}{left}"
+
+
+def step_words(changes: Sequence[Change], state: ClusterState) -> str:
+    """Like changes share their verb, as in `drain node-1, node-2`."""
+    names = defaultdict[str, list[str]](list)
+    for change in changes:
+        match change:
+            case SetEligibility(node_id, eligible):
+                names["reopen" if eligible else "close"].append(node_name(state, node_id))
+            case DrainNode(node_id):
+                names["drain"].append(node_name(state, node_id))
+            case _:
+                verb, _, rest = describe(change, state).partition(" ")
+                names[verb].append(rest)
+    return "; ".join(
+        f"{verb} {', '.join(capped(each, NAMED, str))}" for verb, each in names.items()
+    )
 
 
 def headline(record: RunRecord) -> Toned:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from copy import deepcopy
 from typing import Any
 
 import msgspec
@@ -62,7 +61,9 @@ class Run:
             local_lock=local_lock,
         )
         _require_writable(cluster)
-        run = cls(cluster, record, deepcopy(work), RunLock(cluster))
+        if work.tally().done:
+            raise NomadtuiError("this proposal has been run already; make a new one")
+        run = cls(cluster, record, work, RunLock(cluster))
         try:
             unfinished.require_none(cluster)
             run._begin()

@@ -14,10 +14,10 @@ from console.committing.runs.attending import Abort, Leave, Mark, Operator, Stan
 from console.committing.runs.health import DoesNotFit, Stop, Waiting
 from console.committing.runs.journal import Awaited, HeldCount, RunRecord
 from console.committing.runs.keeper import Keeper, patiently
+from console.committing.runs.report import step_words
 from console.committing.service import Commit
-from console.reports.changes import describe
 from console.reports.document import capped
-from embedded_agent.model.draft import Change, Draft, SetEligibility
+from embedded_agent.model.draft import Draft, SetEligibility
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
@@ -222,22 +222,19 @@ class Steps:
             raise
         except NomadtuiError as error:
             raise Overtaken(str(error)) from None
-        if receipt.done:
-            self.tell(in_words(receipt.done, commit.plan.state))
+        words = step_words(receipt.done, commit.plan.state)
+        if words:
+            self.tell(words)
         if receipt.error:
             raise NomadtuiError(receipt.error)
         self._catch_up()
         if self.is_simulated:
-            self.operator.show(self.standing())
+            self.operator.show(self.standing(words))
             time.sleep(self.operator.dwell_s)
 
     def _catch_up(self) -> None:
         if self._support:
             patiently(self._support.catch_up, self.show)
-
-
-def in_words(changes: Collection[Change], state: ClusterState) -> str:
-    return "; ".join(capped([describe(each, state) for each in changes], health.NAMED, str))
 
 
 def _why_not(reviewed: Reviewed) -> str:

@@ -130,7 +130,9 @@ class Patching(Work):
             if visit.id in chosen:
                 visit.begin(state)
         self.steered = tuple(node.id for node in choice.steered)
-        steps.tell(f"next batch: {names_of(self._at('moving'))}")
+        steered = plural(len(self.steered), "node")
+        how = f", with its work kept off {steered} still to do" if self.steered else ""
+        steps.tell(f"next batch: {names_of(self._at('moving'))}{how}")
 
     def _choose(
         self, steps: Steps, state: ClusterState, free: list[Node], to_do: list[Node]

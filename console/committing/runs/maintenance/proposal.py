@@ -53,6 +53,7 @@ class MaintenanceProposal(Struct, frozen=True):
     outages: tuple[Lone, ...]
     surged: tuple[Lone, ...]
     notices: tuple[Notice, ...]
+    is_gentle: bool = False  # services may preempt, and yet no batch evicts
 
 
 def propose(
@@ -83,7 +84,9 @@ def propose(
     unsurged = tuple(each.group for each in outages if options.surge)
     work = Patching(visits, options.command, drain, options.at_most, options.surge, unsurged)
     notices = (*_notices(state, forecast, drain), *state.notices)
-    return MaintenanceProposal(work, forecast, tuple(outages), tuple(surged), notices)
+    evicts = any(batch.evictions for batch in forecast.batches)
+    is_gentle = "service" in state.rules.preempting and not evicts
+    return MaintenanceProposal(work, forecast, tuple(outages), tuple(surged), notices, is_gentle)
 
 
 def _forecast(

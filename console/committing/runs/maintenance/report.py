@@ -16,9 +16,11 @@ from embedded_agent.model.text import plural
 def course(proposal: MaintenanceProposal) -> str:
     work = proposal.work
     then = f"runs `{work.command}` for each node" if work.command else "waits for you"
+    gentle = " Its batches are kept small enough to evict nothing." if proposal.is_gentle else ""
     return (
         f"For each batch, the run moves the work away, {then}, and puts the nodes back in service."
         " It previews every step again, and stops if one does not fit or a replacement fails."
+        f"{gentle}"
     )
 
 

@@ -37,7 +37,7 @@ def test_the_whole_demo_is_patched():
     assert sorted(Path("patched").read_text().split()) == sorted(f"node-{n}" for n in range(1, 13))
     assert " of 12 nodes done, about " in result.err
     assert "evicted" in nomadtui("maintenance", "--demo").out
-    assert "evict" not in result.out  # the run takes smaller batches instead
+    assert "evicted" not in result.out  # the run takes smaller batches instead
     assert "successful  maintenance run" in nomadtui("history", "--demo").out
 
 

@@ -1,11 +1,14 @@
 """`maintenance --run` and `resume` against a real server."""
 
+import os
+import re
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
 
-from tests.support.cli import Answers, nomadtui
+from tests.support.cli import ROOT, Answers, nomadtui
 from tests.support.fleet import Fleet
 from tests.support.lab import Lab, find_nomad, make_job, make_node, wait_for
 
@@ -90,6 +93,7 @@ def test_without_a_command_it_waits_for_the_operator_and_then_for_the_node(site)
 
     def reboot():
         assert name not in {each["NodeName"] for each in site.allocations()}
+        site.drain(name, {"Deadline": 0}, Meta={"message": "shutting down"})  # as its client may
         site.lab.set_node_status(node_id, "down")
         return "\n"
 
@@ -104,6 +108,14 @@ def test_without_a_command_it_waits_for_the_operator_and_then_for_the_node(site)
         a["NodeName"] for a in site.allocations("agent") if a["ClientStatus"] == "running"
     }
     site.assert_as_it_was()
+
+
+def test_a_system_job_that_does_not_come_back_stops_the_run(site):
+    first, second = idle_nodes(site)[:2]
+    site.is_sick = lambda allocation: allocation["JobID"] == "agent"
+    stopped = site.nomadtui(*RUN, first, second, "--at-most", "1", "--exec", "touch $NOMADTUI_NODE")
+    assert (stopped.code, Path(second).exists()) == (2, False), stopped
+    assert "a system job is not back: agent.app[0]" in stopped.err
 
 
 def test_with_nobody_to_answer_it_stops_and_a_resume_says_that_the_work_is_done(site):
@@ -173,6 +185,32 @@ def test_another_workstation_is_kept_out_and_can_abort_a_run_by_its_name(site, m
     site.assert_as_it_was()
 
 
+def test_of_two_workstations_that_start_together_one_is_refused(site, proxy, home):
+    both_have_looked = threading.Barrier(2, timeout=30)
+
+    def hold_the_first_writes(request):
+        if request.is_write and request.query.get("cas") == ["0"]:
+            both_have_looked.wait()
+
+    proxy.fault = hold_the_first_writes
+    processes = [
+        site.spawn(*RUN, name, address=proxy.address, env=os.environ | {"NOMADTUI_HOME": name})
+        for name in idle_nodes(site)[:2]
+    ]
+    errors = [each.communicate(timeout=60)[1] for each in processes]
+    assert sorted(each.returncode for each in processes) == [2, 255], errors
+    assert "has the maintenance run" in "".join(errors)
+    assert len(site.closed()) == 1
+
+
+def test_the_documented_policy_is_enough(site):
+    [policy] = re.findall(r"```hcl\n(.*?)```", (ROOT / "docs" / "runs.md").read_text(), re.DOTALL)
+    args = *RUN, site.node_of("lone"), "--surge", "--exec", "true"
+    result = site.nomadtui(*args, token=site.token(policy))
+    assert (result.code, site.fewest["lone"]) == (0, 1), result
+    site.assert_as_it_was()
+
+
 def test_a_run_that_was_taken_over_writes_nothing_more(site, monkeypatch, home):
     name = idle_nodes(site)[0]
     process = site.spawn(*RUN, name, "--format", "json", stdin=subprocess.PIPE)
@@ -187,16 +225,13 @@ def test_a_run_that_was_taken_over_writes_nothing_more(site, monkeypatch, home):
 
 
 def test_a_token_that_cannot_lock_the_cluster_has_to_say_so(site):
-    token, args = (
-        site.token(NO_VARIABLES),
-        (*RUN, site.node_of("lone"), "--surge", "--exec", "true"),
-    )
+    token, args = site.token(NO_VARIABLES), (*RUN, idle_nodes(site)[0], "--exec", "true")
     refused = site.nomadtui(*args, token=token).error
     assert 'the variable "nomadtui/run"' in refused
     assert "--local-lock" in refused
     assert site.nomadtui("history", "--format", "json").json["runs"] == []
     result = site.nomadtui(*args, "--local-lock", token=token)
-    assert (result.code, site.fewest["lone"]) == (0, 1), result
+    assert result.code == 0, result
     site.assert_as_it_was()
 
 
