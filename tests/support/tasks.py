@@ -18,10 +18,10 @@ def lab_with_client(**options):
         try:
             yield lab
         finally:
-            _end_tasks(lab)
+            end_tasks(lab)
 
 
-def _end_tasks(lab):
+def end_tasks(lab):
     """They would outlive their client."""
     for job in lab.api("GET", "/v1/jobs"):
         lab.api("DELETE", f"/v1/job/{quote(job['ID'], safe='')}")

@@ -11,6 +11,7 @@ from embedded_agent.model.hardware_record import META_KEY
 from tests.support.cli import EXAMPLES, nomadtui
 from tests.support.lab import Lab, make_job, make_node, wait_for
 from tests.support.machines import GPU, may_mount, server
+from tests.support.tasks import end_tasks
 
 FACTS = ("id", "numa_node", "socket", "siblings", "l3", "isolated", "grade")
 QUICK = {"Update": {"MinHealthyTime": 0, "HealthCheck": "task_states"}}
@@ -28,9 +29,10 @@ def sysroot(lab):
     with tempfile.TemporaryDirectory() as folder:
         root = server(cores=8, caches=2, cards=((*GPU, 1),)).write(Path(folder))
         root.chmod(0o755)
-        lab.add_client("real", fsroot=root if may_mount() else None)
+        lab.client_id = lab.add_client("real", fsroot=root if may_mount() else None)["ID"]
         wait_for(lambda: lab.api("GET", "/v1/nodes", prefix="")[0]["Status"] == "ready", "client")
         yield ("--sysroot", root) if may_mount() else ()
+        end_tasks(lab)
 
 
 def cores(lab, *args):
@@ -100,6 +102,7 @@ def test_a_tasks_own_identity_may_publish():
     """As in the example job, whose task here only hands over its identity."""
     with Lab(acl=True) as lab:
         node = lab.add_client("real")
+        lab.client_id = node["ID"]
         rights = {"Namespace": "default", "JobID": "publish-hardware"}
         policy = {"Name": "p", "Rules": 'node { policy = "write" }', "JobACL": rights}
         lab.api("POST", "/v1/acl/policy/p", policy)
@@ -108,7 +111,7 @@ def test_a_tasks_own_identity_may_publish():
         arguments = [
             each.replace("${node.unique.id}", node["ID"]) for each in task["Config"]["args"]
         ]
-        script = "echo $NOMAD_ADDR $NOMAD_TOKEN > local/env; sleep 10"
+        script = "echo $NOMAD_ADDR $NOMAD_TOKEN > local/env; exec sleep 60"
         task["Config"] = {"command": "/bin/sh", "args": ["-c", script]}
         lab.run(job)
         handed = "real/data/alloc/*/publish/local/env"
@@ -116,6 +119,7 @@ def test_a_tasks_own_identity_may_publish():
             lambda: "".join(each.read_text() for each in lab.home.glob(handed)).split(), "task"
         )
         done = nomadtui(*arguments, "--address", address, "--token", token)
+        end_tasks(lab)
         assert done.code == 0, done.err
         assert META_KEY in lab.api("GET", "/v1/client/metadata", node_id=node["ID"])["Dynamic"]
 
