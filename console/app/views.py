@@ -40,6 +40,7 @@ VIEWS = (
     Entry("headroom", "Headroom", ("capacity",), "analyses.headroom:HeadroomScreen"),
     Entry("resilience", "Resilience", (), "analyses.resilience:ResilienceScreen"),
     Entry("maintenance", "Maintenance", (), "analyses.maintenance:MaintenanceScreen"),
+    Entry("rebalance", "Rebalance", ("balance", "pack"), "analyses.rebalance:RebalanceScreen"),
     Entry("run", "Run", ("runs",), "run:RunScreen"),
 )
 PAGES = {

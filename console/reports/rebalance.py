@@ -9,10 +9,10 @@ from console.reports.document import Block, Cell, Heading, Paragraph, Table, Ton
 from console.reports.notices import notice_fields
 from console.reports.plan_parts import ROWS, warning_blocks
 from embedded_agent.analysis.node_sets import by_name
-from embedded_agent.analysis.rebalance.movable import WORDS
+from embedded_agent.analysis.rebalance.movable import WORDS, work_of
 from embedded_agent.analysis.rebalance.moves import Move, worth_trying
 from embedded_agent.analysis.rebalance.ordering import Purpose
-from embedded_agent.analysis.rebalance.proposal import Left, Proposal
+from embedded_agent.analysis.rebalance.proposal import Left, RebalanceProposal
 from embedded_agent.analysis.rebalance.terms import Include, Terms
 from embedded_agent.model.node import Node
 from embedded_agent.model.notice import texts
@@ -40,7 +40,7 @@ class Load(NamedTuple):
     after: float
 
 
-def loads(proposal: Proposal) -> list[Load]:
+def loads(proposal: RebalanceProposal) -> list[Load]:
     before, after = proposal.before, proposal.after
     sources = {each.from_node.id for each in proposal.moves}
     nodes = [node for node in before.nodes.values() if node.accepts_work or node.id in sources]
@@ -48,6 +48,10 @@ def loads(proposal: Proposal) -> list[Load]:
         Load(node, before.usage(node.id).fullness, after.usage(node.id).fullness)
         for node in sorted(nodes, key=by_name)
     ]
+
+
+def sides(found: Sequence[Load]) -> dict[str, list[float]]:
+    return {"before": [each.before for each in found], "after": [each.after for each in found]}
 
 
 def profile(shares: Sequence[float], most: int) -> list[float]:
@@ -62,7 +66,7 @@ def span_words(shares: Sequence[float]) -> str:
     return f"{100 * min(shares, default=0):.0f}–{max(shares, default=0):.0%}"
 
 
-def summary(proposal: Proposal) -> Toned:
+def summary(proposal: RebalanceProposal) -> Toned:
     goal, moves = proposal.terms.goal, plural(len(proposal.moves), "move")
     if goal == "room":
         return _room_summary(proposal)
@@ -72,9 +76,11 @@ def summary(proposal: Proposal) -> Toned:
         )
         return Toned(f"{missing}, so there is nothing to do.", "good")
     if proposal.emptied:
-        return Toned(f"{moves} would empty {plural(len(proposal.emptied), 'node')}.", "strong")
-    found = loads(proposal)
-    before, after = span_words([e.before for e in found]), span_words([e.after for e in found])
+        text = f"{moves} would empty {plural(len(proposal.emptied), 'node')}"
+        if filled := _idle_nodes_filled(proposal):
+            text += f", and put {plural(filled, 'idle one')} to use"
+        return Toned(f"{text}.", "strong")
+    before, after = map(span_words, sides(loads(proposal)).values())
     if goal == "even" and before != after:
         return Toned(f"{moves} would bring the nodes' loads from {before} to {after}.", "strong")
     if all(each.purpose == "constraint" for each in proposal.moves):
@@ -82,9 +88,16 @@ def summary(proposal: Proposal) -> Toned:
     return Toned(f"{moves} would share the work out more evenly.", "strong")
 
 
-def _room_summary(proposal: Proposal) -> Toned:
+def _idle_nodes_filled(proposal: RebalanceProposal) -> int:
+    before, after = ({a.node_id for a in work_of(s)} for s in (proposal.before, proposal.after))
+    return len(after - before)
+
+
+def _room_summary(proposal: RebalanceProposal) -> Toned:
     plan, moves = proposal.wanted_plan, plural(len(proposal.moves), "move")
     names = ", ".join(capped([job_name(run.job.key) for run in proposal.wanted.jobs], 3, str))
+    if not names:
+        return Toned("There is no job to make room for.", "plain")
     if plan and proposal.falls_short:
         verb = "may" if plan.verdict == "may-not-fit" else "would"
         start = f"Even after {moves}" if proposal.moves else "No moves help, and"
@@ -99,7 +112,7 @@ def _losses(terms: Terms) -> str:
     return f"any {noun}" if terms.survive == 1 else f"any {plural(terms.survive, noun)}"
 
 
-def remarks(proposal: Proposal) -> Iterator[Toned]:
+def remarks(proposal: RebalanceProposal) -> Iterator[Toned]:
     """How far it can be relied on, and why it goes no further."""
     terms, plan = proposal.terms, proposal.wanted_plan
     if plan:
@@ -135,6 +148,10 @@ def odds(move: Move) -> Toned:
     return Toned("likely", "plain") if move.likely else Toned("if steered", "doubtful")
 
 
+def move_words(move: Move) -> str:
+    return f"{allocation_name(move.allocation)}: {PURPOSES[move.purpose]}"
+
+
 def left_words(left: Left) -> str:
     why = ", and ".join(WORDS[each] for each in left.reasons)
     return f"its node no longer suits it, but {why}" if left.misplaced else why
@@ -147,7 +164,7 @@ def left_flags(left: Left) -> str:
     return " ".join(f"--include {each}" for each in left.reasons)
 
 
-def rebalance_blocks(proposal: Proposal) -> Iterator[Block]:
+def rebalance_blocks(proposal: RebalanceProposal) -> Iterator[Block]:
     yield Paragraph(summary(proposal))
     yield from map(Paragraph, remarks(proposal))
     if proposal.moves and not proposal.terms.steer and not all(m.certain for m in proposal.moves):
@@ -168,12 +185,13 @@ def rebalance_blocks(proposal: Proposal) -> Iterator[Block]:
     yield from warning_blocks("Warnings", texts(proposal.notices))
 
 
-def _picture(proposal: Proposal) -> Iterator[Block]:
+def _picture(proposal: RebalanceProposal) -> Iterator[Block]:
     found = loads(proposal)
     yield Heading("Load: the booked share of cpu or memory, whichever is larger")
     if len(found) > _NODES_SHOWN:
-        sides = {"before": [each.before for each in found], "after": [each.after for each in found]}
-        rows = [(name, _skyline(shares), span_words(shares)) for name, shares in sides.items()]
+        rows = [
+            (name, _skyline(shares), span_words(shares)) for name, shares in sides(found).items()
+        ]
         yield Table(("", f"{len(found):,} nodes, the fullest first", ""), rows)
         changed = [each for each in found if each.before != each.after]
         found = sorted(changed, key=lambda each: -abs(each.after - each.before))
@@ -210,7 +228,7 @@ def _left_row(left: Left) -> Sequence[Cell]:
     return name, f"{left.allocations:,}", Toned(why, "doubtful" if left.misplaced else "plain")
 
 
-def rebalance_fields(proposal: Proposal) -> Json:
+def rebalance_fields(proposal: RebalanceProposal) -> Json:
     terms, plan = proposal.terms, proposal.wanted_plan
     return {
         "goal": terms.goal,

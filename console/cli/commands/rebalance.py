@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from console.clusters.choice import ClusterChoice
     from console.clusters.protocol import Cluster
     from console.proposing.variables import Variables
-    from embedded_agent.analysis.rebalance.proposal import Proposal
+    from embedded_agent.analysis.rebalance.proposal import RebalanceProposal
     from embedded_agent.analysis.rebalance.terms import Goal, Include
 
 PROPOSED = 1
@@ -134,7 +134,7 @@ def command(
     return PROPOSED if proposal.moves else 0
 
 
-def _run(cluster: Cluster, proposal: Proposal, terms: RunTerms) -> int:
+def _run(cluster: Cluster, proposal: RebalanceProposal, terms: RunTerms) -> int:
     from console.cli import output, running
     from console.committing.runs.rebalancing import NEEDS_STEERING, Rebalancing, course
     from console.reports.document import Paragraph

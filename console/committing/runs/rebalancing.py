@@ -14,7 +14,7 @@ from console.committing.runs.steps import Steps
 from console.committing.runs.work import Work
 from console.reports.changes import job_name, node_name
 from embedded_agent.analysis.rebalance.moves import worth_trying
-from embedded_agent.analysis.rebalance.proposal import NOTHING, Proposal, propose
+from embedded_agent.analysis.rebalance.proposal import NOTHING, RebalanceProposal, propose
 from embedded_agent.analysis.rebalance.steering import arrive, steered, stops
 from embedded_agent.analysis.rebalance.terms import Terms
 from embedded_agent.model.allocation import Allocation
@@ -61,7 +61,7 @@ class Rebalancing(Work, dict=True):
         self._wanted = NOTHING  # a job holds secrets, so it is not journaled
 
     @classmethod
-    def of(cls, proposal: Proposal) -> Self:
+    def of(cls, proposal: RebalanceProposal) -> Self:
         work = cls(proposal.terms, _planned(proposal), len(proposal.moves))
         work._wanted = proposal.wanted
         return work
@@ -171,7 +171,7 @@ class Rebalancing(Work, dict=True):
         steps.steer(())
 
 
-def _planned(proposal: Proposal) -> list[PlannedMove]:
+def _planned(proposal: RebalanceProposal) -> list[PlannedMove]:
     moves = proposal.moves
     hopeful = set(map(id, moves if proposal.terms.steer else worth_trying(moves)))
     return [
@@ -202,7 +202,7 @@ def _placement(state: ClusterState, stopped: list[Allocation]) -> Waiting | None
     return None
 
 
-def course(proposal: Proposal) -> str:
+def course(proposal: RebalanceProposal) -> str:
     """What an operator agrees to."""
     if proposal.terms.steer:
         how = "closes the other nodes that have room until each move is placed"

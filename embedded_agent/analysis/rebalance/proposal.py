@@ -36,7 +36,7 @@ class Left(NamedTuple):
     allocations: int
 
 
-class Proposal(Struct, frozen=True):
+class RebalanceProposal(Struct, frozen=True):
     terms: Terms
     before: ClusterState
     after: ClusterState  # if every move lands where it is meant to
@@ -61,7 +61,7 @@ def propose(
     wanted: Draft = NOTHING,
     progress: Progress = unreported,
     should_stop: ShouldStop | None = None,
-) -> Proposal:
+) -> RebalanceProposal:
     """`wanted` runs the jobs that the goal `room` is for."""
     layout = Layout(state, terms, wanted, should_stop)
     found = Improvement(layout, progress)
@@ -73,7 +73,7 @@ def propose(
     notices = [*state.notices, *_unmatched(layout), *replay.notices(), *_exposed(found)]
     if plan and plan.verdict == "fits" and replay.moves and terms.survive:
         notices += _weakened_by(plan, terms, progress, should_stop)
-    return Proposal(
+    return RebalanceProposal(
         terms,
         state,
         after,
