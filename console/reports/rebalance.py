@@ -68,23 +68,24 @@ def span_words(shares: Sequence[float]) -> str:
 
 def summary(proposal: RebalanceProposal) -> Toned:
     goal, moves = proposal.terms.goal, plural(len(proposal.moves), "move")
+    purposes = {each.purpose for each in proposal.moves}
+    if purposes == {"constraint"} and not (proposal.falls_short or proposal.emptied):
+        return Toned(f"{moves} would take work off nodes that no longer suit it.", "strong")
     if goal == "room":
         return _room_summary(proposal)
+    if proposal.limit and not proposal.moves:
+        return Toned("No move is proposed.", "good")
     if not proposal.moves:
-        missing = (
-            "No node can be emptied" if goal == "pack" else "No move would level the load more"
-        )
+        missing = "No node can be emptied" if goal == "pack" else "No move would level the load"
         return Toned(f"{missing}, so there is nothing to do.", "good")
-    if proposal.emptied:
+    if goal == "pack":
         text = f"{moves} would empty {plural(len(proposal.emptied), 'node')}"
         if filled := _idle_nodes_filled(proposal):
             text += f", and put {plural(filled, 'idle one')} to use"
         return Toned(f"{text}.", "strong")
     before, after = map(span_words, sides(loads(proposal)).values())
-    if goal == "even" and before != after:
+    if before != after and "load" in purposes:
         return Toned(f"{moves} would bring the nodes' loads from {before} to {after}.", "strong")
-    if all(each.purpose == "constraint" for each in proposal.moves):
-        return Toned(f"{moves} would meet constraints again.", "strong")
     return Toned(f"{moves} would share the work out more evenly.", "strong")
 
 
@@ -118,6 +119,8 @@ def remarks(proposal: RebalanceProposal) -> Iterator[Toned]:
     if plan:
         for each in plan.failures[:3]:
             yield Toned(f"{job_name(each.job)}.{each.group}: {each.reason}", "bad")
+    if proposal.moves and any(run.source for run in proposal.wanted.jobs):
+        yield Toned("The moves only make the room. Apply the job soon after them.", "plain")
     if proposal.limit == "survive":
         yield Toned(
             f"It goes no further, so that the loss of {_losses(terms)} is survived.", "plain"

@@ -20,8 +20,6 @@ class ListedAnswer(AnswerScreen):
     """
     AUTO_FOCUS = "Items"
 
-    supposes_draft = True  # its answer is about the cluster after the staged changes
-
     def __init__(self) -> None:
         super().__init__()
         self._summary, self._details = TextRows(classes="pane"), TextRows(classes="pane")

@@ -48,7 +48,6 @@ class RebalanceScreen(ListedAnswer):
     ]  # fmt: skip
 
     crumb = "Rebalance"
-    supposes_draft = False
 
     def __init__(self) -> None:
         super().__init__()
@@ -84,7 +83,7 @@ class RebalanceScreen(ListedAnswer):
                 lines.append(Stretched(partial(_skylines, self._loads)))
             lines += _cautions(found)
             items = list(self._items(found))
-        self.lay_out(terms_words(self._terms), lines, "Moves, in order", items)
+        self.lay_out(terms_words(self._terms), lines, "Moves, in order", items, after_draft=False)
 
     def _items(self, found: RebalanceProposal) -> Iterator[Item]:
         moves = [

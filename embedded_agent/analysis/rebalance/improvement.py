@@ -71,7 +71,9 @@ class Improvement:
             if not terms.survive and isinstance(search, Packing):
                 self.spare = search.idle()
             return False
-        self.spare = set(search.spare())
+        self.spare.difference_update(hop.node_id for hop in hops)
+        if isinstance(search, Packing):
+            self.spare = set(search.spare())
         self._take(hops)
         return True
 

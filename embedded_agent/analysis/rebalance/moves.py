@@ -58,7 +58,7 @@ class Replay:
             is_forced = likely = True
         else:
             choices = self._choices(mover)
-            is_forced = all(each.forced for each in choices)
+            is_forced = all(each.forced and each.node.id == hop.node_id for each in choices)
             votes = Counter(self._serves(hop, mover, source.fullness, each) for each in choices)
             likely = votes[True] > votes[False]
         self._is_sure &= is_forced & self._is_predictable(mover)

@@ -18,12 +18,10 @@ def stops(allocations: Sequence[Allocation]) -> Draft:
 def steered(state: ClusterState, allocations: Sequence[Allocation], node_id: str) -> Draft:
     """Stops them with no other node to go to. Room that is about to be freed counts as room."""
     world, leaving = World(staging.stage(state, Draft())), {each.id for each in allocations}
-    placers = [
-        Placer(world, job, group)
-        for job in (state.jobs[key] for key in dict.fromkeys(each.job for each in allocations))
-        for group in job.groups
-        if any((each.job, each.group) == (job.key, group.name) for each in allocations)
-    ]
+    placers = []
+    for key, name in dict.fromkeys((each.job, each.group) for each in allocations):
+        if group := state.jobs[key].group(name):
+            placers.append(Placer(world, state.jobs[key], group))
     closed = []
     for node in state.nodes.values():
         suited = [each for each in placers if node.id in each.candidates.ids]

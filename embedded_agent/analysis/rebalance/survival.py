@@ -47,10 +47,20 @@ class Coverage(NamedTuple):
 
 class Losses:
     def __init__(
-        self, state: ClusterState, count: int, by: str, should_stop: ShouldStop | None
+        self,
+        state: ClusterState,
+        count: int,
+        by: str,
+        should_stop: ShouldStop | None,
+        whole: ClusterState | None = None,
     ) -> None:
+        """`whole` is the cluster with the nodes that have gone, which may be all that have `by`."""
         self._state, self._by, self._should_stop = state, by, should_stop
-        self._domains = domains(state, by) if state.nodes else {}
+        self._domains = {
+            name: left
+            for name, nodes in domains(whole or state, by).items()
+            if (left := [node for node in nodes if node.id in state.nodes])
+        }
         self._count = min(count, len(self._domains))
         self._known: dict[tuple[Lost, bool], Weakness] = {}
         share_lost = self._count / max(1, len(self._domains))
@@ -115,6 +125,7 @@ class Survival:
         self, before: ClusterState, terms: Terms, progress: Progress, should_stop: ShouldStop | None
     ) -> None:
         self._terms, self._progress, self._should_stop = terms, progress, should_stop
+        self._whole = before
         self._before = Losses(before, terms.survive, terms.by, should_stop)
         self._have_failed: set[Lost] = set()
         # Of the last outcome:
@@ -123,7 +134,7 @@ class Survival:
 
     def weakness(self, after: ClusterState) -> Weakness | None:
         """A loss that leaves more unplaced than it would have before."""
-        losses = Losses(after, self._terms.survive, self._terms.by, self._should_stop)
+        losses = Losses(after, self._terms.survive, self._terms.by, self._should_stop, self._whole)
         self.coverage, self.exposed = losses.coverage, set()
         proved = losses.hardest[: losses.coverage.proved]
         suspects = sorted(losses.hardest, key=lambda lost: lost not in self._have_failed)

@@ -197,9 +197,11 @@ def test_patterns_exclude_jobs_allocations_and_nodes():
 
 def test_a_volume_keeps_its_allocation_in_its_zone():
     state = after(zones("a1", "a2", "b1"), DB)
-    [(name, home)] = places(state).items()
-    found = propose(state, Terms("pack", True, 0, include=EVERYTHING))
-    assert places(found.after)[name] in (home, "a1", "a2")
+    [home] = places(state).values()
+    held = {"Constraints": [{"LTarget": "${node.unique.name}", "Operand": "=", "RTarget": "b1"}]}
+    state = after(state, job("fixed", group=held))
+    found = rebalanced(state, "pack", survive=0, include=EVERYTHING)
+    assert (found.moves, home in ("a1", "a2")) == ((), True)
 
 
 def test_packing_empties_the_nodes_that_take_the_fewest_moves():
@@ -369,6 +371,18 @@ def test_a_move_with_one_node_to_go_to_is_certain_without_steering():
     nodes = [node("plain"), node("ssd", meta={"disk": "ssd"})]
     state = laid_out(nodes, (job("db", 2, group={"Constraints": [SSD]}), "plain", "ssd"))
     assert [each.certain for each in propose(state, Terms()).moves] == [True]
+
+
+def test_without_steering_a_sticky_disk_draws_its_allocation_back():
+    sticky = job("db", 2, group={"EphemeralDisk": {"Sticky": True}}, CPU=3000)
+    [move] = propose(laid_out(fleet(2), (sticky, "n0", "n0")), Terms(include=EVERYTHING)).moves
+    assert (move.certain, move.likely) == (False, False)
+
+
+def test_the_only_node_in_a_rack_can_be_emptied():
+    nodes = [node("racked", meta={"rack": "a"}), node("loose")]
+    state = laid_out(nodes, (job("web", 2), "loose", "loose"), (job("lone"), "racked"))
+    assert len(rebalanced(state, "pack", by="rack", include=EVERYTHING).emptied) == 1
 
 
 def test_it_can_be_cancelled():
