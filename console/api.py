@@ -37,6 +37,7 @@ from console.committing.runs import unfinished
 from console.committing.runs.attending import Operator
 from console.committing.runs.journal import RunRecord
 from console.committing.runs.maintenance.proposal import MaintenanceProposal, Options, propose
+from console.committing.runs.rebalancing import Rebalancing
 from console.committing.runs.run import DEFAULT_TIMEOUT_S, Run, require_resumable
 from console.committing.runs.work import Work
 from console.committing.service import Commit, Risky
@@ -55,6 +56,9 @@ from embedded_agent.analysis.node_sets import chosen
 from embedded_agent.analysis.pinning import audit
 from embedded_agent.analysis.pinning.audit import Finding
 from embedded_agent.analysis.pinning.readings import CoreReading, node_named, read_cores
+from embedded_agent.analysis.rebalance.proposal import RebalanceProposal
+from embedded_agent.analysis.rebalance.proposal import propose as propose_rebalance
+from embedded_agent.analysis.rebalance.terms import Terms
 from embedded_agent.analysis.rightsizing.survey import Rightsizing
 from embedded_agent.jobspec.edits import apply_settings
 from embedded_agent.jobspec.sources import load_source
@@ -75,6 +79,8 @@ __all__ = [
     "Operator",
     "PlanChanged",
     "PrometheusContact",
+    "RebalanceProposal",
+    "Rebalancing",
     "Receipt",
     "Reviewed",
     "Rightsizing",
@@ -308,6 +314,17 @@ class Client:
         state = analysis_state(self._cluster)
         covered = chosen(state, nodes, where, with_ineligible=True)
         return propose(state, covered, Options(command, surge, at_most))
+
+    def rebalance(self, *room_for: RunJob, **terms: Any) -> RebalanceProposal:
+        """What `rebalance` would propose. The keywords are its flags, such as `goal="pack"`.
+
+        Nothing is changed; `run` takes `Rebalancing.of(proposal)`.
+        """
+        if room_for:
+            terms = {"goal": "room"} | terms
+        self._cluster.load_lists()
+        state = analysis_state(self._cluster)
+        return propose_rebalance(state, Terms.checked(terms), Draft(room_for))
 
     def run(
         self,

@@ -21,8 +21,8 @@ class Emptying:
             each: layout.room[each] - all_fit + sum(held(mover.held) for mover in layout.on[each])
             for each in layout.open
         }
-        work = sum(mover.size for each in layout.open for mover in layout.on[each])
-        self._surplus = all_fit + sum(self._room.values()) - work
+        needed = sum(mover.size for each in layout.open for mover in layout.on[each])
+        self._surplus = all_fit + sum(self._room.values()) - needed
         members = defaultdict[str, list[str]](list)
         for each in filter(layout.domain_of.__contains__, layout.open):
             members[layout.domain_of[each]].append(each)
@@ -39,7 +39,7 @@ class Emptying:
             return False
         return True
 
-    def empty(self, node_id: str, steps: int = 0) -> bool:
+    def empty(self, node_id: str, work: int = 0) -> bool:
         if not self.may_empty(node_id):
             return False
         layout, most = self._layout, self._layout.terms.max_moves
@@ -47,7 +47,7 @@ class Emptying:
         others = [each for each in self.left if each != node_id]
         rehoming = Rehoming(layout, others)
         rehoming.lift(layout.on[node_id])
-        is_empty = rehoming.settle(steps)
+        is_empty = rehoming.settle(work)
         if is_empty and most is not None and layout.count_moved() > most:
             is_empty, self.limit = False, "max-moves"
         if not is_empty:

@@ -28,6 +28,7 @@ class Mover:
     """An allocation that may move. It keeps its ID here, though Nomad gives it a new one."""
 
     origin: Allocation
+    group: GroupKey
     size: Size
     bulk: float
     held: Allocation  # where it is, or where it was before it was lifted
@@ -61,7 +62,10 @@ class Layout:
         free = [each for each in self.work if each.id not in self.staying]
         self.sizes = sizes = Sizes([state.usage(each) for each in self.nodes], free)
         self.room: dict[str, Room] = {node.id: sizes.room(state.usage(node.id)) for node in nodes}
-        self.movers = {a.id: Mover(a, sizes.least(a), sizes.bulk(a), a) for a in free}
+        self.movers = {
+            each.id: Mover(each, (each.job, each.group), sizes.least(each), sizes.bulk(each), each)
+            for each in free
+        }
         self.on: dict[str, list[Mover]] = {each: [] for each in self.nodes}
         for mover in self.movers.values():
             self.on[mover.home].append(mover)
@@ -87,10 +91,9 @@ class Layout:
         return self._placers[key]
 
     def preferences(self, mover: Mover) -> Preferences:
-        key = mover.origin.job, mover.origin.group
-        if key not in self._preferences:
-            self._preferences[key] = Preferences(self.placer(mover.origin), self.domain_of)
-        return self._preferences[key]
+        if mover.group not in self._preferences:
+            self._preferences[mover.group] = Preferences(self.placer(mover.origin), self.domain_of)
+        return self._preferences[mover.group]
 
     def siblings(self, mover: Mover) -> Mapping[str | None, int]:
         """By node, how many of its group run there."""

@@ -45,7 +45,7 @@ class Levelling(Search):
         layout, groups = self.layout, defaultdict[GroupKey, list[Mover]](list)
         for mover in layout.movers.values():
             if layout.preferences(mover).has_spread:
-                groups[mover.origin.job, mover.origin.group].append(mover)
+                groups[mover.group].append(mover)
         for movers in groups.values():
             while self._spread_one(movers):
                 pass
@@ -86,7 +86,7 @@ class Levelling(Search):
         layout, load = self.layout, self._ranking.loads[source]
         usage, groups = layout.usage(source), defaultdict[GroupKey, list[Mover]](list)
         for mover in layout.on[source]:
-            groups[mover.origin.job, mover.origin.group].append(mover)
+            groups[mover.group].append(mover)
         left = {key: _load(usage, alike[0], -1) for key, alike in groups.items()}
         best, lowest, can_leave = None, load, 0.0
         needed = _WORTH_RELIEVING * tolerance(load)

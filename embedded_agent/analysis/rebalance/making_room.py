@@ -20,7 +20,7 @@ from embedded_agent.scheduler.rollout.queue import Queue
 _FRUITLESS_ROUNDS = 3  # where chance decides, a round may only make a failure rarer
 _LARGEST_EXACT = 3  # sets of up to so many allocations are tried, the smaller first
 _SETS_LOOKED_AT, _SETS_TRIED = 200, 4  # of one size, on one node
-_HARD_ATTEMPTS, _STEPS = 24, 200  # in a round, at rehoming that turns others out
+_HARD_ATTEMPTS, _WORK = 24, 60_000  # in a round, at rehoming that turns others out
 
 
 class MakingRoom(Search):
@@ -108,10 +108,10 @@ class _Round:
     def _slots(self, placer: Placer, node_ids: list[str]) -> Iterator[Gain]:
         """Room for one allocation after another, the cheapest first."""
         hopeful = [n for n in node_ids if placer.fits(self._usage(n, self._movers_on(n)))]
-        for steps in (0, _STEPS):
+        for work in (0, _WORK):
             for size in range(_LARGEST_EXACT + 2):
                 for node_id in self._likeliest_first(placer, hopeful, size):
-                    while gain := self._slot_on(placer, node_id, size, steps):
+                    while gain := self._slot_on(placer, node_id, size, work):
                         yield gain
 
     def _likeliest_first(self, placer: Placer, node_ids: list[str], size: int) -> list[str]:
@@ -120,18 +120,18 @@ class _Round:
         sizes = {n: min(map(len, self._sets(placer, n, size)), default=0) for n in node_ids}
         return sorted(node_ids, key=sizes.__getitem__)
 
-    def _slot_on(self, placer: Placer, node_id: str, size: int, steps: int) -> Gain | None:
-        if not placer.allows(node_id) or (steps and self._hard_attempts <= 0):
+    def _slot_on(self, placer: Placer, node_id: str, size: int, work: int) -> Gain | None:
+        if not placer.allows(node_id) or (work and self._hard_attempts <= 0):
             return None
         layout = self._layout
         for leaving in islice(self._sets(placer, node_id, size), _SETS_TRIED):
-            self._hard_attempts -= 1 if steps else 0
+            self._hard_attempts -= 1 if work else 0
             fullest_first = sorted(layout.open, key=self._order_of_filling)
             held = stand_in(placer, self._usage(node_id, leaving), next(self._numbers))
             rehoming = Rehoming(layout, fullest_first)
             rehoming.lift(leaving)
             layout.hold(held)
-            if rehoming.settle(steps, insisting=True):
+            if rehoming.settle(work, insisting=True):
                 self._stand_ins.append(held)
                 self._world.hold(held)  # for the limits of `distinct_*`
                 return Gain.of(rehoming.targets, "room")

@@ -94,7 +94,7 @@ class Replay:
 
     def _is_predictable(self, mover: Mover) -> bool:
         """Not during a deployment, which goes on meanwhile, nor if the planner has a doubt."""
-        key, stage = (mover.origin.job, mover.origin.group), self._layout.world.stage
+        key, stage = mover.group, self._layout.world.stage
         if key not in self._doubts:
             notices = caveats(stop_alone(stage, mover.origin))
             self._doubts[key] = [each for each in notices if each.decides]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from embedded_agent.analysis.rebalance.layout import Layout, Mover
-from embedded_agent.model.job import JobKey
+from embedded_agent.analysis.trials import GroupKey
 
 Purpose = Literal["constraint", "spread", "load", "empty", "room", "way", "detour"]
 
@@ -33,13 +33,13 @@ def netted(layout: Layout, hops: Iterable[Hop]) -> dict[Mover, Hop]:
 
 def _cut_relays(layout: Layout, hops: dict[Mover, Hop]) -> None:
     """Where one of a group would take the place of another, it goes on in that one's stead."""
-    leaving = defaultdict[tuple[JobKey, str, str], list[Mover]](list)
+    leaving = defaultdict[tuple[GroupKey, str], list[Mover]](list)
     for mover, hop in hops.items():
         if hop.purpose != "constraint" and not layout.placer(mover.origin).volumes.by_index:
-            leaving[mover.origin.job, mover.origin.group, mover.home].append(mover)
+            leaving[mover.group, mover.home].append(mover)
     for mover in list(hops):
         while mover in hops:
-            relays = leaving.get((mover.origin.job, mover.origin.group, hops[mover].node_id), [])
+            relays = leaving.get((mover.group, hops[mover].node_id), [])
             if not (other := next((each for each in relays if each in hops), None)):
                 break
             hops[mover] = hops[mover]._replace(node_id=hops.pop(other).node_id)

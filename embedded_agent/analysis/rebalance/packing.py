@@ -14,9 +14,9 @@ from embedded_agent.analysis.trials import Progress
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.verdict.proofs.room import Load
 
-# An attempt to empty a node by turning others out gets so many steps for each allocation that can
-# move. A step costs more on a larger fleet, so there it gets fewer.
-_STEPS_EACH, _STEPS_TIMES_NODES = 25, 150_000
+# An attempt to empty a node by turning others out gets this work for each allocation that can move,
+# up to a limit. Each failure halves it.
+_WORK_EACH, _MOST_WORK = 10_000, 1_200_000
 _FAILURES_OF_A_KIND, _MOST_FAILURES = 2, 6
 
 
@@ -56,9 +56,7 @@ class Packing(Search):
     def _squeeze(self, emptying: Emptying) -> None:
         """Empty more, by turning other allocations out, until that has failed a few times."""
         layout, failures = self.layout, Counter[Hashable]()
-        steps = min(
-            _STEPS_EACH * len(layout.movers), _STEPS_TIMES_NODES // (len(emptying.left) or 1)
-        )
+        work = min(_WORK_EACH * len(layout.movers), _MOST_WORK)
         gone = {each.node_id for each in emptying.gains}
         others = [each for each in self._able if each not in gone]
         while others and failures.total() < _MOST_FAILURES:
@@ -67,8 +65,9 @@ class Packing(Search):
             kind = kind_of(layout.state.nodes[node_id])
             if failures[kind] < _FAILURES_OF_A_KIND and emptying.may_empty(node_id):
                 self.progress(f"packing tighter: {len(emptying.gains):,} nodes are empty", 0, 0)
-                if not emptying.empty(node_id, steps):
+                if not emptying.empty(node_id, work):
                     failures[kind] += 1
+                    work //= 2
 
     def idle(self) -> set[str]:
         """The nodes that are empty with no move."""

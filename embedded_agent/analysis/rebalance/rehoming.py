@@ -5,6 +5,7 @@ ones whose leaving makes some, and weighs more from then on. So those that are h
 and the easy ones keep moving until they find a gap.
 """
 
+import math
 from collections.abc import Collection, Iterable, Iterator
 from heapq import nsmallest
 from itertools import accumulate, combinations
@@ -16,6 +17,8 @@ from embedded_agent.analysis.rebalance.sizes import Room
 _NODES_COMPARED = 64  # in one step
 _MOST_FOR_PAIRS = 8  # allocations on a node; with more, there are sizes enough to choose from
 _WAYS_ASKED = 6  # of the scheduler, in one step
+_MOST_IN_VAIN = 8  # steps in a row in which the scheduler takes none of those
+_WORK_OF_ASKING = 100
 _AT_HOME = 1.25  # how much more it weighs while it has not moved, as it would be one more move
 _GROWTH = 1.05  # of its weight, each time that it finds no room
 _CHANCE = 0.3  # how far a cost may be raised at random, which keeps the search out of circles
@@ -33,6 +36,7 @@ class Rehoming:
         self._pool: list[Mover] = []
         self._weights: dict[Mover, float] = {}
         self._ways: dict[str, list[_Way]] = {}
+        self._work = 0
         self._suited: dict[Mover, list[str]] = {}
 
     @property
@@ -51,22 +55,23 @@ class Rehoming:
     def undo(self) -> None:
         self._layout.restore(self._before)
 
-    def settle(self, steps: int = 0, insisting: bool = False) -> bool:
-        """Whether all have found a node, with others turned out at most `steps` times.
+    def settle(self, work: int = 0, insisting: bool = False) -> bool:
+        """Whether all have found a node. With no `work` to spend, nobody is turned out.
 
-        If `insisting`, spread and affinity give way where they must.
+        Work is counted in sizes compared. If `insisting`, spread and affinity give way if need be.
         """
-        random = Random(len(self._before))
+        random, in_vain = Random(len(self._before)), 0
         while self._pool:
             mover = max(self._pool, key=self._weights.__getitem__)
             if not self._place(mover, insisting):
-                if steps <= 0 or not (ways := self._cheapest_ways(mover, random)):
+                if self._work >= work or in_vain == _MOST_IN_VAIN:
                     return False
+                ways = self._cheapest_ways(mover, random)
                 self._weights[mover] *= _GROWTH
-                steps -= 1
                 if not any(self._displace(mover, *way) for way in ways):
-                    steps -= _WAYS_ASKED  # for the work of asking in vain
+                    in_vain += 1
                     continue
+            in_vain = 0
             self._pool.remove(mover)
             self._ways.pop(mover.node_id, None)
         return True
@@ -84,8 +89,9 @@ class Rehoming:
         return bool(last_resort)
 
     def _cheapest_ways(self, mover: Mover, random: Random) -> list[tuple[str, tuple[Mover, ...]]]:
+        """Nothing is gained by turning out one of its own group."""
         layout, weights = self._layout, self._weights
-        size, all_fit = mover.size, layout.sizes.all_fit
+        size, group, all_fit = mover.size, mover.group, layout.sizes.all_fit
         if mover not in self._suited:
             suited = layout.placer(mover.origin).candidates.ids
             self._suited[mover] = [each for each in self._nodes if each in suited]
@@ -96,13 +102,15 @@ class Rehoming:
         for node_id in node_ids:
             if node_id not in self._ways:
                 self._ways[node_id] = list(self._ways_on(node_id))
+            self._work += len(self._ways[node_id])
             for room, leaving in self._ways[node_id]:
                 if (room - size) & all_fit == all_fit:
                     cost = 0.0
                     for each in leaving:
-                        cost += weights[each]
+                        cost += math.inf if each.group == group else weights[each]
                     found.append((cost * (1 + _CHANCE * random.random()), node_id, leaving))
-        return [way[1:] for way in nsmallest(_WAYS_ASKED, found, key=lambda way: way[0])]
+        cheapest = nsmallest(_WAYS_ASKED, found, key=lambda way: way[0])
+        return [(node_id, leaving) for cost, node_id, leaving in cheapest if cost < math.inf]
 
     def _ways_on(self, node_id: str) -> Iterator[_Way]:
         """Each allocation alone, each pair of a few, and more and more of the smallest."""
@@ -112,7 +120,7 @@ class Rehoming:
         for each in here:
             is_at_home = each.node_id == each.home
             self._weights.setdefault(each, each.bulk * (_AT_HOME if is_at_home else 1))
-        for each in {(a.origin.job, a.origin.group): a for a in here}.values():
+        for each in {mover.group: mover for mover in here}.values():
             yield room + sizes[each], (each,)
         has_pairs = len(here) <= _MOST_FOR_PAIRS
         if has_pairs:
@@ -124,6 +132,7 @@ class Rehoming:
 
     def _displace(self, mover: Mover, node_id: str, leaving: tuple[Mover, ...]) -> bool:
         layout = self._layout
+        self._work += _WORK_OF_ASKING
         self.lift(leaving)
         if layout.is_welcome(mover, node_id):
             layout.put(mover, node_id)
