@@ -4,6 +4,8 @@ from collections.abc import Collection
 from operator import attrgetter
 from typing import NamedTuple
 
+from msgspec import structs
+
 from embedded_agent.analysis.maintenance.drain_search import Batch, drains
 from embedded_agent.analysis.node_sets import NODE, by_name
 from embedded_agent.analysis.rebalance.improvement import Improvement
@@ -50,9 +52,11 @@ def spare_nodes(
     known: Batch,
     should_stop: ShouldStop | None = None,
     progress: Progress = unreported,
+    *,
+    quick: bool = False,
 ) -> Spare:
     """A set of the nodes that could all go for good. It is no smaller than one `known` to."""
-    layout = Layout(state, PACKING, Draft(), should_stop)
+    layout = Layout(state, structs.replace(PACKING, quick=quick), Draft(), should_stop)
     packing = Improvement(layout, progress, among={node.id for node in nodes})
     packed = sorted((state.nodes[each] for each in packing.spare), key=by_name)
     if len(packed) <= len(known.nodes):

@@ -49,7 +49,8 @@ class Packing(Search):
             )
         *_, emptying, arrangement = max(tried, key=lambda each: each[:2])
         layout.arrange(arrangement)
-        self._squeeze(emptying)
+        if not layout.terms.quick:
+            self._squeeze(emptying)
         self.limit = emptying.limit
         return emptying.gains
 

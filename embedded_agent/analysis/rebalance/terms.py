@@ -24,6 +24,7 @@ class Terms(Struct, frozen=True, forbid_unknown_fields=True):
     max_moves: Count | None = None
     include: tuple[Include, ...] = ()
     exclude: tuple[str, ...] = ()  # patterns of jobs, groups, allocations and nodes
+    quick: bool = False  # `pack` turns no allocation out to make room for another
 
     @classmethod
     def checked(cls, fields: Mapping[str, object]) -> Self:

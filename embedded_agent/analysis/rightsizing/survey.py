@@ -195,6 +195,6 @@ def spare_around(plan: Plan, should_stop: ShouldStop | None = None) -> SpareNode
 
     def spare(state: ClusterState) -> Batch:
         nodes = [node for node in state.nodes.values() if node.accepts_work]
-        return spare_nodes(state, nodes, Batch(), should_stop).batch
+        return spare_nodes(state, nodes, Batch(), should_stop, quick=True).batch
 
     return SpareNodes(spare(plan.state), spare(plan.after))
