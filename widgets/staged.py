@@ -13,7 +13,7 @@ from widgets.rows import CursorRows
 class StagedList(CursorRows):
     HELP_TITLE = "the staged changes"
     BINDINGS = [
-        Binding("x,delete,backspace", "remove", "remove", id="staged.remove",
+        Binding("backspace,delete", "remove", "remove", id="staged.remove",
                 tooltip="take this change out of the draft"),
         Binding("enter", "open", "edit", id="staged.open", tooltip="show this job in the editor"),
     ]  # fmt: skip

@@ -51,6 +51,10 @@ class _Facts(TextRows):
         self.follow_map()
 
 
+COPY_CONFIG = Binding("ctrl+y", "copy_block", "copy config", id="cores.copy_config",
+                      tooltip="copy the client block that makes the reservation real")  # fmt: skip
+
+
 class CoresScreen(Frame):
     DEFAULT_CSS = """
     CoresScreen #body { layout: vertical; }
@@ -69,14 +73,13 @@ class CoresScreen(Frame):
     CoresScreen.-wide .block { width: 1fr; height: auto; }
     """
     BINDINGS = [
-        Binding("p", "app.go('pinning')", "problems", id="cores.problems",
+        Binding("exclamation_mark", "app.go('pinning')", "problems", id="cores.problems",
                 tooltip="the fleet's badly pinned tasks, and their remedies"),
-        Binding("r", "reserve(False)", "reserve", id="cores.reserve",
+        Binding("space", "reserve(False)", "reserve", id="cores.reserve",
                 tooltip="suppose this core reserved, or released"),
-        Binding("R", "reserve(True)", "reserve with siblings", id="cores.reserve_physical",
+        Binding("asterisk", "reserve(True)", "reserve with siblings", id="cores.reserve_physical",
                 show=False, tooltip="the same for all the threads of its physical core"),
-        Binding("y", "copy_block", "copy config", id="cores.copy_config",
-                tooltip="copy the client block that makes the reservation real"),
+        COPY_CONFIG,
         Binding("n", "node", "node", id="cores.node", tooltip="choose another node"),
         Binding("i", "toggle_side", "details", id="cores.details",
                 tooltip="hide or show the panes beside the map"),
@@ -96,7 +99,9 @@ class CoresScreen(Frame):
         home = home_node(self.workspace.state)
         self._turn_to(self._node_id or (home.id if home else ""))
         set_titles(self._facts, "Hardware")
-        set_titles(self._block, "Client config", muted("y copies"))
+        set_titles(
+            self._block, "Client config", muted(f"{self.console_app.key_of(COPY_CONFIG)} copies")
+        )
         side = Container(self._displaced, self._block, self._facts, id="side")
         yield Container(self._map, side, id="body")
 

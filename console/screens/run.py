@@ -58,12 +58,12 @@ class RunScreen(Frame):
     RunScreen.-narrow #events { height: 30%; }
     """
     BINDINGS = [
-        Binding("d", "done", "done", id="run.done",
+        Binding("y", "done", "done", id="run.done",
                 tooltip="say that your work on the drained nodes is done"),
         Binding("p", "pause", "pause", id="run.pause", tooltip="pause after the step under way"),
-        Binding("r", "resume", "resume", id="run.resume",
+        Binding("t", "resume", "resume", id="run.resume",
                 tooltip="go on with a run that is paused, has stopped or was cut short"),
-        Binding("a", "abort", "abort", id="run.abort",
+        Binding("x", "abort", "abort", id="run.abort",
                 tooltip="put back every count, and every node that is safe to use"),
     ]  # fmt: skip
     AUTO_FOCUS = "FleetMap"

@@ -28,7 +28,7 @@ LEAST_REST_S, REST_PER_SECOND = 5, 9
 NAMED_IN_THE_PLAN = 3
 
 # The keys that the advice names.
-WHY = Binding("y", "app.go('why')", "why", id="plan.why",
+WHY = Binding("w", "app.go('why')", "why", id="plan.why",
               tooltip="why it fits or not, node by node, and what would make it fit")  # fmt: skip
 NEAREST_FIT = Binding("f", "nearest_fit", "fit", id="plan.nearest_fit",
                       tooltip="stage the nearest change that makes it fit")  # fmt: skip

@@ -145,9 +145,14 @@ class Services(ThemedApp):
             raise NomadtuiError("this terminal cannot be lent to another program") from None
         raise failure
 
+    def key_of(self, binding: Binding) -> str:
+        """For a hint: the binding's first key, or the operator's own for it."""
+        first = self.keymap.get(binding.id or "", binding.key).partition(",")[0]
+        return self.get_key_display(binding.with_key(first))
+
     def get_key_display(self, binding: Binding) -> str:
         """In words where Textual has a symbol that many fonts lack."""
-        spelt = binding.key in ("enter", "backspace") and not binding.key_display
+        spelt = binding.key in ("enter", "backspace", "tab") and not binding.key_display
         return binding.key if spelt else super().get_key_display(binding)
 
     async def on_event(self, event: events.Event) -> None:

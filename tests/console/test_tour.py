@@ -22,12 +22,12 @@ async def test_the_tour_can_be_followed(tmp_path):
             (["escape", "escape", "j", "j", "enter", "1", "6"], "The rollout stalls"),
             (["escape", "enter", "6", "enter"], "8 → 6"),
             (["2"], "node-1"),
-            (["D", "enter"], "s  Stage"),
-            (["s"], "Staged: 2"),
-            (["tab", "x", "c"], "y  Commit"),
+            (["D", "enter"], "a  Stage"),
+            (["a"], "Staged: 2"),
+            (["tab", "backspace", "c"], "y  Commit"),
             (["y"], "DONE"),
             (["escape", "e"], "cores  = 6"),
-            (["escape", "w"], "y  Write"),
+            (["escape", "ctrl+s"], "y  Write"),
         ):
             await pilot.press(*keys)
             await until(pilot, awaited)

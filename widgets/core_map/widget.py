@@ -44,8 +44,14 @@ class CoreMap(Canvas, inherit_bindings=False):
         Binding("end,G", "far(-1)", "to the last core", id="cores.last", show=False),
         Binding("z", "zoom(1)", "zoom", id="cores.zoom", tooltip="zoom out, and round again"),
         Binding("Z", "zoom(-1)", "zoom in", id="cores.zoom_in", show=False),
-        Binding("L", "layer", "layer", id="cores.layer", tooltip="owners, load, speed or caches"),
-        Binding("a", "next_owner", "alloc", id="cores.next", tooltip="light the next allocation"),
+        Binding("b", "layer", "layer", id="cores.layer", tooltip="owners, load, speed or caches"),
+        Binding(
+            "greater_than_sign",
+            "next_owner",
+            "alloc",
+            id="cores.next",
+            tooltip="light the next allocation",
+        ),
         Binding(
             "Y",
             "copy",

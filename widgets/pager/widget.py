@@ -34,7 +34,7 @@ class Pager(Canvas, inherit_bindings=False):
         Binding("h,left", "pan(-1)", "left", id="pager.left", show=False),
         Binding("n", "find(1)", "next match", id="pager.next", show=False),
         Binding("N", "find(-1)", "previous match", id="pager.previous", show=False),
-        Binding("w", "wrap", "wrap", id="pager.wrap", tooltip="wrap long lines, or cut them"),
+        Binding("W", "wrap", "wrap", id="pager.wrap", tooltip="wrap long lines, or cut them"),
     ]
 
     class Moved(Message):

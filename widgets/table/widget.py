@@ -53,7 +53,7 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
                 id="table.sort_next", show=False),
         Binding("less_than_sign", "sort(-1)", "sort by the previous column",
                 id="table.sort_previous", show=False),
-        Binding("o", "reverse", "reverse the order", id="table.reverse", show=False),
+        Binding("O", "reverse", "reverse the order", id="table.reverse", show=False),
     ]  # fmt: skip
 
     class Changed(Message):

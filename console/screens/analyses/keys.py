@@ -9,8 +9,8 @@ ANSWER_KEYS = [
     NEAREST_FIT,
     Binding("H", "app.go('headroom')", "headroom: how many more fit", id="plan.headroom",
             show=False),
-    Binding("R", "app.go('resilience')", "resilience: what each loss would leave unplaced",
+    Binding("L", "app.go('resilience')", "resilience: what each loss would leave unplaced",
             id="plan.resilience", show=False),
-    Binding("M", "app.go('maintenance')", "maintenance: which nodes can be drained together",
+    Binding("D", "app.go('maintenance')", "maintenance: which nodes can be drained together",
             id="plan.maintenance", show=False),
 ]  # fmt: skip

@@ -44,7 +44,7 @@ class MaintenanceScreen(ListedAnswer):
         Binding("n", "nodes", "nodes", id="maintenance.nodes", tooltip="choose the nodes to cover"),
         Binding("b", "size", "batch size", id="maintenance.size",
                 tooltip="the most nodes in a batch"),
-        Binding("x", "run", "run", id="maintenance.run",
+        Binding("t", "run", "run", id="maintenance.run",
                 tooltip="carry it out: drain, patch and bring back every batch"),
     ]  # fmt: skip
 

@@ -36,14 +36,16 @@ WIDEST_NAME, WIDEST_SKYLINE = 24, 48
 
 class RebalanceScreen(ListedAnswer):
     BINDINGS = [
-        Binding("e", "goal('even')", "even", id="rebalance.even", tooltip="level the load"),
-        Binding("p", "goal('pack')", "pack", id="rebalance.pack", tooltip="empty nodes"),
+        Binding("equals_sign", "goal('even')", "even", id="rebalance.even",
+                tooltip="level the load"),
+        Binding("less_than_sign", "goal('pack')", "pack", id="rebalance.pack",
+                tooltip="empty nodes"),
         Binding("f", "room", "for", id="rebalance.for", tooltip="make room for a job"),
-        Binding("s", "steer", "steer", id="rebalance.steer",
+        Binding("n", "steer", "steer", id="rebalance.steer",
                 tooltip="give each move its node, or leave that to Nomad"),
-        Binding("o", "options", "options", id="rebalance.options",
+        Binding("comma", "options", "options", id="rebalance.options",
                 tooltip="what to survive, to include and to exclude"),
-        Binding("x", "run", "run", id="rebalance.run", tooltip="make the moves"),
+        Binding("t", "run", "run", id="rebalance.run", tooltip="make the moves"),
         Binding("enter", "open", "open", id="rebalance.open", show=False),
     ]  # fmt: skip
 

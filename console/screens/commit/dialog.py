@@ -32,7 +32,7 @@ class CommitDialog(Dialog[None]):
     DEFAULT_CSS = "CommitDialog TextRows { margin-bottom: 1; }"
     BINDINGS = [
         Binding("y", "commit", "commit", id="commit.confirm"),
-        Binding("s", "stage", "add to the draft", id="commit.stage"),
+        Binding("a", "stage", "add to the draft", id="commit.stage"),
     ]
 
     answers = (CANCEL,)

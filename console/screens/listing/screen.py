@@ -70,7 +70,7 @@ class Listing(Frame):
         Binding("tab,right,right_square_bracket", "tab(1)", "next tab", False, id="list.next_tab"),
         Binding("shift+tab,left,left_square_bracket", "tab(-1)", "previous tab", False,
                 id="list.previous_tab"),
-        Binding("y", "raw", "JSON", id="list.raw", tooltip="show the row's raw JSON"),
+        Binding("i", "raw", "JSON", id="list.raw", tooltip="show the row's raw JSON"),
         Binding("Y", "copy", "copy the ID or name", False, id="list.copy"),
         Binding("ctrl+y", "copy_cell", "copy any cell of the row", False, id="list.copy_cell"),
         Binding("ctrl+e", "export", "export as CSV or JSON", False, id="list.export"),

@@ -23,7 +23,7 @@ class DiffRows(TextRows):
     # The screen's own keys, brought to the front of the footer.
     BINDINGS = [
         Binding("d", "screen.diff", "diff or plan", id="plan.diff"),
-        Binding("m", "screen.unmask", "unmask", id="plan.unmask"),
+        Binding("v", "screen.unmask", "unmask", id="plan.unmask"),
     ]
 
 

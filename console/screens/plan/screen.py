@@ -52,7 +52,7 @@ class PlanScreen(Frame):
     AUTO_FOCUS = "Form"
     BINDINGS = [
         Binding("c", "app.commit", "commit", id="app.commit", tooltip="review and commit it all"),
-        Binding("w", "write", "write", id="plan.write", tooltip="write the edits to the file"),
+        Binding("ctrl+s", "write", "write", id="plan.write", tooltip="write the edits to the file"),
         Binding("e", "source", "source", id="plan.source", tooltip="show or hide the job's source"),
         *ANSWER_KEYS,
         Binding("u", "app.undo", "undo", id="app.undo"),
@@ -61,7 +61,7 @@ class PlanScreen(Frame):
         Binding("left_square_bracket", "wave(-1)", "previous wave", id="plan.previous_wave",
                 show=False),
         Binding("d", "diff", "diff", id="plan.diff", tooltip="the job's diff, field by field"),
-        Binding("m", "unmask", "unmask", id="plan.unmask", show=False,
+        Binding("v", "unmask", "unmask", id="plan.unmask", show=False,
                 tooltip="show or mask the values that the diff hides"),
         Binding("n", "node", "node", id="plan.node", tooltip="choose the node on the core map"),
         Binding("o", "open_job", "open", id="plan.open", tooltip="edit one of the cluster's jobs"),

@@ -81,7 +81,7 @@ class SourcePane(Vertical):
                 folded = with_edits(bare, plain, self._workspace.state.rules) if indirect else run
                 return writeback.rewrite(folded).source, frozenset(e.field for e in folded.edits)
         except NomadtuiError:
-            pass  # the note says which edits the text lacks, and `w` says why
+            pass  # the note says which edits the text lacks, and writing says why
         return run.source, frozenset()
 
     def on_text_area_changed(self) -> None:

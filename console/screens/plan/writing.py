@@ -1,4 +1,4 @@
-"""`w`: the edits back into the job's file, after a choice for each indirect value and a diff."""
+"""Writing edits back into the job's file, after a choice for each indirect value and a diff."""
 
 from __future__ import annotations
 

@@ -184,7 +184,7 @@ def _job(app: Console, rows: Sequence[Target]) -> None:
 ALLOCATION_ACTIONS: tuple[Action[Target], ...] = (
     Action("alloc.logs", "l", "logs", "follow the logs; of marked rows, merged", _logs, True),
     Action("alloc.shell", "s", "shell", "exec a shell or a command in the task", _shell, True),
-    Action("alloc.files", "f", "files", "browse the allocation's files", _files, True),
+    Action("alloc.files", "o", "files", "browse the allocation's files", _files, True),
     Action("alloc.restart", "R", "restart", "restart in place", _restart, True),
     Action("alloc.signal", "K", "signal", "send a signal", _signal),
     Action("alloc.reschedule", "M", "reschedule", "reschedule: stop and replace it", _reschedule),

@@ -230,7 +230,7 @@ JOB_ACTIONS: tuple[Action[OfJob], ...] = (
     Action("job.start", "t", "start", "start a stopped job", _start),
     Action("job.restart", "B", "restart", "restart its allocations, one at a time", _restart),
     Action("job.purge", "X", "purge", "stop the job and purge it", _purge),
-    Action("job.dispatch", "p", "dispatch", "dispatch a parameterized job", _dispatch),
+    Action("job.dispatch", "A", "dispatch", "dispatch a parameterized job", _dispatch),
     Action("job.force", "N", "run now", "force a run of a periodic job", _force),
-    Action("job.evaluate", "v", "evaluate", "have the scheduler look at it again", _evaluate),
+    Action("job.evaluate", "r", "evaluate", "have the scheduler look at it again", _evaluate),
 )

@@ -76,7 +76,7 @@ class Follower:
 class Logs(Paged):
     BINDINGS = [
         Binding("p,space", "pause", "pause", id="logs.pause", tooltip="pause, or follow again"),
-        Binding("s", "select", "out/err", id="logs.select",
+        Binding("tab", "select", "out/err", id="logs.select",
                 tooltip="show stdout, stderr or both"),
     ]  # fmt: skip
 

@@ -117,7 +117,7 @@ NODE_ACTIONS: tuple[Action[OfNode], ...] = (
     Action("node.cores", "m", "cores", "show the node's core map", _cores, True),
     Action("node.drain", "D", "drain", "drain the node", _drain, True),
     Action(
-        "node.eligibility", "E", "eligible", "make it ineligible, or eligible", _eligibility, True
+        "node.eligibility", "I", "eligible", "make it ineligible, or eligible", _eligibility, True
     ),
     Action("node.lose", "L", "lose", "what if it were lost?", _lose, True),
     Action("node.add", "A", "add", "what if there were more like it?", _add, True),

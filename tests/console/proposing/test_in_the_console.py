@@ -70,7 +70,7 @@ async def test_writing_a_shared_variable_names_the_other_jobs(console):
     async with running(app, (120, 40)) as pilot:
         app.workspace.stage(*apply_settings([app.workspace.run], ["g.count=2"]))
         await settled(pilot)
-        await press(pilot, "w")
+        await press(pilot, "ctrl+s")
         await until(pilot, "Where to write")
         await press(pilot, "enter")
         await until(pilot, "also changes, in jobs/b.nomad")

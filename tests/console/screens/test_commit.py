@@ -107,7 +107,7 @@ async def test_a_proposal_commits_alone_or_joins_the_draft(tmp_path):
         await pilot.press("escape")
         app.propose(StopJob(JobKey("default", "api")))
         await until(pilot, "y  Commit")
-        await pilot.press("s")
+        await pilot.press("a")
         await until(pilot, "Staged: 2")
 
 

@@ -42,13 +42,13 @@ async def test_reserving_shows_who_is_displaced_and_the_config(root, tmp_path, s
     async with running(console_on(EmbeddedCluster((), str(root))), size) as pilot:
         await open_cores(pilot)
         await until(pilot, "4/4  32 10")
-        await pilot.press("R")
+        await pilot.press("*")
         await until(pilot, "1 allocation displaced")
         assert "migrate db.app[0]" in screen_text(pilot.app)
-        await pilot.press("y")
+        await pilot.press("ctrl+y")
         (tmp_path / "copied.hcl").write_text(pilot.app.clipboard)
         assert read_config([str(tmp_path / "copied.hcl")]).reserved_cores == 0b10001
-        await pilot.press("R")
+        await pilot.press("*")
         await until(pilot, "8 cores")
         assert not pilot.app.workspace.draft.changes
 
@@ -59,7 +59,7 @@ async def test_a_core_that_goes_away_is_a_conflict_with_a_repair(root, monkeypat
         await open_cores(pilot)
         (root / "sys/devices/system/cpu/online").write_text("1-7")
         await until(pilot, "core 0 db.app[0] → offline")
-        await pilot.press("r")
+        await pilot.press("space")
         await until(pilot, "Core 0 is offline")
         await pilot.press("escape")
         await until(pilot, "Conflict: db.app[0] holds core 0 (now offline)")

@@ -106,7 +106,7 @@ async def test_staged_changes_are_listed_and_each_can_be_removed(tmp_path):
         assert "Staged: 2" in screen_text(app)
         await pilot.press("tab", "j", "enter")
         await until(pilot, "two.nomad.hcl")
-        await pilot.press("tab", "x")
+        await pilot.press("tab", "backspace")
         await until(pilot, "+ 2 place")
         assert "Staged" not in screen_text(app)
         assert "one.nomad.hcl" in screen_text(app)

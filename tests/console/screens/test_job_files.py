@@ -50,7 +50,7 @@ async def test_form_and_source_stay_in_step_and_only_edited_bytes_are_written(
         assert "count        7" in screen_text(app)
         await pilot.press("escape", "k", "plus")
         await until(pilot, "count = 8 #")
-        await pilot.press("w")
+        await pilot.press("ctrl+s")
         await until(pilot, "+    count = 8 # how many")
         assert path.read_bytes() == before
         await write(pilot)
@@ -78,7 +78,7 @@ async def test_a_mistake_in_the_source_keeps_the_last_plan_and_blocks_commits(tm
 async def test_a_value_from_a_variable_is_written_where_the_operator_says(tmp_path, choice, wanted):
     path = job_file(tmp_path, head=VARIABLE, count="var.n")
     async with running(console_on(DemoCluster(), path)) as pilot:
-        await pilot.press("plus", "w")
+        await pilot.press("plus", "ctrl+s")
         await until(pilot, "Where to write app.count?")
         await type_text(pilot, f"{choice}\n")
         await write(pilot)
@@ -113,7 +113,7 @@ async def test_a_file_saved_elsewhere_is_planned_again_and_wins_over_an_edit(tmp
 async def test_a_file_that_changed_behind_the_diff_is_not_overwritten(tmp_path):
     path = job_file(tmp_path)
     async with running(console_on(DemoCluster(), path)) as pilot:
-        await pilot.press("plus", "w")
+        await pilot.press("plus", "ctrl+s")
         await until(pilot, "y  Write")
         theirs = job_file(tmp_path, "cpu = 700").read_text()
         await pilot.press("y")

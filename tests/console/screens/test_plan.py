@@ -163,7 +163,7 @@ async def test_the_diff_masks_what_looks_sensitive_until_asked(tmp_path):
         await until(pilot, "+ port 2")
         assert "- port 1" in screen_text(app)
         assert "secret" not in screen_text(app)
-        await pilot.press("m")
+        await pilot.press("v")
         await until(pilot, "old-secret")
 
 

@@ -74,7 +74,7 @@ class Showing(ThemedApp):
 @pytest.mark.parametrize("name", ["laptop", "server", "256"])
 def test_it_looks_as_it_did(snap_compare, monkeypatch, nodes, name, colour):
     monkeypatch.setenv("NO_COLOR", "1" * (colour == "plain"))
-    assert snap_compare(Showing(nodes[name], *SCENE), press=["a"], terminal_size=(80, 24))
+    assert snap_compare(Showing(nodes[name], *SCENE), press=[">"], terminal_size=(80, 24))
 
 
 def test_each_core_has_one_status(nodes):
@@ -156,7 +156,7 @@ async def test_keys_and_the_mouse_select_a_core(nodes):
 async def test_an_allocation_is_flagged_and_its_cpuset_copied(nodes):
     app = Showing(nodes["server"], [CACHE, held("noisy.app[0]", "23")])
     async with app.run_test(size=(120, 24)) as pilot:
-        await pilot.press("a", "Y")
+        await pilot.press(">", "Y")
         await until(
             pilot, "7-8  ▲ split over NUMA 0, 1  ▲ shares a physical core with noisy.app[0]"
         )
@@ -198,7 +198,7 @@ async def test_one_key_goes_through_the_layers(nodes):
     app.map.load_source = lambda node_id: {0: 0.75}
     async with app.run_test(size=(100, 24)) as pilot:
         for wanted in ("75% busy", "E 1.6 GHz cpufreq", "1 shared L3 cache", "· free"):
-            await pilot.press("L")
+            await pilot.press("b")
             await until(pilot, wanted)
 
 
@@ -209,7 +209,7 @@ async def test_a_load_that_cannot_be_had_is_explained(nodes):
     app = Showing(nodes["laptop"])
     app.map.load_source = refuse
     async with app.run_test() as pilot:
-        await pilot.press("L")
+        await pilot.press("b")
         await until(pilot, "the node does not answer")
 
 
@@ -229,5 +229,5 @@ async def test_it_follows_its_node_through_any_change(nodes):
             (None, "No node"),
         ):
             app.map.show(node)
-            await pilot.press("right", "z", "L", "a", "Y", "end")
+            await pilot.press("right", "z", "b", ">", "Y", "end")
             await until(pilot, words)

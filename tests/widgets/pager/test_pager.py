@@ -29,7 +29,7 @@ async def test_wrapping_loses_no_wide_character_and_a_tall_line_scrolls():
         assert lines(app)[0] == "本語日本語"
         await pilot.press("G")
         assert lines(app) == ["日本語日本", "語", "end"]
-        await pilot.press("w", "g")
+        await pilot.press("W", "g")
         assert lines(app) == ["a日本語日", "end", ""]
         await pilot.press("l")
         assert lines(app)[0].strip() == "本語日本"

@@ -53,7 +53,7 @@ async def test_the_cursor_keeps_its_row_and_its_line_while_rows_change():
         app.table.show(sheet(range(5)))
         assert (app.table.current, app.table.chosen) == (4, [4])
         app.table.show(sheet(()))
-        await pilot.press("j", "space", "enter", "o", ">")
+        await pilot.press("j", "space", "enter", "O", ">")
         assert (app.table.current, app.table.chosen, app.opened) == (None, [], [])
 
 

@@ -63,7 +63,7 @@ async def test_the_plan_says_what_would_fit_and_one_key_stages_it(app):
 
 async def test_a_made_up_node_is_staged_from_the_why_screen_and_cannot_be_committed(app):
     async with running(app, (120, 30)) as pilot:
-        await answered(pilot, "y")
+        await answered(pilot, "w")
         assert "needs 4 free cores, has 3; 1 is reserved and 4 held by" in screen_text(app)
         await pilot.press("down", "down", "enter")
         await until(pilot, "suppose 2 more nodes")
@@ -75,7 +75,7 @@ async def test_a_made_up_node_is_staged_from_the_why_screen_and_cannot_be_commit
 
 async def test_the_nodes_can_be_filtered_and_shown_in_full(app):
     async with running(app, (120, 30)) as pilot:
-        await answered(pilot, "y")
+        await answered(pilot, "w")
         await pilot.press("slash", "!", "2", "enter")
         await until(pilot, "3 nodes")
         await pilot.press("tab", "enter")
@@ -93,7 +93,7 @@ async def test_headroom_counts_the_job_in_the_editor(app):
 async def test_resilience_shows_what_the_draft_makes_worse_and_stages_a_loss(tmp_path):
     app = console_on(Small(), job_file(tmp_path, "db", 1, "cores = 4"))
     async with running(app, (160, 30)) as pilot:
-        await answered(pilot, "R")
+        await answered(pilot, "L")
         assert "4 of 4 node losses would leave work unplaced" in screen_text(app)
         assert "make 4 of them worse" in screen_text(app)
         await pilot.press("b", "down", "enter")
@@ -115,7 +115,7 @@ async def test_resilience_shows_progress_and_escape_cancels_it(monkeypatch):
     monkeypatch.setattr(resilience, "losses", slowly)
     app = console_on(Small())
     async with running(app) as pilot:
-        await pilot.press("R")
+        await pilot.press("L")
         await until(pilot, "0 of 4")
         await pilot.press("escape")
         cancelled.set()
@@ -127,7 +127,7 @@ async def test_resilience_shows_progress_and_escape_cancels_it(monkeypatch):
 async def test_a_batch_of_a_maintenance_is_staged_as_drains():
     app = console_on(Small())
     async with running(app) as pilot:
-        await answered(pilot, "M")
+        await answered(pilot, "D")
         assert "4 nodes can be drained in 4 batches" in screen_text(app)
         await pilot.press("down")
         await until(pilot, "once the earlier batches are back")
@@ -144,7 +144,7 @@ async def test_batches_are_shown_before_the_whole_answer_is_known(monkeypatch):
     app = console_on(Small())
     async with running(app) as pilot:
         await advised(pilot)
-        await pilot.press("M")
+        await pilot.press("D")
         await until(pilot, "Batch 4")
         assert "can be drained in" not in screen_text(app)
         seen.set()
@@ -189,12 +189,12 @@ async def test_use_is_read_from_a_real_client(monkeypatch):
 
 @pytest.mark.parametrize(
     ("key", "size"),
-    [("y", (80, 24)), ("H", (80, 24)), ("R", (160, 30)), ("M", (80, 24))],
+    [("w", (80, 24)), ("H", (80, 24)), ("L", (160, 30)), ("D", (80, 24))],
     ids=["why", "headroom", "resilience", "maintenance"],
 )
 def test_the_look_of_each_answer(snap_compare, tmp_path, key, size):
     app = console_on(
-        Small(), job_file(tmp_path, "db", *((3, "cores = 4") if key == "y" else (2, "cores = 2")))
+        Small(), job_file(tmp_path, "db", *((3, "cores = 4") if key == "w" else (2, "cores = 2")))
     )
 
     async def before(pilot):

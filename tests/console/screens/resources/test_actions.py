@@ -30,7 +30,7 @@ async def test_drains_and_what_ifs_combine_in_one_draft():
         await go(pilot, "nodes", "node-3")
         await press(pilot, "D", *"10m", "enter")
         await until(pilot, "drain node-3 within 10 min")
-        await press(pilot, "s")
+        await press(pilot, "a")
         await until(pilot, lambda: len(workspace.draft.changes) == 3)
         assert workspace.draft.changes == (
             LoseNode(one),
@@ -74,11 +74,11 @@ async def test_an_action_that_does_not_apply_says_why():
     refusals = [
         ("jobs", "db", "t", "only a stopped job can be started"),
         ("jobs", "db", "N", "db is not a periodic job"),
-        ("jobs", "db", "p", "db is not a parameterized job"),
+        ("jobs", "db", "A", "db is not a parameterized job"),
         ("jobs", "db", "P", "db has no deployment"),
         ("jobs", "ml", "P", "ml has no canaries to promote"),
         ("jobs", "ml", "l", "ml has no task whose logs could be read"),
-        ("nodes", "node-2", "E", "node-2 is draining"),
+        ("nodes", "node-2", "I", "node-2 is draining"),
         ("nodes", "node-3", "C", "no drain to cancel on node-3"),
         *(("allocs", "db.app", key, "this connection is read-only") for key in "RKs"),
     ]

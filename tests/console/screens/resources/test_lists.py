@@ -140,7 +140,7 @@ async def test_what_needs_attention_leads_to_its_cause(app, fixed_clock):
 async def test_a_pipe_is_not_opened(app):
     async with running(app) as pilot:
         await go(pilot, "allocs", "db.app")
-        await press(pilot, "f")
+        await press(pilot, "o")
         await until(pilot, "notes.txt")
         await press(pilot, "G", "enter")
         await until(pilot, "/pipe is a pipe")
@@ -180,7 +180,7 @@ async def test_every_list_works_or_says_why_where_nothing_runs(make):
             needs_nomad = name in ("events", "evaluations", "services")
             assert ("Nothing really runs" in body(pilot.app)) == needs_nomad
         await go(pilot, "nodes")
-        await press(pilot, "y")
+        await press(pilot, "i")
         await until(pilot, '"topology"')
 
 

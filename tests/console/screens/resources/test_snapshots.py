@@ -27,7 +27,7 @@ WALKS = {
     ]),
     "jobs": ("web", [
         ("list", [], "nightly"),
-        ("raw JSON", ["y"], '"Priority"'),
+        ("raw JSON", ["i"], '"Priority"'),
         ("source", ["escape", "d"], "the shop"),
         ("allocations", ["escape", "enter"], "web.app[2]"),
         ("groups", ["tab"], "1 at a time"),

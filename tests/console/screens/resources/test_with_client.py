@@ -72,7 +72,7 @@ async def test_scale_stop_start_and_purge(lab):
         await until(pilot, "2/2")
         await pick(pilot, "cycle running")
         await until(pilot, lambda: len(running_allocations(lab, "cycle")) == 2)
-        await press(pilot, "v")
+        await press(pilot, "r")
         await commit(pilot, "evaluate cycle again")
         await press(pilot, "x")
         await commit(pilot, "stop cycle")
@@ -137,7 +137,7 @@ async def test_dispatch_and_a_forced_run(lab):
         await until(pilot, "Children")
         await pick(pilot, "nightly/periodic- complete")
         await go(pilot, "jobs", "report")
-        await press(pilot, "p", *"day=monday", "enter")
+        await press(pilot, "A", *"day=monday", "enter")
         await commit(pilot, "launch a run of report")
         await press(pilot, "enter")
         await until(pilot, "Children")
@@ -216,7 +216,7 @@ async def test_logs_files_stats_and_a_shell(lab, monkeypatch):
         await press(pilot, "l")
         await until(pilot, "│ red [b]x[/] 日本語")
         await until(pilot, "! oops")
-        await press(pilot, "escape", "f")
+        await press(pilot, "escape", "o")
         for name in ("local", "note"):
             await until(pilot, name)
             await pick(pilot, name)
@@ -245,7 +245,7 @@ async def test_eligibility_a_drain_and_its_cancelling(lab):
 
     async with console(lab, shell_job("moved", count=2)) as pilot:
         await go(pilot, "nodes", CLIENT)
-        await press(pilot, "E")
+        await press(pilot, "I")
         await commit(pilot, f"make {CLIENT} ineligible")
         assert node()["SchedulingEligibility"] == "ineligible"
         await pick(pilot, "ineligible")
