@@ -43,6 +43,8 @@ from console.committing.runs.work import Work
 from console.committing.service import Commit, Risky
 from console.committing.waiting import follow_job
 from console.contact import PrometheusContact
+from console.health.problems import Problem, problems
+from console.health.signs import read_signs
 from console.proposing.proposal import Proposal
 from console.proposing.repository.comparing import drift
 from console.proposing.repository.gathering import gather
@@ -78,6 +80,7 @@ __all__ = [
     "NomadtuiError",
     "Operator",
     "PlanChanged",
+    "Problem",
     "PrometheusContact",
     "RebalanceProposal",
     "Rebalancing",
@@ -351,6 +354,11 @@ class Client:
     def runs(self) -> list[RunRecord]:
         """Those made on this cluster from here, the latest first."""
         return unfinished.runs_on(self._cluster.identity)[0]
+
+    def problems(self) -> list[Problem]:
+        """All that is wrong now, the gravest first, as `status --problems` lists it."""
+        state = self._cluster.load_lists()
+        return problems(state, read_signs(self._cluster))
 
     def history(self) -> list[Entry]:
         """The commits to this cluster from here, the latest first."""

@@ -137,17 +137,20 @@ class ConsoleApp(Console, inherit_bindings=False):
         if not self.edit_file_of(job.key):
             self.workspace.with_specs(edit)
 
-    def edit_file_of(self, job: JobKey) -> bool:
-        return self.sources.open_file_of(job, lambda: self.go("plan"))
+    def edit_file_of(self, job: JobKey, *, stage: bool = False) -> bool:
+        return self.sources.open_file_of(job, lambda: self.go("plan"), stage=stage)
 
     def propose(self, *changes: Change) -> None:
         self.push_screen(CommitDialog(self.workspace.rebase(Draft(changes)), staged=False))
 
     def action_commit(self) -> None:
+        """A job that is only open is committed from the editor alone, where it can be seen."""
+        in_editor = isinstance(self.screen, PlanScreen)
+        draft = self.workspace.previewed if in_editor else self.workspace.draft
         if self.sources.broken:
             self.tell("The job's source has a mistake. Mend it or undo it first.", "warning")
-        elif self.workspace.draft.changes:
-            self.push_screen(CommitDialog(self.workspace.draft, staged=True))
+        elif draft.changes:
+            self.push_screen(CommitDialog(draft, staged=True))
         else:
             self.tell("Nothing is staged.")
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import sys
 
+from msgspec import structs
+
 from console import debug_log
 from console.app.console_app import ConsoleApp
 from console.app.options import Launch
-from console.clusters.protocol import INTERRUPTED
+from console.clusters.protocol import INTERRUPTED, Cluster
 from console.reports.commit import receipt_words
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.text import clean
@@ -24,7 +26,7 @@ def run_console(launch: Launch) -> int:
     cluster = launch.choice.open()
     _need_terminal()
     debug_file = debug_log.move_to_file()
-    app = ConsoleApp(cluster, launch)
+    app = ConsoleApp(cluster, structs.replace(launch, view=first_view(cluster, launch)))
     code = app.run()
     if debug_file:
         print(f"The debug log is in {clean(debug_file)}", file=sys.stderr)
@@ -34,6 +36,12 @@ def run_console(launch: Launch) -> int:
     if app.failure:
         raise app.failure
     return code or 0
+
+
+def first_view(cluster: Cluster, launch: Launch) -> str:
+    """The overview, unless there is a job to edit. On this host alone, its core map comes first."""
+    names_jobs = launch.sources or launch.job_ids or launch.plan_file or launch.repository.paths
+    return "" if names_jobs or cluster.identity.kind == "embedded" else "overview"
 
 
 def _need_terminal() -> None:

@@ -21,7 +21,8 @@ from console.screens.protocol import Console
 from console.session.drafting.rebase import carried_over
 from console.session.drafting.recovery import Recovery
 from console.session.drift_watch import DriftWatch
-from embedded_agent.model.draft import Draft, JobSource
+from embedded_agent.analysis.drift import file_state
+from embedded_agent.model.draft import Draft, JobSource, RunJob
 from embedded_agent.model.errors import NomadtuiError
 
 MOST_WARNINGS = 2  # on opening a folder
@@ -45,10 +46,17 @@ def open_launch(
             return _changed_jobs(app, replace(launch.repository, sources=tuple(sources)), request)
         return request.draft(cluster, sources)
 
-    def opened(draft: Draft) -> None:
+    def first_jobs(sources: Sequence[JobSource]) -> tuple[Draft, list[RunJob]]:
+        draft = first_draft(sources)
+        if launch.plan_file or is_a_repository:
+            return draft, []
+        return draft, _unchanged_files(draft, cluster)
+
+    def opened(jobs: tuple[Draft, list[RunJob]]) -> None:
+        draft, unchanged = jobs
         if not launch.plan_file:
             app.sources.watch(run.source for run in draft.jobs if run.source)
-        workspace.connect(cluster, draft)
+        workspace.connect(cluster, draft, unchanged)
         app.refresh_bindings()
         recovery.start()
         if is_a_repository:
@@ -57,11 +65,20 @@ def open_launch(
                 app.go("drift")
         _settle(app)
 
+    if launch.view:
+        app.go(launch.view)
     app.background(
         lambda: cluster.load_lists(workspace.report_progress, workspace.show_early),
-        lambda _: app.sources.read(launch.sources, first_draft, opened, fail),
+        lambda _: app.sources.read(launch.sources, first_jobs, opened, fail),
         fail,
     )
+
+
+def _unchanged_files(draft: Draft, cluster: Cluster) -> list[RunJob]:
+    """The files that say just what the cluster has. They are opened, and not staged."""
+    files = [run for run in draft.jobs if run.source and not run.edits]
+    state = cluster.read_specs([run.job.key for run in files])
+    return [run for run in files if file_state(run, state) == "unchanged"]
 
 
 def _changed_jobs(app: Console, repository: Repository, request: DraftRequest) -> Draft:
@@ -97,7 +114,8 @@ def _settle(app: Console) -> None:
 def switch_context(app: Console, choice: ClusterChoice) -> None:
     """Job files come along with their edits. The rest of the draft is about the old cluster."""
     workspace = app.workspace
-    files = [run for run in workspace.draft.jobs if run.source]
+    files = [run for run in workspace.runs.values() if run.source]
+    only_open = {run.source for run in files if not workspace.is_staged(run)}
 
     def load() -> tuple[Cluster, Draft, list[str]]:
         cluster, draft = choice.open(), Draft()
@@ -117,10 +135,10 @@ def switch_context(app: Console, choice: ClusterChoice) -> None:
 
     def loaded(result: tuple[Cluster, Draft, list[str]]) -> None:
         cluster, draft, problems = result
-        app.go("plan")
+        app.go("plan" if draft.jobs else "overview")
         app.background(workspace.cluster.close)
         workspace.saved_plan = None
-        workspace.connect(cluster, draft)
+        workspace.connect(cluster, draft, [run for run in draft.jobs if run.source in only_open])
         app.refresh_bindings()
         _settle(app)
         for problem in problems:

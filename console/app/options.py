@@ -16,3 +16,4 @@ class Launch(Struct, frozen=True):
     ascii: bool = False
     theme: str = ""
     repository: Repository = field(default_factory=Repository)  # that `sources` are from
+    view: str = ""  # to open on, if not the editor

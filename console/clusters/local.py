@@ -10,6 +10,7 @@ from console.clusters.protocol import (
     Early,
     Freshness,
     Identity,
+    NoServer,
     Progress,
     Receipt,
     Review,
@@ -112,7 +113,7 @@ class LocalCluster:
         """A commit takes effect at once here, and no other workstation has this cluster."""
 
     def operations(self) -> Operations:
-        raise Unsupported(f"nothing really runs in {self.title}; this needs a Nomad cluster")
+        raise NoServer(f"nothing really runs in {self.title}; this needs a Nomad cluster")
 
     def usage_source(self) -> UsageSource | None:
         return None

@@ -25,10 +25,19 @@ Progress = Callable[[str, int, int], None]  # what is being done, how much is do
 Early = Callable[[ClusterState], None]  # is given the lists before the nodes have been read
 
 INTERRUPTED = "interrupted"  # a receipt's error
+# Among a state's caveats:
+NO_LEADER = (
+    "The servers have no leader. This is what one of them last knew, so it may be out of date, and "
+    "nothing can be committed."
+)
 
 
 class Unsupported(NomadtuiError):
     """This cluster, or this token, cannot do that. The message says why."""
+
+
+class NoServer(Unsupported):
+    """Only a Nomad server could tell, and this cluster has none."""
 
 
 class Conflict(NomadtuiError):

@@ -27,8 +27,8 @@ def node_fields(usage: Usage, readings: Sequence[CoreReading]) -> Json:
         "node": usage.node.name,
         "node_id": usage.node.id,
         "hardware": hardware_of(usage.node).source,
-        "free_cores": usage.free_cores.bit_count(),
-        "grantable_cores": usage.grantable_cores,
+        "free_cores": usage.on_offer.free_cores.bit_count(),
+        "grantable_cores": usage.on_offer.grantable_cores,
         "cores": list(map(_core_fields, readings)),
     }
 
@@ -57,7 +57,8 @@ def fleet_table(usages: Sequence[Usage]) -> Table:
 
 
 def _node_row(usage: Usage) -> Sequence[Cell]:
-    node, free, grantable = usage.node, usage.free_cores.bit_count(), usage.grantable_cores
+    node, offered = usage.node, usage.on_offer
+    free, grantable = offered.free_cores.bit_count(), offered.grantable_cores
     topology, source, _ = hardware_of(node)
     kinds = dict.fromkeys(each.kind for each in problems_on(node, usage.allocations))
     return (

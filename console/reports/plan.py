@@ -22,11 +22,13 @@ from console.reports.plan_parts import (
     diff_block,
     failure_blocks,
     loss_alarm,
+    outage_alarm,
     outcome_table,
     warning_blocks,
 )
 from embedded_agent.hcl.source import shown_path
 from embedded_agent.model.draft import Draft
+from embedded_agent.model.notice import OUTAGE
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.text import plural
 
@@ -43,15 +45,22 @@ _VERDICTS = {
 
 def plan_blocks(draft: Draft, plan: Plan, values: Values) -> Iterator[Block]:
     """The verdict and any loss come first. `closing_blocks` repeats them at the end."""
-    word, tone = _VERDICTS[plan.verdict]
-    yield from (*loss_alarm(plan, detailed=True), *cut_alarm(plan))
+    word, tone = _verdict(plan)
+    yield from loss_alarm(plan, detailed=True)
+    yield from outage_alarm(plan, detailed=True)
+    yield from cut_alarm(plan)
     yield Paragraph(Toned(f"Plan: {word}. {plan.headline}", tone))
-    warnings = [each.text for each in plan.notices if each.code != "count-cut"]
+    warnings = [each.text for each in plan.notices if each.code not in ("count-cut", OUTAGE)]
     if draft.job_files is not None or len(draft.jobs) > MOST_JOBS_IN_FULL:
         by_job = JobByJob(draft, plan, values)
         yield from (*by_job.summary(), *warning_blocks("Warnings", warnings), *by_job.details())
     else:
         yield from (*_in_full(draft, plan, values), *warning_blocks("Warnings", warnings))
+
+
+def _verdict(plan: Plan) -> Toned:
+    verdict = _VERDICTS[plan.verdict]
+    return verdict._replace(tone="bad") if plan.outages else verdict
 
 
 def _in_full(draft: Draft, plan: Plan, values: Values) -> Iterator[Block]:
@@ -79,7 +88,7 @@ def _in_full(draft: Draft, plan: Plan, values: Values) -> Iterator[Block]:
 
 
 def closing_blocks(plan: Plan) -> Iterator[Block]:
-    word, tone = _VERDICTS[plan.verdict]
+    word, tone = _verdict(plan)
     counts = action_counts(plan.actions)
     verb = "restarts" if plan.restarts == 1 else "restart"
     restarts = f" {plural(plan.restarts, 'running allocation')} {verb}." if plan.restarts else ""
@@ -89,3 +98,4 @@ def closing_blocks(plan: Plan) -> Iterator[Block]:
         counts = plan.headline
     yield Paragraph(Toned(f"{word}: {counts or 'no allocation changes'}.{restarts}", tone))
     yield from loss_alarm(plan, detailed=False)
+    yield from outage_alarm(plan, detailed=False)

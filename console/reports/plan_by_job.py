@@ -58,6 +58,7 @@ class JobByJob:
         for group in plan.outcome:
             self._outcome[group.job].append(group)
         self._failing = {each.job for each in plan.failures}
+        self._going_down = {each.job for each in plan.outages}
         self._affected = {*self._runs, *self._stops, *self._actions, *self._failing}
 
     def summary(self) -> Iterator[Block]:
@@ -101,7 +102,8 @@ class JobByJob:
         """What a reviewer must see comes first."""
         file = self._files.get(key)
         position = list(_WORDS).index(file.state) if file else len(_WORDS)
-        return key not in self._failing, key not in self._affected, position, key
+        is_grave = key in self._failing or key in self._going_down
+        return not is_grave, key not in self._affected, position, key
 
     def _line(self, key: JobKey) -> Sequence[Cell]:
         path = self._files[key].path if key in self._files else ""
@@ -126,6 +128,8 @@ class JobByJob:
         text = f"{running:,} of {wanted:,}"
         if key in self._failing:
             return Toned(f"{text}, no room", "bad")
+        if key in self._going_down:
+            return Toned(f"{text}, goes down", "bad")
         return f"{text}, to promote" if any(each.awaiting_promotion for each in groups) else text
 
 

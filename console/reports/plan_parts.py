@@ -78,6 +78,13 @@ def loss_alarm(plan: Plan, detailed: bool) -> Iterator[Alarm]:
     yield Alarm(text, capped(details, ROWS, str))
 
 
+def outage_alarm(plan: Plan, detailed: bool) -> Iterator[Alarm]:
+    if plan.outages:
+        details = [each.text for each in plan.outages] if detailed else []
+        subject = "A SERVICE GOES" if len(plan.outages) == 1 else "SERVICES GO"
+        yield Alarm(f"{subject} DOWN: no instance is left running", capped(details, ROWS, str))
+
+
 def cut_alarm(plan: Plan) -> Iterator[Alarm]:
     if cuts := [each.text for each in plan.notices if each.code == "count-cut"]:
         yield Alarm("A COUNT THAT NO FILE HAS SET IS CUT", capped(cuts, ROWS, str))

@@ -3,6 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from console.health.jobs import JobHealth, job_health
+from console.health.nodes import node_status
+from console.health.problems import CRITICAL, WARNINGS
+from console.health.signs import Signs
+from console.health.tasks import allocation_status, restarts_of
 from console.reports.changes import allocation_name, by_name, job_name, node_name
 from console.reports.cluster import Json
 from console.reports.document import Block, Cell, Heading, Paragraph, Table, Toned
@@ -16,7 +21,7 @@ from embedded_agent.model.text import size
 from embedded_agent.model.usage import Usage
 
 
-def status_blocks(state: ClusterState) -> Iterator[Block]:
+def status_blocks(state: ClusterState, signs: Signs) -> Iterator[Block]:
     yield from warning_blocks("Warnings", state.caveats)
     columns = (
         "node",
@@ -37,37 +42,50 @@ def status_blocks(state: ClusterState) -> Iterator[Block]:
         return
     yield Heading("Jobs")
     yield Table(
-        ("job", "type", "priority", "version", "running"),
-        [_job_row(job, state) for _, job in sorted(state.jobs.items())],
+        ("job", "type", "priority", "version", "running", "status", "restarts"),
+        [_job_row(job, health) for job, health in _jobs(state, signs)],
     )
     if allocations := _current(state):
         yield Heading("Allocations")
         yield Table(
             ("allocation", "ID", "node", "status", "version", "MHz", "memory", "core IDs"),
-            [_allocation_row(each, state) for each in allocations],
+            [_allocation_row(each, state, signs) for each in allocations],
         )
 
 
-def status_fields(state: ClusterState) -> Json:
+def status_fields(state: ClusterState, signs: Signs) -> Json:
     allocations = _current(state)
     running = Counter(each.job for each in allocations if each.live)
     return {
-        "nodes": [_node(state.usage(node_id)) for node_id in state.nodes],
+        "nodes": [_node(state.usage(node_id).on_offer) for node_id in state.nodes],
         "jobs": [
             {
-                "namespace": key.namespace,
-                "id": key.id,
+                "namespace": job.namespace,
+                "id": job.id,
                 "version": job.version,
                 "type": job.type,
                 "priority": job.priority,
                 "stopped": job.stopped,
-                "running": running[key],
+                "running": running[job.key],
+                "status": health.status,
+                "restarts": health.restarts,
             }
-            for key, job in sorted(state.jobs.items())
+            for job, health in _jobs(state, signs)
         ],
-        "allocations": [_allocation(each, state) for each in allocations],
+        "allocations": [_allocation(each, state, signs) for each in allocations],
         **notice_fields(state.notices),
     }
+
+
+def _jobs(state: ClusterState, signs: Signs) -> Iterator[tuple[Job, JobHealth]]:
+    for _, job in sorted(state.jobs.items()):
+        yield job, job_health(state, job, signs.reports, signs.now)
+
+
+def _toned(status: str) -> Cell:
+    if status in CRITICAL:
+        return Toned(status, "bad")
+    return Toned(status, "doubtful") if status in WARNINGS else status
 
 
 def _current(state: ClusterState) -> list[Allocation]:
@@ -94,7 +112,7 @@ def _node(usage: Usage) -> Json:
     }
 
 
-def _allocation(allocation: Allocation, state: ClusterState) -> Json:
+def _allocation(allocation: Allocation, state: ClusterState, signs: Signs) -> Json:
     return {
         "id": allocation.id,
         "name": allocation.name,
@@ -108,21 +126,22 @@ def _allocation(allocation: Allocation, state: ClusterState) -> Json:
         "cores": cpuset.ids(allocation.cores),
         "cpu_mhz": allocation.cpu_mhz,
         "memory_mb": allocation.memory_mb,
+        "restarts": restarts_of(signs.reports.get(allocation.id)),
     }
 
 
 def _node_row(usage: Usage) -> Sequence[Cell]:
     node, cores = usage.node, usage.node.topology.usable.bit_count()
-    closed = "draining" if node.drain else "" if node.eligible else "ineligible"
-    status = closed if closed and node.status == "ready" else node.status
+    status = node_status(node)
+    place = node.datacenter, node.pool, node.node_class
+    if usage.on_offer is not usage:
+        return node.name, _toned(status), *place, "-", "-", "-", str(len(usage.allocations))
     memory, free = usage.capacity_memory_mb, usage.free_cores.bit_count()
     lack = f", MHz for {usage.grantable_cores} more" if usage.grantable_cores < free else ""
     return (
         node.name,
         Toned(status, "good" if node.accepts_work else "doubtful"),
-        node.datacenter,
-        node.pool,
-        node.node_class,
+        *place,
         f"{cores - free} / {cores}{lack}",
         f"{usage.capacity_mhz - usage.free_mhz:,} / {usage.capacity_mhz:,}",
         f"{size(memory - usage.free_memory_mb)} / {size(memory)}",
@@ -130,24 +149,24 @@ def _node_row(usage: Usage) -> Sequence[Cell]:
     )
 
 
-def _job_row(job: Job, state: ClusterState) -> Sequence[Cell]:
-    live = sum(each.live for each in state.allocations_of(job.key))
-    wanted = job.total_count
-    running: Cell = f"{live:,}"
+def _job_row(job: Job, health: JobHealth) -> Sequence[Cell]:
+    running: Cell = f"{health.running:,}"
     if job.stopped:
         running = Toned("stopped", "dim")
-    elif job.type == "service":
-        running = Toned(f"{live:,} of {wanted:,}", "bad" if live < wanted else "plain")
-    return job_name(job.key), job.type, str(job.priority), str(job.version), running
+    elif health.wanted is not None:
+        is_short = health.running < health.wanted
+        running = Toned(f"{health.running:,} of {health.wanted:,}", "bad" if is_short else "plain")
+    facts = job_name(job.key), job.type, str(job.priority), str(job.version)
+    return *facts, running, _toned(health.status), f"{health.restarts:,}" if health.restarts else ""
 
 
-def _allocation_row(allocation: Allocation, state: ClusterState) -> Sequence[Cell]:
-    status = allocation.status if allocation.desired == "run" else "stopping"
+def _allocation_row(allocation: Allocation, state: ClusterState, signs: Signs) -> Sequence[Cell]:
+    status = allocation_status(allocation, signs.reports.get(allocation.id), signs.now)
     return (
         allocation_name(allocation),
         Toned(allocation.id[:8], "dim"),
         node_name(state, allocation.node_id),
-        f"{status} canary" if allocation.canary else status,
+        _toned(status),
         str(allocation.job_version),
         f"{allocation.cpu_mhz:,}",
         size(allocation.memory_mb),

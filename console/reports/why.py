@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from shlex import quote
 
 from console.reports.changes import job_name
@@ -72,7 +73,7 @@ def _flags(suggestion: Suggestion, plan: Plan) -> list[str]:
             flags += [f"--set {quote(each)}" for each in remedy.settings]
         elif isinstance(remedy.change, AddNode) and remedy.change.count <= SPELT_OUT:
             like = plan.state.nodes[remedy.change.like_id].name
-            flags += [f"--add-node {quote(like)}"] * remedy.change.count
+            flags += repeat(f"--add-node {quote(like)}", remedy.change.count)
         else:
             return []
     return flags

@@ -9,6 +9,7 @@ from console.screens.header import cluster_parts, place_parts
 from console.screens.protocol import Console, console_of
 from console.session.workspace import Workspace
 from console.shell.pacing import PacedScreen
+from embedded_agent.model.job import JobKey
 from widgets.bars import Bar, KeyBar
 
 
@@ -20,6 +21,7 @@ class Frame(PacedScreen[None]):
     BINDINGS = [Binding("escape", "back", "back", show=False, id="app.back")]
 
     crumb = ""  # this screen's name among the breadcrumbs
+    asks_about: JobKey | None = None  # previewed in place of the draft while this is in view
 
     @property
     def console_app(self) -> Console:
@@ -55,6 +57,8 @@ class Frame(PacedScreen[None]):
         self.workspace.progress_changed.subscribe(self, lambda _: self.show_header())
 
     def on_screen_resume(self) -> None:
+        if self.is_current:
+            self.workspace.ask_about(self.asks_about)
         self._state_signalled()
         self._plan_signalled()
 

@@ -68,7 +68,8 @@ def place_parts(tabs: Sequence[str], crumbs: Sequence[str]) -> Iterator[Part]:
     if len(crumbs) > 1 or crumbs[0] not in tabs:
         for depth, crumb in enumerate(crumbs, 1):
             last = depth == len(crumbs)
-            name = Span(_at_most(crumb, 32) + " " * last, "foreground" if last else "muted", last)
+            text = _at_most(crumb, 32)
+            name = Span(f"{text} ", bold=True) if last else muted(text)
             line: Line = [Span(f" {UNICODE.crumb} ", "faint"), name]
             yield Part(line, 8 if last else 6, action=f"app.back_to({depth})")
     for number, title in enumerate(tabs, 1):
@@ -77,7 +78,14 @@ def place_parts(tabs: Sequence[str], crumbs: Sequence[str]) -> Iterator[Part]:
             yield Part(Span(f" {number} {title} ", "tint primary", True), 5, True, action)
         else:
             line = [Span(f" {number}", "primary"), muted(f" {title} ")]
-            yield Part(line, 4 if number <= 5 else 1, True, action)
+            yield Part(line, _importance(number, title), True, action)
+
+
+def _importance(number: int, title: str) -> int:
+    """On a narrow screen the overview is the last tab to go."""
+    if title == "Overview":
+        return 5
+    return 4 if number <= 5 else 1
 
 
 def _at_most(text: str, width: int) -> str:

@@ -38,7 +38,7 @@ class Console(Services):
         """Its file if the open repository has one, and otherwise the cluster's copy."""
 
     @abstractmethod
-    def edit_file_of(self, job: JobKey) -> bool:
+    def edit_file_of(self, job: JobKey, *, stage: bool = False) -> bool:
         """False if the open repository has no file for it."""
 
     @abstractmethod

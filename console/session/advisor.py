@@ -98,10 +98,11 @@ class Advisor:
         if workspace.planning or not (plan := workspace.plan) or plan.checking:
             return
         afresh, self._advised = self._advised is None, plan
-        if (plan.failed_runs or workspace.run) and not plan.state.unseen_nodes:
+        cluster, draft = workspace.cluster, workspace.previewed
+        run = next((each for each in draft.jobs if each is workspace.run), None)
+        if (plan.failed_runs or run) and not plan.state.unseen_nodes:
             if afresh:
                 self._suggest([], searching=bool(plan.failed_runs))
-            cluster, draft, run = workspace.cluster, workspace.draft, workspace.run
 
             def work(channel: Channel) -> None:
                 advise = partial(self._work, draft=draft, run=run, afresh=afresh, channel=channel)
@@ -119,10 +120,10 @@ class Advisor:
             if afresh:
                 channel.send(self._suggest, list(found), True)
         channel.send(self._suggest, smallest_first(found), False)
+        if run is None:
+            return
         limits: dict[JobField, str] = {}
-        for field, most, planned in (
-            editor_limits(plan, draft, run, channel.should_stop) if run else ()
-        ):
+        for field, most, planned in editor_limits(plan, draft, run, channel.should_stop):
             limits[field] = f"{UNICODE.at_most} {'' if planned else '~'}{most}"
             if afresh:
                 channel.send(partial(self._advise, limits=dict(limits)))

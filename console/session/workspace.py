@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 
 from msgspec import structs
@@ -14,6 +14,7 @@ from console.committing.saved_plan import SavedPlan
 from console.committing.service import Commit
 from console.proposing.repository.gathering import Repository
 from console.session.advice import Advice
+from console.session.drafting.open_jobs import OpenJobs, is_covered_by, without_edits
 from console.session.drafting.rebase import Rebaser
 from console.session.drafting.replanner import Replanner
 from console.session.drafting.undo import DraftHistory
@@ -41,7 +42,9 @@ class Workspace:
         self.progress: tuple[str, int, int] | None = ("loading", 0, 0)  # None once loaded
         self.has_lists = False  # they may come before the nodes, and so before it is loaded
         self.history = DraftHistory(Draft())
-        self.plan: Plan | None = None
+        self.opened = OpenJobs()
+        self.question: JobKey | None = None  # the job that the current screen asks about
+        self.plan: Plan | None = None  # of `previewed`
         self.plan_error = ""  # why there is no plan
         self.planning = False  # `plan` is still that of an earlier draft
         self.advice = Advice()
@@ -62,17 +65,40 @@ class Workspace:
 
     @property
     def draft(self) -> Draft:
+        """The changes that the operator has staged."""
         return self.history.current
+
+    @property
+    def previewed(self) -> Draft:
+        """The job in question, or else the draft. With nothing staged, the job in the editor."""
+        draft = self.draft
+        is_staged = any(run.job.key == self.question for run in draft.jobs)
+        if self.question and self.question in self.state.jobs and not is_staged:
+            return Draft((RunJob(self.state.jobs[self.question]),))
+        if not draft.changes and (run := self.run):
+            return draft.stage(run)
+        return draft
 
     @property
     def loaded(self) -> bool:
         return self.progress is None
 
     @property
+    def runs(self) -> dict[JobKey, RunJob]:
+        """The jobs that the editor can show: the staged ones, then those that are only open."""
+        staged = {run.job.key: run for run in self.draft.jobs}
+        return staged | {key: run for key, run in self.opened.runs.items() if key not in staged}
+
+    @property
     def run(self) -> RunJob | None:
-        """The staged job that the editor shows."""
-        jobs = self.draft.jobs
-        return next((run for run in jobs if run.job.key == self.edited_job), next(iter(jobs), None))
+        """The job that the editor shows."""
+        runs = self.runs
+        if self.edited_job in runs:
+            return runs[self.edited_job]
+        return next(iter(runs.values()), None)
+
+    def is_staged(self, run: RunJob) -> bool:
+        return any(each is run for each in self.draft.jobs)
 
     def report_progress(self, what: str, done: int, total: int) -> None:
         """From any thread."""
@@ -115,18 +141,20 @@ class Workspace:
             else:
                 self._app.tell("That job is still being read. Try again.", "warning")
 
-    def connect(self, cluster: Cluster, draft: Draft) -> None:
-        """Start over on a cluster that has been loaded."""
+    def connect(self, cluster: Cluster, draft: Draft, opened: Iterable[RunJob] = ()) -> None:
+        """Start over on a cluster that has been loaded. `opened` jobs are not staged."""
         self.cluster, self.state, self.progress, self.plan = cluster, cluster.state, None, None
         self.namespace, self._rebaser, self.drift = "*", Rebaser(), None
         self.has_lists, self._replanner.cluster = True, cluster
-        self._repairs = ()
-        self.history = DraftHistory(self._with_repairs(self.rebase(draft)))
+        self._repairs, self.opened, self.question = (), OpenJobs(), None
+        for run in opened:
+            self.opened.add(run)
+        self.history = DraftHistory(self._meant(self._with_repairs(self.rebase(draft))))
         self.planning, self.advice = True, Advice()
         self._replanner.stop()
         self.draft_changed.publish(None)
         # Planning would hold up the first frame, so it waits for it, unless a dialog is in the way.
-        plan_once = cache(lambda: self._replanner.plan(self.state, self.draft))
+        plan_once = cache(lambda: self._replanner.plan(self.state, self.previewed))
         self._app.call_after_refresh(plan_once)
         self._app.set_timer(FIRST_PLAN_WITHIN_S, plan_once)
         self.state_changed.publish(None)
@@ -142,6 +170,7 @@ class Workspace:
         self.cluster.close()
 
     def set_draft(self, draft: Draft, gesture: object = None) -> None:
+        draft = self._meant(draft)
         if draft != self.draft:
             self.history.record(draft, gesture)
             self._draft_moved()
@@ -150,43 +179,74 @@ class Workspace:
         draft = self.draft
         for change in changes:
             draft = draft.stage(change)
+            if isinstance(change, RunJob) and change.job.key == self.question:
+                self.edited_job = self.question
         self.set_draft(draft, gesture)
 
     def replace(self, old: RunJob, new: RunJob, gesture: object = None) -> None:
-        """In the same place, though the job may have another name now."""
+        """Stage a job's new text in the place of its old one. The job may have a new name."""
         if self.run is old:
             self.edited_job = new.job.key
-        changes = tuple(new if each is old else each for each in self.draft.changes)
-        self.set_draft(structs.replace(self.draft, changes=changes), gesture)
+        if new.job.key != old.job.key:
+            self.opened.close(old.job.key)
+        if self.is_staged(old):
+            changes = tuple(new if each is old else each for each in self.draft.changes)
+            self.set_draft(structs.replace(self.draft, changes=changes), gesture)
+        else:
+            self.stage(new, gesture=gesture)
+
+    def written(self, old: RunJob, new: RunJob) -> None:
+        """A job's edits have gone into its file, which does not stage it."""
+        if self.is_staged(old):
+            self.replace(old, new)
+        else:
+            self.opened.add(new)
+        self.draft_changed.publish(None)
 
     def toggle_promotion(self) -> bool:
         self.set_draft(structs.replace(self.draft, promote=not self.draft.promote))
         return self.draft.promote
 
     def advise(self, advice: Advice) -> None:
-        """About the draft as it is now. All but its usage goes when the draft changes."""
+        """Show advice on the current draft. A change of the draft drops all but its usage."""
         self.advice = advice
         self.advice_changed.publish(None)
 
     def unstage(self, change: Change) -> None:
+        if isinstance(change, RunJob):
+            self.opened.close(change.job.key)
         self.set_draft(self.draft.unstage(change))
 
     def open_job(self, job: Job) -> None:
-        """Show the cluster's copy of a job in the editor, unless the job is staged already."""
-        self.edited_job = require_spec(job).key
-        if any(run.job.key == job.key for run in self.draft.jobs):
-            self.draft_changed.publish(None)
-        else:
-            self.stage(RunJob(job))
+        """Show the cluster's copy of a job in the editor, unless the job is open already."""
+        self.open_run(RunJob(require_spec(job)))
 
-    def committed(self, done: Iterable[Change]) -> None:
-        """Jobs stay open in the editor. Whatever else was done leaves the draft."""
+    def open_run(self, run: RunJob) -> None:
+        """Show a job in the editor. Only an edit stages it."""
+        self.edited_job = run.job.key
+        if run.job.key not in self.runs:
+            self.opened.add(run)
+        self._draft_moved()
+
+    def ask_about(self, job: JobKey | None) -> None:
+        """Preview a job of the cluster alone, and leave the draft as it is. None ends that."""
+        if job != self.question:
+            self.question = job
+            self._draft_moved()
+
+    def committed(self, done: Sequence[Change]) -> None:
+        """What was done leaves the draft, and undo cannot bring it back. Its jobs stay open."""
         self.take_state()
-        draft, self.saved_plan, self.commit = self.draft, None, None
-        for change in done:
-            if not isinstance(change, RunJob) and change in draft.changes:
+        self.saved_plan, self.commit = None, None
+        draft = self.draft
+        for change in self.draft.changes:
+            if any(is_covered_by(change, each) for each in done):
                 draft = draft.unstage(change)
-        self.history.record(draft)
+                if isinstance(change, RunJob):
+                    self.opened.add(change)
+        was_staged_once = any(isinstance(each, RunJob) and each.edits for each in done)
+        if draft != self.draft or was_staged_once:
+            self.history = DraftHistory(draft)
         self._draft_moved()  # even for the same draft, as its plan has been carried out
 
     def undo(self) -> None:
@@ -202,14 +262,14 @@ class Workspace:
         self.state_changed.publish(None)
 
     def rebase(self, draft: Draft) -> Draft:
-        """With the jobs that came from the cluster on their newest versions."""
+        """The draft, with the edits of the cluster's jobs moved to their newest versions."""
         draft, problems = self._rebaser.rebase(draft, self.state, self.cluster.state)
         for problem in problems:
             self._app.tell(problem, "warning")
         return draft
 
     def _with_repairs(self, draft: Draft) -> Draft:
-        """Those that the cluster needs now. One that the operator took out stays out."""
+        """Stage the repairs that the cluster needs. One that the operator took out stays out."""
         needed = () if self.saved_plan else repairs(self.state)
         if needed == self._repairs:
             return draft
@@ -222,13 +282,31 @@ class Workspace:
         self._state_is_due = False
         before, self.state = self.state, self.cluster.state
         if self.state is not before:
+            opened = dict(self.opened.runs)
+            self._update_open_jobs(before)
             rebased = self._with_repairs(self.rebase(self.draft))
-            if rebased is self.draft:
-                self._replanner.refresh(self.state, self.draft)
+            if rebased is self.draft and opened == self.opened.runs:
+                self._replanner.refresh(self.state, self.previewed)
             else:
                 self.history.current = rebased
                 self._draft_moved()
         self.state_changed.publish(None)
+
+    def _update_open_jobs(self, before: ClusterState) -> None:
+        """A committed edit that the cluster no longer has must not be sent again with the next."""
+        for key, edits in self.opened.catch_up(before, self.state).items():
+            run = self.runs[key]
+            draft = self.draft
+            if self.is_staged(run):
+                draft = draft.stage(without_edits(run, edits, self.state))
+            self.history = DraftHistory(draft)
+            fields = ", ".join(str(edit.field) for edit in edits)
+            self._app.tell(f"{key.id} has changed in the cluster, so the editor drops {fields}")
+
+    def _meant(self, draft: Draft) -> Draft:
+        if self.saved_plan:  # it is reviewed just as it was saved
+            return draft
+        return self.opened.without_unchanged(draft, self.state)
 
     def _cluster_changed(self) -> None:
         if not self._state_is_due:
@@ -237,10 +315,10 @@ class Workspace:
 
     def _draft_moved(self) -> None:
         self._replanner.stop()  # first, as it competes with what follows
-        self.history.current = self.rebase(self.draft)
+        self.history.current = self._meant(self.rebase(self.draft))
         self.planning, self.advice = True, Advice(usage=self.advice.usage)
         self.draft_changed.publish(None)
-        self._replanner.plan(self.state, self.draft)
+        self._replanner.plan(self.state, self.previewed)
 
     def _planned(self, result: Plan | NomadtuiError) -> None:
         self.plan = result if isinstance(result, Plan) else None

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from embedded_agent.model.job import JobKey
 
+OUTAGE = "outage"  # the code for a service whose last instance is stopped
+
 
 class Notice(Struct, frozen=True):
     """A code keeps its meaning once released, and is listed in docs/previews.md."""

@@ -12,7 +12,7 @@ from embedded_agent.model.cpuset import CoreSet
 from embedded_agent.model.hardware import hardware_of
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.node import Node
-from embedded_agent.model.notice import Notice
+from embedded_agent.model.notice import OUTAGE, Notice
 from embedded_agent.model.state import ClusterState
 
 # "unverified": the nodes cannot be seen, and Nomad's own plan finds nothing against it.
@@ -134,6 +134,11 @@ class Plan:
     def restarts(self) -> int:
         """How many running allocations are stopped in order to start again."""
         return sum(action.kind in ("replace", "migrate") for action in self.actions)
+
+    @property
+    def outages(self) -> tuple[Notice, ...]:
+        """One for each service whose last instance the draft stops on purpose."""
+        return tuple(each for each in self.notices if each.code == OUTAGE)
 
     @property
     def lost(self) -> int:

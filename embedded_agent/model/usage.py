@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from itertools import accumulate
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from embedded_agent.model import cpuset
 from embedded_agent.model.allocation import Allocation
@@ -97,8 +97,16 @@ class Usage(Struct, frozen=True, gc=False):
         return bisect_right(list(accumulate(speeds)), self.free_mhz)
 
     @property
+    def on_offer(self) -> "Usage":
+        """The room to tell an operator of. A node that is out of reach has none."""
+        if self.node.status not in ("down", "disconnected"):
+            return self
+        return structs.replace(self, free_mhz=0, free_memory_mb=0, free_disk_mb=0, free_cores=0)
+
+    @property
     def free_cores_in_words(self) -> str:
-        free, grantable = self.free_cores.bit_count(), self.grantable_cores
+        offered = self.on_offer
+        free, grantable = offered.free_cores.bit_count(), offered.grantable_cores
         words = plural(free, "free core")
         return words if grantable == free else f"{words}, MHz for {grantable or 'none'}"
 

@@ -106,6 +106,18 @@ def troubled_state():
     return replace(state, deployments=deployments)
 
 
+def crashing(*minutes_ago):
+    """The events of a task that has crashed at each of these times."""
+    events = []
+    for minutes in minutes_ago:
+        events += [
+            TaskEvent("Started", ago(minutes + 0.5), "Task started by client"),
+            TaskEvent("Terminated", ago(minutes), "Exit Code: 2", {"exit_code": "2"}),
+            TaskEvent("Restarting", ago(minutes), "Task restarting in 15s"),
+        ]
+    return tuple(events)
+
+
 class Replay:
     """A stream that says its piece and then stays open."""
 
@@ -140,10 +152,13 @@ class Recorded:
             TaskEvent("Started", ago(5), "Task started by client"),
         )
         tasks = {"main": TaskState("running", restarts=2, events=events)}
+        if allocation.job == DB:
+            tasks = {"main": TaskState("pending", restarts=12, events=crashing(3, 2, 1))}
         return TaskReport(allocation.id, *allocation.job, allocation.name, tasks)
 
     def troubled_tasks(self, namespace):
-        return [self.tasks(allocation(1, WEB, 0, "node-1"))]
+        troubled = allocation(1, WEB, 0, "node-1"), allocation(5, DB, 0, "node-1")
+        return list(map(self.tasks, troubled))
 
     def checks(self, allocation):
         return [Check("alive", "web", "success", "ok"), Check("ready", "web", "failure", "503")]

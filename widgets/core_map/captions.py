@@ -109,6 +109,8 @@ def legend(painter: Painter) -> list[list[Span]]:
 def _meaning(status: Status, occupancy: Occupancy) -> Span:
     """A free core is of no use once other tasks have booked its MHz."""
     usage = occupancy.then
+    if status == "free" and usage.on_offer is not usage:
+        return Span(f" of no use: the node is {usage.node.status}", "warning")
     if status == "free" and usage.grantable_cores < usage.free_cores.bit_count():
         return Span(f" {usage.free_cores_in_words}", "warning")
     return muted(f" {_STATUS_WORDS.get(status, status)}")

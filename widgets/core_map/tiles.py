@@ -181,7 +181,8 @@ class Painter:
 
     def _heading(self, heading: Heading) -> list[Span]:
         usable = heading.cores & self.occupancy.topology.usable
-        free = (usable & self.occupancy.then.free_cores).bit_count()
+        usage = self.occupancy.then if self.layer == "hardware" else self.occupancy.then.on_offer
+        free = (usable & usage.free_cores).bit_count()
         lead = " " if heading.outer else ""
         title = Span(f"{lead}{heading.title} ", "primary" if heading.outer else "secondary", True)
         word = "usable" if self.layer == "hardware" else "free"

@@ -134,7 +134,8 @@ def details(usage: Usage, change: NodeChanges, state: Mark | None) -> list[Line]
     meters: list[Piece] = []
     for name, share in _shares(usage).items():
         meters += [muted(f"{name} "), Meter(share), f"{share:5.0%}  "]
-    spare = muted(f"{size(max(0, usage.free_memory_mb))} free · {usage.free_cores_in_words}")
+    free_mb = max(0, usage.on_offer.free_memory_mb)
+    spare = muted(f"{size(free_mb)} free · {usage.free_cores_in_words}")
     return [joined(about, DOT), [*meters, spare]]
 
 

@@ -5,7 +5,7 @@ import io
 import re
 import threading
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from embedded_agent.model.text import clean
@@ -105,15 +105,10 @@ class Scrollback:
         with self._lock:
             self._keep([entry])
 
-    def gather_ends(self, lines: int) -> None:
-        """Moves each source's last lines to the end, or the longest log would bury the others."""
+    def rearrange(self, arranged: Callable[[Sequence[Entry]], Iterable[Entry]]) -> None:
+        """`arranged` gives the same lines in another order."""
         with self._lock:
-            sources: dict[tuple[Span, str], list[Entry]] = {}
-            for entry in self._entries:
-                sources.setdefault((entry.label, entry.kind), []).append(entry)
-            ordered = [sources[key] for key in sorted(sources, key=lambda key: key[0].text)]
-            self._entries = deque(entry for each in ordered for entry in each[:-lines])
-            self._entries.extend(entry for each in ordered for entry in each[-lines:])
+            self._entries = deque(arranged(self._entries))
             self.revision += 1
 
     def entries(self) -> list[Entry]:

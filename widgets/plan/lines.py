@@ -151,7 +151,9 @@ def outcome_lines(outcome: Sequence[GroupOutcome]) -> Iterator[Line]:
 
 def problem_lines(plan: Plan) -> list[Line]:
     failures = sorted(plan.failures, key=lambda each: -each.lost)
-    return [*map(failure_line, failures), *map(warning_line, plan.warnings)]
+    in_the_alarm = [each.text for each in plan.outages] if len(plan.outages) == 1 else []
+    warnings = [each for each in plan.warnings if each not in in_the_alarm]
+    return [*map(failure_line, failures), *map(warning_line, warnings)]
 
 
 def action_details(action: Action) -> Iterator[Line]:

@@ -27,6 +27,8 @@ class Alarm(Gauge):
 def badge(plan: Plan) -> Span:
     if plan.checking:
         return Span(f" {UNICODE.busy} checking ", "badge muted")
+    if plan.outages and plan.may_go_ahead:
+        return Span(f" {UNICODE.warning} OUTAGE ", "badge error")
     if plan.verdict == "unverified":
         return Span(f" {UNICODE.doubtful} UNVERIFIED ", "badge warning")
     words = plan.verdict.replace("-", " ").upper()
@@ -35,12 +37,16 @@ def badge(plan: Plan) -> Span:
 
 def summary(plan: Plan) -> list[Line]:
     """The lines under the badge, worst news first. A plan that fits needs only its tally."""
+    return [*_outage_alarm(plan), *_verdict_lines(plan)]
+
+
+def _verdict_lines(plan: Plan) -> list[Line]:
     if plan.state.unseen_nodes:
         return [Span(plan.headline, "foreground" if plan.may_go_ahead else plan.verdict, True)]
     if plan.checking or (plan.lost and plan.verdict == "does-not-fit"):
-        return [*_alarm(plan), tally(plan)]
+        return [*_loss_alarm(plan), tally(plan)]
     if plan.verdict != "fits":
-        return [*_alarm(plan), Span(plan.headline, plan.verdict, True), tally(plan)]
+        return [*_loss_alarm(plan), Span(plan.headline, plan.verdict, True), tally(plan)]
     if not plan.actions:
         return [Span(plan.headline, bold=True)]
     if any(group.awaiting_promotion for group in plan.outcome):
@@ -48,7 +54,17 @@ def summary(plan: Plan) -> list[Line]:
     return [tally(plan)]
 
 
-def _alarm(plan: Plan) -> list[Line]:
+def _outage_alarm(plan: Plan) -> list[Line]:
+    if not plan.outages:
+        return []
+    if len(plan.outages) == 1:
+        words = plan.outages[0].text.removesuffix(".")
+    else:
+        words = f"{len(plan.outages):,} services go down: no instance is left running"
+    return [Alarm(f"{UNICODE.warning}  {words.upper()}  {UNICODE.warning}")]
+
+
+def _loss_alarm(plan: Plan) -> list[Line]:
     if not plan.lost:
         return []
     words = f"{plural(plan.lost, 'running allocation')} lost".upper()
@@ -60,15 +76,24 @@ def _alarm(plan: Plan) -> list[Line]:
 
 
 def tally(plan: Plan) -> Line:
-    verb = "restarts" if plan.restarts == 1 else "restart"
-    restarts = f"{plural(plan.restarts, 'running allocation')} {verb}"
     counts = Counter(action.kind for action in plan.actions)
     parts: list[Line] = [
-        Span(restarts, "replace", True) if plan.restarts else muted("nothing restarts"),
-        *(
-            Span(f"{getattr(UNICODE, kind)} {counts[kind]:,} {kind}", kind)
-            for kind in get_args(ActionKind)
-            if counts[kind]
-        ),
+        Span(f"{getattr(UNICODE, kind)} {counts[kind]:,} {kind}", kind)
+        for kind in get_args(ActionKind)
+        if counts[kind]
     ]
-    return joined(parts, Span(f" {UNICODE.dot} ", "faint"))
+    return joined([_disruption(plan), *parts], Span(f" {UNICODE.dot} ", "faint"))
+
+
+def _disruption(plan: Plan) -> Span:
+    """What happens to running work. It reassures only if nothing stops either."""
+    if plan.restarts:
+        return Span(_running(plan.restarts, "restart"), "replace", True)
+    stops = sum(each.kind in ("stop", "evict") and each.allocation.live for each in plan.actions)
+    if stops:
+        return Span(_running(stops, "stop"), "stop", True)
+    return muted("nothing restarts")
+
+
+def _running(count: int, verb: str) -> str:
+    return f"{plural(count, 'running allocation')} {verb}{'s' if count == 1 else ''}"

@@ -27,6 +27,7 @@ class Column(Generic[T]):
     searched: bool = True
     spare: int = 0  # on a narrow screen the highest go first, and 0 stays
     exported_as: str = ""  # if not by its title
+    applies: Callable[[T], bool] | None = None  # False where it stays empty, so it goes first
 
     def cell(self, item: T) -> Line:
         return self.show(item) if self.show else Span(str(self.value(item)), self.role)

@@ -38,6 +38,8 @@ class Sheet(Generic[T]):
         self._orders: dict[int | None, Sequence[int]] = {None: range(len(self.items))}
 
     def _is_uniform(self, column: Column[T]) -> bool:
+        if column.applies and self.items:
+            return not column.applies(self.items[0])
         if not (column.spare and column.searched and len(self.items) > 1):
             return False
         first = column.value(self.items[0])

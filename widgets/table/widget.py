@@ -91,6 +91,11 @@ class Table(Canvas, Generic[T], inherit_bindings=False):
         return [self.sheet.items[position] for position in self.order]
 
     @property
+    def rows_on_screen(self) -> list[T]:
+        top = self.scroll_offset.y
+        return [self.sheet.items[position] for position in self.order[top : top + self._page]]
+
+    @property
     def chosen(self) -> list[T]:
         """What an action applies to: the marked rows that the filter shows, or the current one."""
         items, keys = self.sheet.items, self.sheet.keys

@@ -78,14 +78,18 @@ def _server(
     def core(core_id: int) -> Core:
         first = core_id % physical
         numa = first * numa_nodes // physical
-        state: CoreState = "offline" if core_id in offline else "usable" if first else "reserved"
+        state: CoreState = "usable" if first else "reserved"
+        if core_id in offline:
+            state = "offline"
         siblings = (first, first + physical)
         return Core(
             core_id, numa // per_socket, numa, siblings, mhz, "cpufreq", state=state, l3=numa
         )
 
     def distance(a: int, b: int) -> int:
-        return 10 if a == b else 12 if a // per_socket == b // per_socket else 21
+        if a == b:
+            return 10
+        return 12 if a // per_socket == b // per_socket else 21
 
     numas = range(numa_nodes)
     cards = [

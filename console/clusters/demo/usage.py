@@ -14,6 +14,7 @@ from embedded_agent.analysis.rightsizing.history import (
     percentile,
 )
 from embedded_agent.analysis.rightsizing.rule import DAY, HOUR, Rule
+from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job
 
 STEPS, SAMPLES_A_STEP = 112, 4
@@ -46,13 +47,24 @@ _HABITS = {
 }
 
 
+def _habit_of(job_id: str) -> _Habit | None:
+    return _HABITS.get(job_id.rstrip("0123456789").removesuffix("-"))  # in any zone
+
+
+def usual_use(allocation: Allocation) -> tuple[float, float]:
+    """In MHz and MB. A job that is not one of the demo's own uses half of what it books."""
+    if habit := _habit_of(allocation.job.id):
+        return habit.mhz, habit.megabytes
+    return allocation.cpu_mhz / 2, allocation.memory_mb / 2
+
+
 class DemoUsage:
     name = "the demo's made-up history"
 
     def histories(self, jobs: Sequence[Job], rule: Rule, progress: Progress) -> Histories:
         found = {}
         for job in jobs:
-            if habit := _HABITS.get(job.id.rstrip("0123456789").removesuffix("-")):  # in any zone
+            if habit := _habit_of(job.id):
                 for group in job.groups:
                     for task in group.tasks:
                         key = TaskKey(job.key, group.name, task.name)

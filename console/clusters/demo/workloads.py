@@ -99,6 +99,12 @@ def workloads() -> dict[str, Job]:
     return {job.id: job for job in jobs}
 
 
+def training() -> Job:
+    """It needs more memory than any node has that is up."""
+    resources, names = _shared(6000, 320), ("model", "trainer")
+    return _job("train", 40, "example/train:4", resources, names=names, Namespace="analytics")
+
+
 def registered(job: Job, job_id: str, count: int) -> Job:
     """A workload under a name and with a count. Far quicker than admitting it again."""
 

@@ -210,7 +210,9 @@ def _is_deployed(change: JobChange) -> bool:
 
 def _of_deployment(deployment: Deployment) -> _Finding:
     name, groups = deployment.job.id, deployment.groups.values()
-    healthy = f"{sum(g.healthy for g in groups)} of {sum(g.wanted for g in groups)} healthy"
+    # Nomad counts a healthy allocation that was replaced twice.
+    counted = sum(min(group.healthy, group.wanted) for group in groups)
+    healthy = f"{counted} of {sum(group.wanted for group in groups)} healthy"
     match deployment.status:
         case "successful":
             return _Finding("successful", f"{name}: deployed, {healthy}")

@@ -19,6 +19,7 @@ from embedded_agent.model.plan import Action, Failure, GroupOutcome, Plan, Verdi
 from embedded_agent.model.state import ClusterState
 from embedded_agent.model.text import clean, plural
 from embedded_agent.scheduler.staging import stage
+from embedded_agent.scheduler.verdict.outages import outages, with_outages
 
 
 def plan_by_nomad(api: Api, region: str, state: ClusterState, draft: Draft) -> Plan:
@@ -32,15 +33,17 @@ def plan_by_nomad(api: Api, region: str, state: ClusterState, draft: Draft) -> P
     stopped_jobs = sum(isinstance(each, StopJob) for each in draft.changes)
     is_covered = len(answers) + stopped_jobs == len(draft.changes)
     verdict, headline = _judgement(counts, failures, is_covered)
+    outcome = _outcome(stops)
+    notices = (*outages(state, [*outcome, *_by_counts(state, draft)]), *state.notices)
     return Plan(
         state,
         verdict,
-        headline,
+        with_outages(headline, notices),
         stops,
         failures,
-        texts(state.notices),
-        _outcome(stops),
-        notices=state.notices,
+        texts(notices),
+        outcome,
+        notices=notices,
         has_unlisted_actions=not is_covered or bool(counts.keys() - {"update in place"}),
     )
 
@@ -101,6 +104,17 @@ def _stops(state: ClusterState, draft: Draft) -> Iterator[Action]:
             for each in state.allocations_of(change.job):
                 if each.live:
                     yield Action("stop", 1, each, None, None, None, "the job is stopped", True)
+
+
+def _by_counts(state: ClusterState, draft: Draft) -> Iterator[GroupOutcome]:
+    """How the groups of the draft's jobs end, if each reaches its count."""
+    for run in proposed_runs(draft, state):
+        key = run.job.key
+        before = Counter(each.group for each in state.allocations_of(key) if each.live)
+        counts = {} if run.job.stopped else {group.name: group.count for group in run.job.groups}
+        for name in before | Counter(counts):
+            count = counts.get(name, 0)
+            yield GroupOutcome(key, name, count, count, before=before[name])
 
 
 def _outcome(stops: tuple[Action, ...]) -> tuple[GroupOutcome, ...]:

@@ -11,6 +11,7 @@ from console.clusters.nomad.failures import BadToken, Barred, Denied
 from console.clusters.nomad.job_limits import limits_from_configuration, limits_from_validation
 from console.clusters.nomad.servers import Servers
 from console.clusters.nomad.wire import Record
+from console.clusters.protocol import NO_LEADER
 from embedded_agent.model.admission import Admission, Allowed, Capabilities
 from embedded_agent.model.job import JobType
 from embedded_agent.model.release import NEWEST, Release, Version
@@ -29,10 +30,6 @@ LACKS_NODE_READ = "the ACL token lacks node:read"
 NODES_UNSEEN = (
     "The ACL token lacks node:read, so nodes cannot be shown, and only Nomad's own plan checks a "
     "change. That covers the first step of a rollout, and not the rest."
-)
-NO_LEADER = (
-    "The servers have no leader. This is what one of them last knew, so it may be out of date, and "
-    "nothing can be committed."
 )
 POOLS_UNSEEN = (
     "The ACL token cannot read every node pool, so none is assumed to have scheduler settings of "

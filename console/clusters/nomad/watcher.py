@@ -20,9 +20,8 @@ from console.clusters.nomad.events import TOPICS, Event, decode_events
 from console.clusters.nomad.failures import NoAnswer
 from console.clusters.nomad.mirror import Mirror
 from console.clusters.nomad.reads import Table
-from console.clusters.nomad.survey import NO_LEADER
 from console.clusters.nomad.transport import ByteStream
-from console.clusters.protocol import Freshness
+from console.clusters.protocol import NO_LEADER, Freshness
 from embedded_agent.model.errors import NomadtuiError
 
 NO_ANSWER = "the server is not answering"

@@ -69,7 +69,7 @@ class AnswerScreen(Frame):
     def plan_changed(self) -> None:
         if not self.is_current:
             return
-        if not self._asked or self._asked[1] != self.workspace.draft:
+        if not self._asked or self._asked[1] != self.workspace.previewed:
             self.action_again()
         elif self._is_old and not (self.latest.channel or self.cancelled):
             if self.latest.took_s < QUICK_S and time.monotonic() > self._asked_at + REST_S:
@@ -91,7 +91,7 @@ class AnswerScreen(Frame):
 
     def _ask(self) -> None:
         if self.workspace.loaded and (work := self.question()):
-            self._asked = self.workspace.state, self.workspace.draft
+            self._asked = self.workspace.state, self.workspace.previewed
             self._asked_at, self.cancelled = time.monotonic(), False
             self.latest.start(work)
 

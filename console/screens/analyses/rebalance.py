@@ -63,7 +63,7 @@ class RebalanceScreen(ListedAnswer):
 
     def question(self) -> Callable[[Channel], None]:
         cluster, terms, key = self.workspace.cluster, self._terms, self._job
-        staged = Draft(self.workspace.draft.jobs)
+        staged = Draft(self.workspace.previewed.jobs)
 
         def work(channel: Channel) -> None:
             state, wanted = analysis_state(cluster, channel.report), Draft()
@@ -142,7 +142,7 @@ class RebalanceScreen(ListedAnswer):
         active = (key for key, job in state.jobs.items() if not (job.stopped or job.parent_id))
         blocked = state.blocked or {}
         keys: list[JobKey | None] = [*sorted(active, key=lambda key: (key not in blocked, key))]
-        if self.workspace.draft.jobs:
+        if self.workspace.previewed.jobs:
             keys.insert(0, None)
 
         def picked(index: int) -> None:

@@ -15,6 +15,7 @@ from console.screens.analyses.items import Item, Items, note
 from console.shell.latest import Channel
 from embedded_agent.analysis.suggestions.nearest_fit import Suggestion
 from embedded_agent.analysis.why.explanation import Explanation, Miss, alike, explain
+from embedded_agent.model.job import JobKey
 from embedded_agent.model.plan import Action
 from embedded_agent.model.text import plural
 from themes.glyphs import UNICODE
@@ -52,8 +53,10 @@ class WhyScreen(AnswerScreen):
 
     crumb = "Why"
 
-    def __init__(self) -> None:
+    def __init__(self, job: JobKey | None = None) -> None:
+        """With a `job`, it explains that job of the cluster and not the draft."""
         super().__init__()
+        self.asks_about = job
         self._groups: list[Explanation] = []
         self._position = 0
         self._funnel = TextRows(classes="pane")
@@ -80,8 +83,8 @@ class WhyScreen(AnswerScreen):
 
     def question(self) -> Callable[[Channel], None] | None:
         workspace = self.workspace
-        plan, draft, run = workspace.plan, workspace.draft, workspace.run
-        cluster = workspace.cluster
+        plan, draft, cluster = workspace.plan, workspace.previewed, workspace.cluster
+        first = self.asks_about or (workspace.run and workspace.run.job.key)
         if workspace.planning or not plan or plan.checking:
             return None
 
@@ -89,7 +92,7 @@ class WhyScreen(AnswerScreen):
             groups = answer_about(
                 cluster, plan, draft, lambda plan: explain(plan, draft, channel.should_stop)
             )
-            groups.sort(key=lambda each: (not each.failure, not run or each.job != run.job.key))
+            groups.sort(key=lambda each: (not each.failure, each.job != first))
             channel.send(setattr, self, "_groups", groups)
 
         return work
@@ -138,7 +141,7 @@ class WhyScreen(AnswerScreen):
         advisor, plan = self.console_app.advisor, self.workspace.plan
         final = plan if plan and not (self.workspace.planning or plan.checking) else None
         items = [self._fix_item(each) for each in advisor.suggestions]
-        if final and not final.failed_runs and self.workspace.draft.changes:
+        if final and not final.failed_runs and self.workspace.previewed.changes:
             doubts = [marked(UNICODE.warning, "warning", each) for each in final.warnings]
             items = [note(*verdict.summary(final), *doubts)]
         elif final and final.failed_runs and (advisor.searching or not self.workspace.advice.lines):

@@ -25,7 +25,14 @@ from widgets.rows import TextRows
 
 COMMIT = Answer("Commit", "commit")
 COMMIT_ANYWAY = Answer("Commit anyway", "commit", "error")
+TAKE_DOWN = Answer("Commit, and take it down", "commit", "error")
 STOP_HERE = Answer("Restart no more", "stop_here", "warning")
+
+
+def _yes(reviewed: Reviewed) -> Answer:
+    if reviewed.risk:
+        return COMMIT_ANYWAY
+    return TAKE_DOWN if reviewed.plan.outages else COMMIT
 
 
 class CommitDialog(Dialog[None]):
@@ -59,7 +66,7 @@ class CommitDialog(Dialog[None]):
         """Planning the same draft beside the workspace would only take twice as long."""
         workspace = console_of(self).workspace
         unfinished = workspace.planning or (workspace.plan and workspace.plan.checking)
-        if not (self._begun or (unfinished and workspace.draft == self._draft)):
+        if not (self._begun or (unfinished and workspace.previewed == self._draft)):
             self._begun = True
             self._review()
 
@@ -81,7 +88,7 @@ class CommitDialog(Dialog[None]):
     def _review(self, news: Sequence[Line] = ()) -> None:
         workspace = console_of(self).workspace
         cluster, draft = workspace.cluster, self._draft
-        shown = None if workspace.planning or workspace.draft != draft else workspace.plan
+        shown = None if workspace.planning or workspace.previewed != draft else workspace.plan
 
         def work() -> Reviewed:
             state = cluster.state
@@ -104,13 +111,13 @@ class CommitDialog(Dialog[None]):
         if not self.is_attached:
             return
         lines = [*news, *review_lines(self._draft, reviewed.plan, reviewed.review)]
-        self.box.set_class(bool(reviewed.risk), "-danger")
+        self.box.set_class(bool(reviewed.risk or reviewed.plan.outages), "-danger")
         if reviewed.refusal:
             refusal = trouble_line(f"Cannot be committed: {reviewed.refusal}")
             self._say(["", refusal, *lines], *self._ways_out)
             return
         self._shown = reviewed
-        self._say(lines, *self._ways_out, COMMIT_ANYWAY if reviewed.risk else COMMIT)
+        self._say(lines, *self._ways_out, _yes(reviewed))
 
     def _failed(self, error: NomadtuiError) -> None:
         self._writing, console_of(self).workspace.commit = False, None

@@ -23,7 +23,7 @@ _MARKS = {
     (UNICODE.warning, "warning"): "blocked paused ineligible degraded awaiting stalled unknown "
     "disconnected may-not-fit awaiting-promotion restarted warning differs only",
     (UNICODE.bad, "error"): "failed failure lost down unhealthy unplaced OOM-killed does-not-fit "
-    "unreadable interrupted",
+    "unreadable interrupted crash leaderless",
 }
 _MARK_OF = {word: mark for mark, words in _MARKS.items() for word in words.split()}
 _DIGITS = re.compile(r"[0-9]+")

@@ -92,7 +92,7 @@ class Listing(Frame):
         self._source: Source | None = None
         self._asked: tuple[str, ...] = ()
         self._trouble = ""  # why what is shown is incomplete or out of date
-        self._reading = self._due = False
+        self._reading = self._due = self._measuring = False
 
     def _table_for(self, view: View[Any]) -> Table[Any]:
         actions = {action.key: action for action in (*view.actions, *self.page.actions)}
@@ -145,7 +145,7 @@ class Listing(Frame):
             table.display = table is self.table
         for panel, widget in zip(self.page.panels, self._panels, strict=True):
             widget.display = (self._tall or not panel.tall_only) and panel.title != self.view.title
-        self.on_table_changed()
+        self.show_row()
 
     # Reading
 
@@ -161,7 +161,10 @@ class Listing(Frame):
             if self.is_attached:
                 self._show(reading, source)
                 rest = REST_PER_SECOND_READ * (time.monotonic() - began)
-                self.set_timer(rest, self._rested) if rest > TICK_S else self._rested()
+                if rest > TICK_S:
+                    self.set_timer(rest, self._rested)
+                else:
+                    self._rested()
                 if first:
                     self.console_app.background(reading.sheet.warm)
 
@@ -197,6 +200,20 @@ class Listing(Frame):
     def _renew(self) -> None:
         if self._source:
             self._source.answers.renew(*self._asked)
+            self._measure(self._source)
+
+    def _measure(self, source: Source) -> None:
+        """New figures only redraw the cells, as reading every row again would cost far more."""
+
+        def measured(_: object) -> None:
+            self._measuring = False
+            self._tick(self.table.redraw)
+
+        if self._measuring or not self.view.measure:
+            return
+        if work := self.view.measure(source, self.table.rows_on_screen):
+            self._measuring = True
+            self.console_app.background(work, measured, measured)
 
     def _read(
         self, view: View[Any], source: Source, *, warm: bool, may_block: bool = True
@@ -219,7 +236,10 @@ class Listing(Frame):
             sheet, text = Sheet(view.columns, (), view.key), str(error)
             role = "muted" if isinstance(error, Pending) else "warning"
             notice = Span(text[:1].upper() + text[1:], role)
-        sheet.warm() if warm else sheet.arrange(view.order)
+        if warm:
+            sheet.warm()
+        else:
+            sheet.arrange(view.order)
         return Reading(view, sheet, notice, panels)
 
     def _show(self, reading: Reading, source: Source) -> None:
@@ -232,6 +252,12 @@ class Listing(Frame):
             self.table.show(reading.sheet, stay_on_top=reading.view.order.descending)
 
     def on_table_changed(self) -> None:
+        self.show_row()
+
+    def detail_titles(self) -> tuple[Line, Line]:
+        return self.view.detail_title, ""
+
+    def show_row(self) -> None:
         set_titles(self.table, self._tabs(), self._status())
         row, detail = self.table.current, self.view.detail
         try:
@@ -242,7 +268,7 @@ class Listing(Frame):
         if row is not None or not self.table.sheet.items:  # no jumping as a filter is typed
             self._detail.display = bool(lines)
         self._detail.show(lines)
-        set_titles(self._detail, self.view.detail_title)
+        set_titles(self._detail, *self.detail_titles())
         for tab, figure in self._figures.items():
             figure.display = tab == self.tab and self._tall and row is not None
             if figure.display:

@@ -10,7 +10,7 @@ from textual.binding import Binding
 from textual.widget import Widget
 
 from console.clusters.operations import ObjectKind, Operations, Stream
-from console.clusters.protocol import Cluster, Unsupported
+from console.clusters.protocol import Cluster, NoServer
 from console.proposing.repository.gathering import Repository
 from console.screens.frame import Frame
 from console.screens.links import Link
@@ -26,6 +26,7 @@ from widgets.table.sheet import Arrangement
 
 T = TypeVar("T")
 T_contra = TypeVar("T_contra", contravariant=True)
+Measuring = Callable[[], None]  # it blocks, and afterwards cells have new figures to show
 
 POLL_S = 3
 BY_FIRST_COLUMN, AS_GIVEN = Arrangement(0), Arrangement()
@@ -74,10 +75,9 @@ class Source:
     def raw(self, kind: ObjectKind, object_id: str, namespace: str, ours: object) -> object:
         """The server's own JSON, or `ours` where there is no server. This blocks."""
         try:
-            operations = self.operations
-        except Unsupported:
+            return self.operations.raw(kind, object_id, namespace)
+        except NoServer:
             return ours
-        return operations.raw(kind, object_id, namespace)
 
 
 @dataclass(frozen=True)
@@ -118,6 +118,8 @@ class View(Generic[T]):
     figure: Callable[[], Widget] | None = None  # likewise, if there is room: `show((state, key))`
     copied: Callable[[T], str] | None = None  # by default its first cell
     raw: Callable[[Source, T], object] | None = None  # by default its cells; this may block
+    # Given the rows on screen several times a second. It returns None if nothing is due.
+    measure: Callable[[Source, Sequence[T]], Measuring | None] | None = None
 
 
 @dataclass(frozen=True)

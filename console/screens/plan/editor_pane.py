@@ -44,6 +44,8 @@ class EditorPane(ResourceEditor):
         name = os.path.basename(run.source.path) if run.source else run.job.id
         edited = run.edits or self._sources.typed(run)
         origin = "" if run.source else "the cluster's copy"
+        if workspace.draft.changes and not workspace.is_staged(run):
+            origin = "not staged until edited"
         set_titles(self, [name, Span(" (edited)" if edited else "", "edited")], origin)
         self.show(list(form_rows(run, workspace.advice)))
 

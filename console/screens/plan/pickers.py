@@ -12,15 +12,13 @@ from embedded_agent.model.text import plural
 
 
 def pick_job(app: Console) -> None:
-    staged = {run.job.key: run.job for run in app.workspace.draft.jobs}
-    stored = {key: job for key, job in app.workspace.state.jobs.items() if not job.parent_id}
-    jobs = sorted((stored | staged).values(), key=lambda job: (job.key not in staged, job.key))
+    workspace = app.workspace
+    opened = {key: run.job for key, run in workspace.runs.items()}
+    marks = dict.fromkeys(opened, "open") | {run.job.key: "staged" for run in workspace.draft.jobs}
+    stored = {key: job for key, job in workspace.state.jobs.items() if not job.parent_id}
+    jobs = sorted((stored | opened).values(), key=lambda job: (job.key not in opened, job.key))
     options = [
-        Option(
-            job_name(job.key),
-            f"{job.type}, priority {job.priority}",
-            "staged" if job.key in staged else "",
-        )
+        Option(job_name(job.key), f"{job.type}, priority {job.priority}", marks.get(job.key, ""))
         for job in jobs
     ]
     if jobs:

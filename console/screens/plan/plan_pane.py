@@ -68,7 +68,7 @@ class PlanPane(Vertical):
     def show_plan(self) -> None:
         workspace, plan = self._workspace, self.plan
         self.shown = plan
-        staged = plan if workspace.draft.changes else None
+        staged = plan if workspace.previewed.changes else None
         self.wave = min(self.wave, plan.waves) if plan else self.wave
         self._verdict.show(self._verdict_lines(plan))
         above = [*self._source_problem(), *self._staleness(staged)]
@@ -77,7 +77,7 @@ class PlanPane(Vertical):
         wanted = Span(f" /{self.wanted}" if self.wanted else "", "accent")
         set_titles(self, [*badge, wanted], self._waves(staged))
         if plan:
-            self.set_class(bool(plan.lost), "-loss")
+            self.set_class(bool(plan.lost or plan.outages), "-loss")
         self.show_reason()
         self.show_diff()
 
@@ -99,7 +99,7 @@ class PlanPane(Vertical):
         if not plan:
             first, _, rest = workspace.plan_error.partition("\n")
             return [Span(f"{UNICODE.bad} {first}", "error", True), *rest.splitlines()]
-        if not workspace.draft.changes:
+        if not workspace.previewed.changes:
             return [
                 muted("Nothing is staged. Edit a job or drain a node to see what would follow.")
             ]
@@ -144,7 +144,7 @@ class PlanPane(Vertical):
             self.show_reason()
 
     def show_diff(self) -> None:
-        state, runs = self._workspace.state, self._workspace.draft.jobs
+        state, runs = self._workspace.state, self._workspace.previewed.jobs
         self.set_class(bool(runs), "-has-diff")
         if not runs:
             self.remove_class("-diff")

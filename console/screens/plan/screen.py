@@ -132,7 +132,7 @@ class PlanScreen(Frame):
 
     def _show_staged(self) -> None:
         changes = self.workspace.draft.changes
-        self.staged.display = len(changes) > bool(self.workspace.run)
+        self.staged.display = any(each is not self.workspace.run for each in changes)
         if self.staged.display:
             words = [describe(change, self.workspace.state) for change in changes]
             roles = ["accent" if isinstance(each, WhatIf) else "foreground" for each in changes]

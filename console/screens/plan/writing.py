@@ -92,8 +92,7 @@ class _Writing:
             assert after.source
             self._app.sources.watch([after.source])
             if current := self._app.sources.run_of(after.source.path):
-                self._app.workspace.replace(current, after)
-            self._app.workspace.draft_changed.publish(None)
+                self._app.workspace.written(current, after)
             self._app.tell(f"Wrote {names}")
             self._then()
 

@@ -5,16 +5,12 @@ from typing import NamedTuple
 
 from console.clusters.operations import Operations
 from console.clusters.records import Check, TaskEvent, TaskReport, TaskState, Use
+from console.health.tasks import allocation_status, task_status
 from console.screens.listing import cells
 from console.screens.listing.answers import Answer
 from console.screens.listing.view import AS_GIVEN, NEWEST_FIRST, Page, Panel, Source, View
 from console.screens.resources.allocation_actions import ALLOCATION_ACTIONS, allocation_in, tasks_of
-from console.screens.resources.allocations import (
-    AllocationRow,
-    allocation_status,
-    node_name,
-    raw_allocation,
-)
+from console.screens.resources.allocations import raw_allocation
 from embedded_agent.model import cpuset
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.errors import NomadtuiError
@@ -68,12 +64,19 @@ class Watched:
         if self._silences > 2:  # a task that has just started has no figures yet
             raise NomadtuiError(NO_STATS)
         # A client goes on reporting the last figures of a task that has ended.
+        latest = {name: use for name, use in uses.items() if name in running}
         self._samples = {
-            name: (*self._samples.get(name, ()), use)[-KEPT_SAMPLES:]
-            for name in self._samples.keys() | (uses.keys() & running)
-            for use in [uses[name] if name in running and name in uses else Use(0, 0)]
+            name: (*self._samples.get(name, ()), latest.get(name, Use(0, 0)))[-KEPT_SAMPLES:]
+            for name in self._samples.keys() | latest.keys()
         }
         return self._samples
+
+
+class WholeAllocation(NamedTuple):
+    """What the page's actions apply to, on any tab but that of its tasks."""
+
+    allocation: Allocation
+    task: str = ""
 
 
 class TaskRow(NamedTuple):
@@ -91,15 +94,6 @@ class TaskRow(NamedTuple):
     @property
     def memory(self) -> tuple[list[float], int]:
         return [each.memory_mb for each in self.samples], self.spec.resources.memory_mb
-
-
-def task_status(task: TaskState) -> str:
-    ended = next((each for each in reversed(task.events) if each.type == "Terminated"), None)
-    if task.state != "running" and ended and ended.oom_killed:
-        return "OOM-killed"
-    if task.failed:
-        return "failed"
-    return "restarting" if task.state == "pending" and task.restarts else task.state
 
 
 def _task_rows(watched: Watched, source: Source) -> Iterator[TaskRow]:
@@ -159,7 +153,7 @@ def _event_type(event: TaskEvent) -> Span:
 def _tasks(watched: Watched) -> View[TaskRow]:
     columns: list[Column[TaskRow]] = [
         cells.name_column("Task", lambda row: row.task),
-        cells.status_column(lambda row: task_status(row.state) if row.state else ""),
+        cells.status_column(lambda row: task_status(row.state, cells.now()) if row.state else ""),
         cells.count_column("Restarts", lambda row: row.state.restarts if row.state else 0, spare=1),
         cells.text_column("Driver", lambda row: row.spec.driver, spare=2),
         cells.text_column("Lifecycle", lambda row: _role(row.spec), spare=3),
@@ -223,14 +217,14 @@ def _checks(watched: Watched) -> View[Check]:
     )
 
 
-def _facts(state: ClusterState, allocation: Allocation) -> list[Fact]:
+def _facts(watched: Watched, source: Source) -> list[Fact]:
+    state, allocation = source.state, watched.now(source.state)
+    status = allocation_status(allocation, watched.report(source).value, cells.now())
     node, job = state.nodes.get(allocation.node_id), state.jobs.get(allocation.job)
-    behind = job and job.version != allocation.job_version
-    version = Span(
-        f"version {allocation.job_version}" + ", outdated" * bool(behind),
-        "warning" if behind else "muted",
-    )
-    created = f"  created {cells.age(allocation.created_at)} ago" * bool(allocation.created_at)
+    version = muted(f"version {allocation.job_version}")
+    if job and job.version != allocation.job_version:
+        version = Span(f"{version.text}, outdated", "warning")
+    created = f"  created {cells.age(allocation.created_at)} ago" if allocation.created_at else ""
     cpu: Line = f"{cells.speed(allocation.cpu_mhz)}, shared"
     if allocation.cores and node:
         topology = hardware_of(node).topology
@@ -239,9 +233,9 @@ def _facts(state: ClusterState, allocation: Allocation) -> list[Fact]:
         cpu = [Span(cpuset.named(allocation.cores), "primary"), muted(f" NUMA {numa}")]
     facts = [
         Fact("name", Span(allocation.name, bold=True)),
-        Fact("status", [cells.status(allocation_status(allocation)), muted(created)]),
+        Fact("status", [cells.status(status), muted(created)]),
         Fact("job", [f"{allocation.job.id} ", version]),
-        Fact("node", node_name(state, allocation.node_id)),
+        Fact("node", state.node_name(allocation.node_id)),
         Fact("CPU", cpu),
         Fact("memory", cells.memory(allocation.memory_mb)),
     ]
@@ -277,13 +271,13 @@ def _charts(watched: Watched, source: Source) -> list[Fact]:
     return [fact for row in zip(*columns, strict=True) for fact in row]
 
 
-def allocation_page(job: JobKey, alloc_id: str, tab: str) -> Page[AllocationRow]:
+def allocation_page(job: JobKey, alloc_id: str, tab: str) -> Page[WholeAllocation]:
     watched = Watched(job, alloc_id)
     return Page(
         alloc_id[:8],
         [_tasks(watched), _events(watched), _checks(watched)],
         [
-            Panel(alloc_id, Facts, lambda source: _facts(source.state, watched.now(source.state))),
+            Panel(alloc_id, Facts, lambda source: _facts(watched, source)),
             Panel(
                 "Used against requested",
                 Facts,
@@ -291,7 +285,7 @@ def allocation_page(job: JobKey, alloc_id: str, tab: str) -> Page[AllocationRow]
                 tall_only=True,
             ),
         ],
-        lambda state: AllocationRow(watched.now(state), ""),
+        lambda state: WholeAllocation(watched.now(state)),
         ALLOCATION_ACTIONS,
         tab,
     )

@@ -5,13 +5,21 @@ from collections.abc import Callable, Iterable
 import msgspec
 from msgspec import Struct
 
+from console.clusters.records import TaskReport
+from console.health.tasks import allocation_status, restarts_of
 from console.screens.links import AllocationLink
 from console.screens.listing import cells
 from console.screens.listing.view import Source, View
 from console.screens.resources.allocation_actions import ALLOCATION_ACTIONS
+from console.screens.resources.vitals import (
+    Vitals,
+    reports_for,
+    restarts_column,
+    used_columns,
+    vitals_of,
+)
 from embedded_agent.model import cpuset
 from embedded_agent.model.allocation import Allocation
-from embedded_agent.model.state import ClusterState
 from widgets.lines import Span
 from widgets.table.columns import Column
 
@@ -19,23 +27,9 @@ from widgets.table.columns import Column
 class AllocationRow(Struct, frozen=True, gc=False):
     allocation: Allocation
     node_name: str
+    vitals: Vitals
+    report: TaskReport | None  # if one of its tasks has restarted or failed
     task: str = ""
-
-
-def node_name(state: ClusterState, node_id: str) -> str:
-    return state.node_name(node_id)
-
-
-def allocation_status(allocation: Allocation) -> str:
-    if allocation.desired != "run":
-        if allocation.holds_resources:
-            return "stopping"
-        if allocation.status == "complete":
-            return "evicted" if allocation.desired == "evict" else "stopped"
-    if allocation.status == "running" and allocation.healthy is False:
-        return "unhealthy"
-    canary = allocation.canary and allocation.holds_resources
-    return f"{allocation.status} canary" if canary else allocation.status
 
 
 def ports(allocation: Allocation) -> str:
@@ -55,10 +49,12 @@ def _name(row: AllocationRow) -> Span:
 
 COLUMNS: list[Column[AllocationRow]] = [
     Column("Allocation", lambda row: row.allocation.name, _name, _in_order),
-    cells.id_column(lambda row: row.allocation.id, spare=1),
+    cells.id_column(lambda row: row.allocation.id, spare=2),
     cells.namespace_column(lambda row: row.allocation.job, spare=7),
-    cells.status_column(lambda row: allocation_status(row.allocation)),
+    cells.status_column(lambda row: allocation_status(row.allocation, row.report, cells.now())),
     Column("Node", lambda row: row.node_name, rank=lambda row: cells.natural(row.node_name)),
+    restarts_column(lambda row: restarts_of(row.report), spare=1),
+    *used_columns(lambda row: row.vitals.shares([row.allocation]), lambda row: row.vitals, spare=1),
     cells.count_column("Ver", lambda row: row.allocation.job_version, spare=5),
     Column(
         "Core IDs",
@@ -85,19 +81,25 @@ def allocations_view(
     allocations: Callable[[Source], Iterable[Allocation]], without: str = "", title: str = "Allocs"
 ) -> View[AllocationRow]:
     """`without` is a column that would say the same on every row."""
+
+    def rows(source: Source) -> list[AllocationRow]:
+        vitals, reports, node_name = vitals_of(source), reports_for(source), source.state.node_name
+        return [
+            AllocationRow(each, node_name(each.node_id), vitals, reports.get(each.id))
+            for each in allocations(source)
+        ]
+
     return View(
         title,
         [column for column in COLUMNS if column.title != without],
-        lambda source: [
-            AllocationRow(each, node_name(source.state, each.node_id))
-            for each in allocations(source)
-        ],
+        rows,
         key=lambda row: row.allocation.id,
         empty="No allocations.",
         opens=lambda row: AllocationLink(row.allocation.job, row.allocation.id),
         actions=ALLOCATION_ACTIONS,
         copied=lambda row: row.allocation.id,
         raw=lambda source, row: raw_allocation(source, row.allocation),
+        measure=lambda source, rows: vitals_of(source).measuring(row.allocation for row in rows),
     )
 
 

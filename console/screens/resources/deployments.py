@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from console.clusters.job_changes import failing, latest_deployment, promoting, require_under_way
+from console.health.deployments import recounted, total
+from console.health.jobs import deployment_status
 from console.screens.listing import cells
 from console.screens.listing.guards import propose_later
 from console.screens.listing.view import Action, Source, View
@@ -12,6 +15,7 @@ from console.screens.protocol import Console
 from console.screens.resources.allocations import AllocationRow, allocations_view
 from console.screens.resources.job_actions import LOGS
 from console.screens.resources.job_rows import SHOW_JOB, OfJob, job_in
+from console.screens.resources.vitals import reports_for
 from embedded_agent.model.allocation import Deployment, GroupProgress
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.state import ClusterState
@@ -22,29 +26,10 @@ from widgets.table.columns import Column
 from widgets.table.sheet import Arrangement
 
 
-def _unpromoted(deployment: Deployment) -> list[GroupProgress]:
-    return [group for group in deployment.groups.values() if group.canaries and not group.promoted]
-
-
-def deployment_status(deployment: Deployment) -> str:
-    if deployment.status != "running":
-        return deployment.status
-    if any(group.unhealthy for group in deployment.groups.values()):
-        return "stalled"
-    waiting = _unpromoted(deployment)
-    ready = all(group.healthy >= group.canaries for group in waiting)
-    manual = not all(group.auto_promote for group in waiting)
-    return "awaiting promotion" if ready and manual else "running"
-
-
-def _total(deployment: Deployment) -> GroupProgress:
-    groups = deployment.groups.values()
-    return GroupProgress(
-        wanted=sum(group.wanted for group in groups),
-        placed=sum(group.placed for group in groups),
-        healthy=sum(group.healthy for group in groups),
-        unhealthy=sum(group.unhealthy for group in groups),
-    )
+class DeploymentRow(NamedTuple):
+    job: JobKey
+    deployment: Deployment  # recounted
+    status: str
 
 
 def _progress(group: GroupProgress) -> Line:
@@ -67,7 +52,8 @@ def _canaries(groups: Iterable[GroupProgress]) -> str:
     return f"{healthy}/{sum(group.canaries for group in with_some)} healthy"
 
 
-def _detail(deployment: Deployment) -> list[Line]:
+def _detail(row: DeploymentRow) -> list[Line]:
+    deployment = row.deployment
     lines: list[Line] = [deployment.description] if deployment.description else []
     for name, group in deployment.groups.items():
         counts = f"{group.wanted} wanted, {group.placed} placed, {group.healthy} healthy"
@@ -82,8 +68,8 @@ def _detail(deployment: Deployment) -> list[Line]:
 def _under_way(state: ClusterState, rows: Sequence[OfJob]) -> list[Deployment]:
     found = {}
     for row in rows:
-        if isinstance(row, Deployment):
-            deployment = row
+        if isinstance(row, DeploymentRow):
+            deployment = row.deployment
         else:
             deployment = latest_deployment(job_in(state, row.job), state)
         require_under_way(deployment)
@@ -108,48 +94,59 @@ DEPLOYMENT_ACTIONS: tuple[Action[OfJob], ...] = (
     Action("deployment.fail", "F", "fail", "fail the deployment", _fail, True),
 )
 
-COLUMNS: list[Column[Deployment]] = [
-    cells.name_column("Job", lambda each: each.job.id),
-    cells.count_column("Ver", lambda each: each.job_version),
-    cells.status_column(deployment_status),
-    Column("Healthy", lambda each: _total(each).healthy, lambda each: _progress(_total(each))),
-    cells.text_column("Canaries", lambda each: _canaries(each.groups.values()), spare=1),
-    cells.namespace_column(lambda each: each.job, spare=3),
-    cells.id_column(lambda each: each.id, spare=2),
-    cells.text_column("Description", lambda each: each.description, spare=4),
+COLUMNS: list[Column[DeploymentRow]] = [
+    cells.name_column("Job", lambda row: row.job.id),
+    cells.count_column("Ver", lambda row: row.deployment.job_version),
+    cells.status_column(lambda row: row.status),
+    Column(
+        "Healthy",
+        lambda row: total(row.deployment).healthy,
+        lambda row: _progress(total(row.deployment)),
+    ),
+    cells.text_column("Canaries", lambda row: _canaries(row.deployment.groups.values()), spare=1),
+    cells.namespace_column(lambda row: row.job, spare=3),
+    cells.id_column(lambda row: row.deployment.id, spare=2),
+    cells.text_column("Description", lambda row: row.deployment.description, spare=4),
 ]
 
 
+def _allocations(row: DeploymentRow) -> View[AllocationRow]:
+    version = row.deployment.job_version
+    return allocations_view(
+        lambda s: (each for each in s.state.allocations_of(row.job) if each.job_version == version),
+        "Namespace",
+        f"{row.job.id} version {version}",
+    )
+
+
 def _view(
-    title: str, rows: Callable[[Source], Iterable[Deployment]], order: Arrangement
-) -> View[Deployment]:
-    def allocations(deployment: Deployment) -> View[AllocationRow]:
-        return allocations_view(
-            lambda source: (
-                each
-                for each in source.state.allocations_of(deployment.job)
-                if each.job_version == deployment.job_version
-            ),
-            "Namespace",
-            f"{deployment.job.id} version {deployment.job_version}",
-        )
+    title: str, deployments: Callable[[Source], Iterable[Deployment]], order: Arrangement
+) -> View[DeploymentRow]:
+    def rows(source: Source) -> Iterable[DeploymentRow]:
+        state, reports, now = source.state, reports_for(source), cells.now()
+        for each in deployments(source):
+            status = deployment_status(state, each, reports, now)
+            yield DeploymentRow(each.job, recounted(each, state), status)
+
+    def raw(source: Source, row: DeploymentRow) -> object:
+        return source.raw("deployment", row.deployment.id, row.job.namespace, row.deployment)
 
     return View(
         title,
         COLUMNS,
         rows,
-        key=lambda each: each.id,
+        key=lambda row: row.deployment.id,
         empty="No deployments.",
         order=order,
-        opens=allocations,
+        opens=_allocations,
         actions=(*DEPLOYMENT_ACTIONS, LOGS, SHOW_JOB),
         detail=_detail,
-        copied=lambda each: each.id,
-        raw=lambda source, each: source.raw("deployment", each.id, each.job.namespace, each),
+        copied=lambda row: row.deployment.id,
+        raw=raw,
     )
 
 
-def all_deployments() -> View[Deployment]:
+def all_deployments() -> View[DeploymentRow]:
     """Each job's latest, the worst first."""
     return _view(
         "Deploys",
@@ -160,7 +157,7 @@ def all_deployments() -> View[Deployment]:
     )
 
 
-def deployments_of(key: JobKey) -> View[Deployment]:
+def deployments_of(key: JobKey) -> View[DeploymentRow]:
     def rows(source: Source) -> Iterable[Deployment]:
         kept = source.ask("earlier ones", lambda: source.operations.deployments(key)).value or []
         latest = filter(None, [source.state.deployments.get(key)])

@@ -68,7 +68,7 @@ def _edit(app: Console, rows: Sequence[DriftRow]) -> None:
     if broken := next((row for row in rows if not row.job.id), None):
         raise NomadtuiError(f"{broken.file} cannot be read; mend it in your editor")
     for row in rows:
-        if not app.edit_file_of(row.job):
+        if not app.edit_file_of(row.job, stage=row.state != STATES["same"].text):
             app.edit_job(job_in(app.workspace.state, row.job))
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from console.clusters.job_changes import NothingToDo, restarting
 from console.clusters.jobs import amended
+from console.screens.analyses.why import WhyScreen
 from console.screens.listing.guards import only, propose_later, whole_number
 from console.screens.listing.reader import Reader
 from console.screens.listing.view import Action
@@ -48,8 +49,9 @@ def _edit(app: Console, rows: Sequence[OfJob]) -> None:
 
 
 def _why(app: Console, rows: Sequence[OfJob]) -> None:
-    app.workspace.open_job(only(_jobs(app, rows), "asking why"))
-    app.go("why")
+    job = only(_jobs(app, rows), "asking why")
+    app.workspace.ask_about(job.key)
+    app.push_screen(WhyScreen(job.key))
 
 
 def _scale(app: Console, rows: Sequence[OfJob]) -> None:
@@ -218,7 +220,7 @@ def show_source(app: Console, job: Job) -> None:
     app.push_screen(Reader(f"{job.id}.nomad.hcl", load, as_hcl, title))
 
 
-WHY = Action("job.why", "w", "why", "open it, and explain why it fits or not", _why, True)
+WHY = Action("job.why", "w", "why", "explain why it fits or not", _why, True)
 LOGS = Action("job.logs", "l", "logs", "the logs of all its allocations, merged", _logs, True)
 JOB_ACTIONS: tuple[Action[OfJob], ...] = (
     Action("job.edit", "e", "edit", "change its resources in the editor", _edit, True),

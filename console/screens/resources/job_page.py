@@ -23,12 +23,17 @@ from console.screens.resources.jobs import (
     submitted,
 )
 from console.screens.resources.versions import versions_of
+from console.screens.resources.vitals import reports_for
 from embedded_agent.model.job import Job, JobKey, Task, TaskGroup
 from embedded_agent.model.state import ClusterState
 from embedded_agent.model.text import plural
 from widgets.facts import Fact, Facts
 from widgets.lines import Line, Span, muted
 from widgets.table.columns import Column
+
+
+class Subject(NamedTuple):
+    job: JobKey
 
 
 class GroupRow(NamedTuple):
@@ -67,7 +72,7 @@ def _group_detail(row: GroupRow) -> list[Line]:
 def _rollout(group: TaskGroup) -> str:
     if not (group.update and group.update.max_parallel):
         return ""
-    canaries = f", {group.update.canary} canary" * bool(group.update.canary)
+    canaries = f", {group.update.canary} canary" if group.update.canary else ""
     return f"{group.update.max_parallel} at a time{canaries}"
 
 
@@ -114,11 +119,12 @@ def _groups(key: JobKey) -> View[GroupRow]:
 
 def _facts(row: JobRow) -> list[Fact]:
     job = row.spec
-    changed = f"  changed {cells.age(submitted(job))} ago" * bool(submitted(job))
-    holds = [plural(row.cores, "core")] * bool(row.cores)
+    changed = f"  changed {cells.age(submitted(job))} ago" if submitted(job) else ""
+    restarts = f"  {plural(row.health.restarts, 'restart')}" if row.health.restarts else ""
+    holds = [plural(row.cores, "core")] if row.cores else []
     holds += [cells.speed(row.cpu_mhz), cells.memory(row.memory_mb)]
     facts = [
-        Fact("status", cells.status(row.status)),
+        Fact("status", [cells.status(row.health.status), Span(restarts, "warning")]),
         Fact("running", running_of(row)),
         Fact("type", [job.type, muted(" priority "), str(job.priority)]),
         Fact("holds", ", ".join(holds)),
@@ -133,10 +139,14 @@ def _facts(row: JobRow) -> list[Fact]:
     return facts
 
 
-def job_page(key: JobKey, tab: str, template: bool) -> Page[JobRow]:
-    def subject(state: ClusterState) -> JobRow:
+def job_page(key: JobKey, tab: str, template: bool) -> Page[Subject]:
+    def facts(source: Source) -> list[Fact]:
+        state = source.state
         children = sum(parent_of(job) == key for job in state.jobs.values()) if template else 0
-        return job_row(state, job_in(state, key), children)
+        return _facts(job_row(source, job_in(state, key), reports_for(source), children))
+
+    def subject(state: ClusterState) -> Subject:
+        return Subject(job_in(state, key).key)
 
     views: list[View[Any]] = [_groups(key), versions_of(key)]
     if template:
@@ -144,6 +154,6 @@ def job_page(key: JobKey, tab: str, template: bool) -> Page[JobRow]:
     else:
         views.insert(0, allocations_view(lambda s: s.state.allocations_of(key), "Namespace"))
         views += [deployments_of(key), evaluations_of(key)]
-    panel = Panel(f"{key.namespace}/{key.id}", Facts, lambda source: _facts(subject(source.state)))
+    panel = Panel(f"{key.namespace}/{key.id}", Facts, facts)
     actions = (*JOB_ACTIONS, *(each.unlisted() for each in DEPLOYMENT_ACTIONS))
     return Page(key.id, views, [panel], subject, actions, tab)

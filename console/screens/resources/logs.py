@@ -10,6 +10,7 @@ from textual.binding import Binding
 
 from console.clusters.operations import LogKind, Operations, Stream
 from console.clusters.protocol import Unsupported
+from console.clusters.records import File
 from console.screens.listing.reader import Paged
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.errors import NomadtuiError
@@ -18,13 +19,15 @@ from embedded_agent.model.text import clean, plural
 from themes.glyphs import UNICODE
 from themes.palette import owner_role
 from widgets.lines import Line, Span, muted
+from widgets.pager.backlog import Log, in_time_order
 from widgets.pager.painters import NOTE, own_colours
 from widgets.pager.scrollback import Entry, Scrollback, Splitter
 
 TAIL_BYTES = 64 << 10
 MOST_TASKS = 16  # each holds two connections, and Nomad allows a host 100
 RECONNECT_S = 2
-BACKLOG_S = 0.6  # by when the lines that were written earlier have come
+BACKLOG_S = 0.4  # by when the lines that a log already held have mostly come
+LAST_BACKLOG_S = 8
 SHOW_EVERY_S = 0.1
 SELECTIONS = ("stdout and stderr", "stdout", "stderr")
 
@@ -41,36 +44,55 @@ class Follower:
         self, operations: Operations, source: LogSource, kind: LogKind, label: Span
     ) -> None:
         self._open = partial(operations.logs, source.allocation, source.task, kind)
-        self._kind, self._label = kind, label
+        self.source, self.kind, self.label = source, kind, label
         self._stream: Stream[bytes] | None = None
         self._stopped = threading.Event()
         self.running = source.allocation.holds_resources  # whether more may come
+        self.has_spoken = False
 
     def read(self, into: Scrollback) -> None:
-        lines, tail, said = Splitter(self._label, self._kind), TAIL_BYTES, ""
+        lines, said = Splitter(self.label, self.kind), ""
         while True:
             # A task that ends while we wait is read once more, or a quick one would be missed.
-            self._stream, problem, last = self._open(tail), None, not self.running
+            is_last, problem = not self.running, None
+            self._stream = self._open(0 if self.has_spoken else TAIL_BYTES)
+            if self._stopped.is_set():
+                return
             try:
-                for data in () if self._stopped.is_set() else self._stream:
+                for data in self._stream:
                     into.feed(lines, data)
-                    tail, said = 0, ""
+                    self.has_spoken, said = True, ""
             except NomadtuiError as error:
                 problem = error
             into.end(lines)
-            note = clean(f"[{self._kind}: {problem}]") if problem else ""
-            if problem and not tail:
-                note = f"{note[:-1]}; lines written meanwhile are missing]"
-            if note and note != said:
+            if problem and (note := self._note(problem)) != said:
                 said = note
-                into.add(Entry(note, note, self._label, NOTE))
-            if last or isinstance(problem, Unsupported) or self._stopped.wait(RECONNECT_S):
+                into.add(Entry(note, note, self.label, NOTE))
+            if is_last or isinstance(problem, Unsupported) or self._stopped.wait(RECONNECT_S):
                 return
+
+    def _note(self, problem: NomadtuiError) -> str:
+        gap = "; lines written meanwhile are missing" if self.has_spoken else ""
+        return clean(f"[{self.kind}: {problem}{gap}]")
 
     def stop(self) -> None:
         self._stopped.set()
         if self._stream:
             self._stream.close()
+
+
+def _log_files(operations: Operations, allocation: Allocation) -> list[File]:
+    try:
+        return operations.files(allocation, "/alloc/logs")
+    except NomadtuiError:  # a token may read logs and not files
+        return []
+
+
+def _written_at(files: Sequence[File], follower: Follower) -> float | None:
+    """A log is a series of files, named such as `web.stdout.0`."""
+    log = f"{follower.source.task}.{follower.kind}"
+    own = (each for each in files if each.name.rpartition(".")[0] == log)
+    return max((each.modified.timestamp() for each in own), default=None)
 
 
 class Logs(Paged):
@@ -96,18 +118,44 @@ class Logs(Paged):
         self._followers: dict[tuple[str, str], list[Follower]] = {}
         self._started: WeakSet[Follower] = WeakSet()  # with those that are still ending
         self._allocation_ids: set[str] = set()
-        self._joined = self._left_out = 0
+        self._joined = self._left_out = self._ordered = 0
         self._selection = SELECTIONS[0]
         self._frozen: list[Entry] = []  # a flood cannot take away what is being read
         self._revision = self._added = 0  # of the scrollback, when it was last shown
 
     def on_mount(self) -> None:
         self.set_interval(SHOW_EVERY_S, self._catch_up)
-        self.set_timer(BACKLOG_S, self._gather_backlogs)
+        watching = self.set_interval(BACKLOG_S, self._order_backlogs)
+        self.set_timer(LAST_BACKLOG_S, watching.stop)
 
-    def _gather_backlogs(self) -> None:
-        """Lines bear no time, so what was written earlier has no order between sources."""
-        self.scrollback.gather_ends(max(2, self.pager.size.height // max(2, len(self._started))))
+    def _order_backlogs(self) -> None:
+        """Again whenever a further log has answered, as a far node's may come late."""
+        followers = [each for each in self._started if each.has_spoken]
+        if len(followers) > max(1, self._ordered):
+            self._ordered = len(followers)
+            last_lines = max(2, self.pager.size.height // len(followers))
+            self.console_app.background(partial(self._order, followers, last_lines))
+
+    def _order(self, followers: Sequence[Follower], last_lines: int) -> None:
+        """This blocks."""
+        allocations = {each.source.allocation for each in followers}
+        files = {each.id: _log_files(self._operations, each) for each in allocations}
+        written_at = {
+            (each.label, str(each.kind)): _written_at(files[each.source.allocation.id], each)
+            for each in followers
+        }
+
+        def arranged(entries: Sequence[Entry]) -> list[Entry]:
+            logs: dict[tuple[Span, str], list[Entry]] = {}
+            for entry in entries:
+                logs.setdefault((entry.label, entry.kind), []).append(entry)
+            keys = sorted(logs, key=lambda key: key[0].text)
+            return in_time_order(
+                [Log(logs[key], key[1] != "stdout", written_at.get(key)) for key in keys],
+                last_lines,
+            )
+
+        self.scrollback.rearrange(arranged)
 
     def on_unmount(self) -> None:
         for follower in self._started:
@@ -133,12 +181,14 @@ class Logs(Paged):
     def _follow(self, source: LogSource, among: Sequence[LogSource]) -> list[Follower]:
         several_tasks = len({each.task for each in among}) > 1
         self._allocation_ids.update(each.allocation.id for each in among)
-        names = [source.allocation.id[:8]] * (len(self._allocation_ids) > 1)
-        names += [source.task.ljust(max(len(each.task) for each in among))] * several_tasks
+        names = [source.allocation.id[:8]] if len(self._allocation_ids) > 1 else []
+        if several_tasks:
+            names.append(source.task.ljust(max(len(each.task) for each in among)))
         followers = []
         for kind in get_args(LogKind):
-            mark = "!" if kind == "stderr" else UNICODE.vertical
-            role = owner_role(self._joined) if names else "error" if mark == "!" else "faint"
+            mark, role = ("!", "error") if kind == "stderr" else (UNICODE.vertical, "faint")
+            if names:
+                role = owner_role(self._joined)
             label = Span(" ".join([*names, mark, ""]), role)
             followers.append(Follower(self._operations, source, kind, label))
             self.console_app.background(partial(followers[-1].read, self.scrollback))
@@ -175,7 +225,10 @@ class Logs(Paged):
         return "".join(lines).encode()
 
     def action_pause(self) -> None:
-        self.pager.action_move(0) if self.pager.following else self.pager.action_last()
+        if self.pager.following:
+            self.pager.action_move(0)
+        else:
+            self.pager.action_last()
 
     def action_select(self) -> None:
         self._selection = SELECTIONS[(SELECTIONS.index(self._selection) + 1) % len(SELECTIONS)]

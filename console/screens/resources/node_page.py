@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from console.clusters.records import NodeEvent
+from console.health.nodes import node_status
 from console.screens.listing import cells
 from console.screens.listing.view import NEWEST_FIRST, Page, Panel, Source, View
 from console.screens.resources.allocations import allocations_view
 from console.screens.resources.node_actions import NODE_ACTIONS
 from console.screens.resources.nodes import (
     NodeCores,
+    booked_bar,
     booked_memory,
     booked_mhz,
-    node_status,
     pinned_cores,
 )
 from embedded_agent.model.errors import NomadtuiError
@@ -29,8 +30,9 @@ Pair = tuple[str, str]
 
 
 def _facts(usage: Usage) -> list[Fact]:
-    node, (mhz, most_mhz), (mb, most_mb) = usage.node, booked_mhz(usage), booked_memory(usage)
+    node = usage.node
     system = " ".join(node.attributes.get(key, "") for key in ("os.name", "os.version", "cpu.arch"))
+    memory = cells.memory(usage.capacity_memory_mb)
     place: Line = [node.datacenter, muted(" pool "), node.pool, muted(f" {node.node_class}")]
     return [
         Fact("status", [cells.status(node_status(node)), muted(f"  {node.id[:8]}")]),
@@ -39,11 +41,11 @@ def _facts(usage: Usage) -> list[Fact]:
             [*pinned_cores(usage), muted(f" {usage.free_cores_in_words}")],
         ),
         Fact("datacenter", place),
-        Fact("CPU booked", cells.booked(mhz, most_mhz, cells.speed(most_mhz))),
+        Fact("CPU booked", booked_bar(usage, booked_mhz, cells.speed(usage.capacity_mhz))),
         Fact("address", ", ".join(dict.fromkeys(a.ip for a in node.addresses)) or cells.NOTHING),
-        Fact("mem booked", cells.booked(mb, most_mb, cells.memory(most_mb))),
+        Fact("mem booked", booked_bar(usage, booked_memory, memory)),
         Fact("system", system.strip() or cells.NOTHING),
-        Fact("free disk", cells.memory(usage.free_disk_mb)),
+        Fact("free disk", cells.memory(usage.on_offer.free_disk_mb)),
     ]
 
 
@@ -114,7 +116,7 @@ def _volumes(node: NodeOf) -> View[tuple[str, str, str]]:
     def rows(source: Source) -> Iterator[tuple[str, str, str]]:
         for name, volume in node(source).host_volumes.items():
             kind = "dynamic host volume" if volume.id else "host volume"
-            yield name, kind + ", read-only" * volume.read_only, volume.path
+            yield name, f"{kind}, read-only" if volume.read_only else kind, volume.path
         for name in node(source).csi_plugins:
             yield name, "CSI plugin", ""
 

@@ -1,12 +1,14 @@
 """The list of nodes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from console.health.nodes import node_status
 from console.screens.links import NodeLink
 from console.screens.listing import cells
 from console.screens.listing.view import Source, View
 from console.screens.resources.node_actions import NODE_ACTIONS, node_id_of
+from console.screens.resources.vitals import Vitals, used_columns, vitals_of
 from embedded_agent.model.draft import (
     AddNode,
     CancelDrain,
@@ -38,6 +40,7 @@ STAGED = {
 class NodeRow(NamedTuple):
     node: Node
     usage: Usage
+    vitals: Vitals
     staged: str = ""
 
 
@@ -50,12 +53,6 @@ class NodeCores(CoreMap, can_focus=False):
     def show(self, where: tuple[ClusterState, str]) -> None:  # type: ignore[override]
         state, node_id = where
         super().show(state.nodes.get(node_id), state.allocations_on(node_id), rules=state.rules)
-
-
-def node_status(node: Node) -> str:
-    if node.status != "ready":
-        return node.status
-    return "draining" if node.drain else "ready" if node.eligible else "ineligible"
 
 
 def cores_bar(reserved: int, pinned: int, free: int) -> Stack:
@@ -72,6 +69,8 @@ def _pinned(usage: Usage) -> int:
 
 
 def pinned_cores(usage: Usage) -> list[Piece]:
+    if usage.on_offer is not usage:
+        return ["  ", cells.NOTHING]
     pinned, free = _pinned(usage), usage.free_cores.bit_count()
     return [f"{pinned:>3}/{pinned + free:<3} ", cores_bar(0, pinned, free)]
 
@@ -94,6 +93,25 @@ def _status(row: NodeRow) -> Line:
     return cells.status(node_status(row.node))
 
 
+def booked_bar(usage: Usage, booked: Callable[[Usage], tuple[int, int]], of: str = "") -> Line:
+    """An empty bar would say that a node out of reach has room."""
+    return cells.booked(*booked(usage), of) if usage.on_offer is usage else cells.NOTHING
+
+
+def booked_column(title: str, booked: Callable[[Usage], tuple[int, int]]) -> Column[NodeRow]:
+    return Column(
+        title,
+        lambda row: _percent(*booked(row.usage)),
+        lambda row: booked_bar(row.usage, booked),
+        searched=False,
+    )
+
+
+CPU_USED: Column[NodeRow]
+MEMORY_USED: Column[NodeRow]
+CPU_USED, MEMORY_USED = used_columns(
+    lambda row: row.vitals.node_shares(row.node), lambda row: row.vitals, 0, ("Used", "Used")
+)
 COLUMNS: list[Column[NodeRow]] = [
     cells.name_column("Node", lambda row: row.node.name),
     Column(
@@ -112,20 +130,12 @@ COLUMNS: list[Column[NodeRow]] = [
         lambda row: pinned_cores(row.usage),
         searched=False,
     ),
-    cells.count_column("Free", lambda row: row.usage.free_cores.bit_count(), spare=4),
-    cells.count_column("MHz for", lambda row: row.usage.grantable_cores, spare=4),
-    Column(
-        "CPU booked",
-        lambda row: _percent(*booked_mhz(row.usage)),
-        lambda row: cells.booked(*booked_mhz(row.usage)),
-        searched=False,
-    ),
-    Column(
-        "Mem booked",
-        lambda row: _percent(*booked_memory(row.usage)),
-        lambda row: cells.booked(*booked_memory(row.usage)),
-        searched=False,
-    ),
+    cells.count_column("Free", lambda row: row.usage.on_offer.free_cores.bit_count(), spare=4),
+    cells.count_column("MHz for", lambda row: row.usage.on_offer.grantable_cores, spare=4),
+    booked_column("CPU booked", booked_mhz),
+    CPU_USED,
+    booked_column("Mem booked", booked_memory),
+    MEMORY_USED,
     cells.text_column("Version", lambda row: row.node.attributes.get("nomad.version", ""), spare=6),
     cells.id_column(lambda row: row.node.id, spare=5),
 ]
@@ -146,7 +156,8 @@ def _rows(source: Source) -> Iterator[NodeRow]:
     for change in source.draft.changes:
         staged.setdefault(node_id_of(change), []).append(_staged(change))
     for node in source.state.nodes.values():
-        yield NodeRow(node, source.state.usage(node.id), ", ".join(staged.get(node.id, ())))
+        usage = source.state.usage(node.id)
+        yield NodeRow(node, usage, vitals_of(source), ", ".join(staged.get(node.id, ())))
 
 
 def all_nodes() -> View[NodeRow]:
@@ -160,4 +171,5 @@ def all_nodes() -> View[NodeRow]:
         figure=NodeCores,
         copied=lambda row: row.node.id,
         raw=lambda source, row: source.raw("node", row.node.id, "", row.node),
+        measure=lambda source, rows: vitals_of(source).measuring_nodes(row.node for row in rows),
     )

@@ -1,117 +1,120 @@
-"""The cluster at a glance: its capacity, and what needs attention."""
+"""The cluster at a glance: what is wrong, what is booked and used, and what has changed."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
-from console.clusters.records import TaskReport, TaskState
-from console.screens.links import AllocationLink, JobLink, Link, NodeLink
-from console.screens.listing import cells
-from console.screens.listing.view import Page, Panel, Source, View
-from console.screens.resources.allocation_page import task_status
-from console.screens.resources.capacity import capacity
-from console.screens.resources.evaluations import failures
-from console.screens.resources.jobs import job_row
-from console.screens.resources.nodes import node_status
-from embedded_agent.model.job import JobKey
-from embedded_agent.model.text import plural
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+
+from console.health.problems import Problem
+from console.screens.listing.screen import Listing
+from console.screens.listing.view import AS_GIVEN, Page, Panel, Source
+from console.screens.resources import capacity, changes
+from console.screens.resources.problems import REMEDIES, all_problems, heading
+from themes.glyphs import UNICODE
+from widgets.facts import Facts
+from widgets.lines import Line, Span, muted
+from widgets.rows import joined
 from widgets.table.columns import Column
 from widgets.table.sheet import Sheet
 from widgets.table.widget import Glance
 
-RECENT_S = 3600  # a task that has run for this long since its last restart is no concern
-TASKS_EVERY_S = 5
-HELD_UP = ("failed deployment", "stalled", "paused", "blocked", "awaiting promotion")
+T = TypeVar("T")
+
+TABLE_EDGES = 3  # its border and its header
+MOST_ROWS_SHORT, MOST_ROWS_TALL = 6, 16  # of problems; more of them scroll
 
 
-class Concern(NamedTuple):
-    status: str
-    subject: str
-    why: str
-    key: object
-    cause: Link
+class _Summary(Glance[T]):
+    """A table that is only looked at. It shows as many rows as it has room for."""
+
+    def show(self, shown: tuple[Sheet[T], str], **_: object) -> None:  # type: ignore[override]
+        sheet, if_empty = shown
+        self.notice = muted(if_empty)
+        super().show(sheet)
 
 
-def _nodes(source: Source) -> Iterator[Concern]:
-    for node in source.state.nodes.values():
-        status = node_status(node)
-        if status not in ("ready", "initializing"):
-            left = len(source.state.usage(node.id).allocations)
-            why = f"{plural(left, 'allocation')} still on it" if left else "nothing runs on it"
-            cause = NodeLink(node.id, node.name, "" if left else "Events")
-            yield Concern(status, f"node {node.name}", why, node.id, cause)
-
-
-def _blocked(source: Source) -> dict[JobKey, str]:
-    answer = source.ask(
-        "evaluations",
-        lambda: source.operations.evaluations(source.namespace, status="blocked"),
+def _panel(
+    title: str,
+    columns: Sequence[Column[T]],
+    rows: Callable[[Source], Iterable[T]],
+    if_empty: Callable[[Source], str],
+    tall_only: bool = False,
+) -> Panel[tuple[Sheet[T], str]]:
+    return Panel(
+        title,
+        lambda: _Summary(Sheet(columns, (), id), AS_GIVEN),
+        lambda source: (Sheet(columns, rows(source), id), if_empty(source)),
+        tall_only,
     )
-    return {each.job: ". ".join(failures(each)) or each.description for each in answer.value or ()}
 
 
-def _jobs(source: Source) -> Iterator[Concern]:
-    blocked = _blocked(source)
-    for key, job in source.state.jobs.items():
-        if job.stopped or not source.shows(key):
-            continue
-        row, deployment = job_row(source.state, job), source.state.deployments.get(key)
-        if key in blocked:
-            status, why, tab = "blocked", blocked[key], "Evaluations"
-        elif deployment and row.status in HELD_UP:
-            status, why, tab = row.status, deployment.description, "Deployments"
-        elif row.status in ("degraded", "unplaced", "failed"):
-            why = f"{row.running:,} of {row.wanted:,} running" if row.wanted else "nothing runs"
-            status, tab = row.status, ""
-        else:
-            continue
-        yield Concern(status, f"job {job.id}", why, key, JobLink(key, tab))
+def _why_no_nodes(source: Source) -> str:
+    return "The nodes cannot be seen." if source.state.unseen_nodes else "No node is up."
 
 
-def _task(report: TaskReport, name: str, task: TaskState) -> Concern | None:
-    status = task_status(task)
-    ends = [each for each in task.events if each.type == "Terminated" or "Fail" in each.type]
-    if not (ends and (task.restarts or task.failed)):
-        return None
-    if status not in ("OOM-killed", "failed", "restarting"):
-        asked_for = any(each.type == "Restart Signaled" for each in task.events[-4:])
-        if asked_for or cells.now() - ends[-1].time_ns / 1e9 > RECENT_S:
-            return None
-        status = "OOM-killed" if ends[-1].oom_killed else "restarted"
-    why = f"{ends[-1].message}; {plural(task.restarts, 'restart')}"
-    cause = AllocationLink(report.job, report.id)
-    return Concern(status, f"task {report.name}/{name}", why, (report.id, name), cause)
+class Overview(Listing):
+    DEFAULT_CSS = """
+    Overview #detail { height: auto; min-height: 6; max-height: 12; }
+    Overview #lower { height: 1fr; min-height: 6; }
+    Overview #halves, Overview #halves > * { height: 1fr; width: 1fr; }
+    Overview #halves .panel { height: 1fr; max-height: 100%; overflow: hidden hidden; }
+    Overview.-tall #halves #totals { height: 6; }
+    Overview #lower > Facts { max-height: 40%; }
+    """
 
+    def __init__(self) -> None:
+        recent = changes.recent_changes()
+        panels: list[Panel[Any]] = [
+            _panel("Booked and used", capacity.TOTAL_COLUMNS, capacity.totals, _why_no_nodes),
+            _panel("Busiest nodes", capacity.NODE_COLUMNS, capacity.busiest, _why_no_nodes, True),
+            _panel("Recent changes", recent.columns, recent.rows, lambda _: recent.empty),
+            Panel("Used, while in view", Facts, capacity.trend, tall_only=True),
+        ]
+        super().__init__(Page("Overview", [all_problems(), capacity.capacity(), recent], panels))
+        self._lower = Vertical(id="lower")
+        self._status_shown = ""
 
-def _tasks(source: Source) -> Iterator[Concern]:
-    answer = source.ask(
-        "tasks", lambda: source.operations.troubled_tasks(source.namespace), TASKS_EVERY_S
-    )
-    for report in answer.value or ():
-        yield from filter(None, (_task(report, *each) for each in report.tasks.items()))
+    def compose_body(self) -> ComposeResult:
+        totals, busiest, recent, trend = self._panels
+        totals.id = "totals"
+        yield from self._tables
+        yield self._detail
+        with self._lower:
+            yield Horizontal(Vertical(totals, busiest), recent, id="halves")
+            yield trend
 
+    @property
+    def _problem(self) -> Problem | None:
+        row = self.table.current
+        return row if isinstance(row, Problem) else None
 
-COLUMNS: list[Column[Concern]] = [
-    cells.status_column(lambda each: each.status),
-    cells.name_column("Subject", lambda each: each.subject),
-    Column("Why", lambda each: each.why),
-]
+    def show_row(self) -> None:
+        """The problems take the rows that they need, and leave the rest to the panels."""
+        super().show_row()
+        self._lower.display = self.tab == 0
+        most = MOST_ROWS_TALL if self._tall else MOST_ROWS_SHORT
+        problems = self._tables[0]
+        problems.styles.height = TABLE_EDGES + min(most, len(problems.sheet.items))
+        status = self._problem.status if self._problem else ""
+        if status != self._status_shown:
+            self._status_shown = status
+            self.refresh_bindings()
 
+    def detail_titles(self) -> tuple[Line, Line]:
+        problem = self._problem
+        if problem is None:
+            return super().detail_titles()
+        actions = {each.id: each for each in self.view.actions}
+        keys: list[Line] = []
+        for action in map(actions.__getitem__, REMEDIES.get(problem.status, ())):
+            key = self.console_app.key_of(action.binding)
+            keys.append([Span(key, "primary", True), f" {action.label}"])
+        if problem.kind != "cluster":
+            keys.append([Span("enter", "primary", True), " open"])
+        return heading(problem), joined(keys, Span(f" {UNICODE.dot} ", "faint"))
 
-def overview() -> Page[None]:
-    attention = View(
-        "Needs attention",
-        COLUMNS,
-        lambda source: [*_jobs(source), *_tasks(source), *_nodes(source)],
-        key=lambda each: each.key,
-        empty="Nothing needs attention.",
-        opens=lambda each: each.cause,
-    )
-    pools = capacity()
-    panel = Panel(
-        pools.title,
-        lambda: Glance(Sheet(pools.columns, (), pools.key), pools.order),
-        lambda source: Sheet(
-            pools.columns, () if source.state.unseen_nodes else pools.rows(source), pools.key
-        ),
-    )
-    return Page("Overview", [attention, pools], [panel])
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "act" and self._problem:
+            return parameters[0] in REMEDIES.get(self._problem.status, ())
+        return action != "act" and super().check_action(action, parameters)

@@ -6,7 +6,6 @@ from console.clusters.records import Service
 from console.screens.links import AllocationLink
 from console.screens.listing import cells
 from console.screens.listing.view import Source, View
-from console.screens.resources.allocations import node_name
 from widgets.table.columns import Column
 
 EVERY_S = 10  # it takes a request for each service
@@ -24,7 +23,7 @@ class ServiceRow(NamedTuple):
 
 def _rows(source: Source) -> list[ServiceRow]:
     answer = source.ask("services", lambda: source.operations.services(source.namespace), EVERY_S)
-    return [ServiceRow(each, node_name(source.state, each.node_id)) for each in answer.get()]
+    return [ServiceRow(each, source.state.node_name(each.node_id)) for each in answer.get()]
 
 
 COLUMNS: list[Column[ServiceRow]] = [

@@ -85,7 +85,7 @@ class Recovery:
             self._kept = wanted
 
     def _snapshot(self) -> tuple[Path, DraftFile] | None:
-        if not (unsaved := self._sources.unsaved()):
+        if not (unsaved := self._sources.uncommitted()):
             return None
 
         runs = (each for each in unsaved if isinstance(each, RunJob))
@@ -105,7 +105,7 @@ class Recovery:
         return EditedJob(run.job.key, edits, path, typed.text if typed else None, tuple(files))
 
     def _find(self) -> tuple[Path, DraftFile] | None:
-        """The newest draft that has to do with the files that are open, if any are."""
+        """The newest abandoned draft, passing over those about other files than the open ones."""
         if not os.path.isdir(state_dir() / "drafts"):
             return None
 
@@ -187,7 +187,7 @@ def _loaded(job: EditedJob) -> JobSource:
 
 
 def _piped(run: RunJob) -> bool:
-    """Its text cannot be read again."""
+    """Whether the job came from standard input or a bundle, and so has no file to reopen."""
     return run.source is not None and (run.source.path == "-" or bool(run.source.within))
 
 

@@ -26,7 +26,7 @@ POLL_S = 0.5
 
 
 class Broken(NamedTuple):
-    """Text that is no job. The draft keeps the last that was."""
+    """Typed text that cannot be read as a job. The draft keeps the last text that could."""
 
     source: JobSource
     error: NomadtuiError
@@ -43,7 +43,7 @@ class Sources:
         self._polling = False
 
     def watch(self, sources: Iterable[JobSource]) -> None:
-        """Take these for what is on disk."""
+        """Record these as the files' saved texts, and reload each when it changes."""
         for source in sources:
             self.saved[source.path] = source
             self._stamps.pop(source.path, None)
@@ -51,7 +51,7 @@ class Sources:
             self._polling = True
             self._app.set_interval(POLL_S, self.look_at_disk)
 
-    def open_file_of(self, key: JobKey, then: Callable[[], None]) -> bool:
+    def open_file_of(self, key: JobKey, then: Callable[[], None], *, stage: bool) -> bool:
         """Show a job of the open repository in the editor. False if it has no file there."""
         workspace, cluster = self._workspace, self._workspace.cluster
         jobs = workspace.drift.jobs if workspace.drift else ()
@@ -60,17 +60,21 @@ class Sources:
             return False
 
         def show(run: RunJob) -> None:
-            if all(each.job.key != run.job.key for each in workspace.draft.jobs):
+            is_staged = any(each.job.key == run.job.key for each in workspace.draft.jobs)
+            if stage and not is_staged:
+                workspace.opened.close(run.job.key)
+            if run.job.key not in workspace.runs:
                 self.watch([run.source or source])
-                workspace.stage(run)
-            workspace.open_job(run.job)
+                if stage:
+                    workspace.stage(run)
+            workspace.open_run(run)
             then()
 
         self._app.background(lambda: read_run(reloaded(source), cluster), show)
         return True
 
     def run_of(self, path: str) -> RunJob | None:
-        runs = self._workspace.draft.jobs
+        runs = self._workspace.runs.values()
         return next((run for run in runs if run.source and run.source.path == path), None)
 
     def on_disk(self, run: RunJob) -> bool:
@@ -79,21 +83,28 @@ class Sources:
         )
 
     def typed(self, run: RunJob) -> JobSource | None:
-        """Its text, if that is not what was read."""
+        """The job's source, if it has been changed in the source pane."""
         source = run.source
         if source and self.broken and self.broken.source.path == source.path:
             source = self.broken.source
-        return (
-            source if source and source.text != self.saved.get(source.path, source).text else None
-        )
+        if source and source.text != self.saved.get(source.path, source).text:
+            return source
+        return None
 
     def unsaved(self) -> list[Change]:
-        """The staged changes that would be lost with the draft."""
+        """What quitting would lose: staged changes, and edits that are not in their files."""
         workspace = self._workspace
         if workspace.saved_plan and workspace.saved_plan[1] == workspace.draft:
             return []
-        changes = (each for each in workspace.draft.changes if not isinstance(each, RepairNode))
-        return [c for c in changes if not isinstance(c, RunJob) or c.edits or self.typed(c)]
+        others = [c for c in workspace.draft.changes if not isinstance(c, RunJob | RepairNode)]
+        runs = [run for run in workspace.runs.values() if run.source or workspace.is_staged(run)]
+        return [*others, *(run for run in runs if run.edits or self.typed(run))]
+
+    def uncommitted(self) -> list[Change]:
+        """The unsaved changes that the cluster does not have either."""
+        broken = self.run_of(self.broken.source.path) if self.broken else None
+        staged = self._workspace.draft.changes
+        return [each for each in self.unsaved() if each in staged or each is broken]
 
     def is_reading(self, path: str) -> bool:
         return path in self._readings
@@ -192,8 +203,8 @@ class Sources:
         return run
 
     def look_at_disk(self) -> None:
-        staged = {run.source.path for run in self._workspace.draft.jobs if run.source}
-        for path in staged & self.saved.keys():
+        in_use = {run.source.path for run in self._workspace.runs.values() if run.source}
+        for path in in_use & self.saved.keys():
             source = self.saved[path]
             stamp = stamp_of([path, *source.variable_files])
             if stamp != self._stamps.get(path) and os.path.isfile(path):
@@ -218,7 +229,7 @@ class Sources:
 
 
 def stamp_of(paths: Iterable[str]) -> Stamp:
-    """It differs whenever one of the files has been saved."""
+    """A value that changes whenever one of the files is saved."""
     return list(map(_stamp, paths))
 
 

@@ -9,6 +9,7 @@ from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.simulation import Run
 from embedded_agent.scheduler.verdict import outcome
 from embedded_agent.scheduler.verdict.caveats import caveats
+from embedded_agent.scheduler.verdict.outages import outages, with_outages
 from embedded_agent.scheduler.verdict.proofs.any_order import order_cannot_matter
 from embedded_agent.scheduler.verdict.proofs.certainty import mark_certain
 from embedded_agent.scheduler.verdict.proofs.rivals import competitors
@@ -19,7 +20,7 @@ from embedded_agent.scheduler.verdict.settling import settle
 def report(run: Run) -> Plan:
     groups = outcome.outcomes(run)
     failures = outcome.failures(run, groups)
-    notices = caveats(run)
+    notices = [*outages(run.stage.state, groups), *caveats(run)]
     undecided = any(each.decides for each in notices)
     any_order = order_cannot_matter(run)
     # For one group alone, ample room would prove nothing more.
@@ -33,7 +34,7 @@ def report(run: Run) -> Plan:
     return Plan(
         run.stage.state,
         verdict_of(failures, notices),
-        outcome.headline(run.world.actions, groups, failures),
+        with_outages(outcome.headline(run.world.actions, groups, failures), notices),
         tuple(run.world.actions),
         failures,
         texts(notices),

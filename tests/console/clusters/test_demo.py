@@ -3,6 +3,7 @@ from collections import Counter
 import pytest
 
 from console.clusters.demo import DemoCluster
+from console.clusters.demo.faults import TRAIN
 from console.clusters.protocol import Unsupported
 from console.committing.expectation import PlanChanged
 from embedded_agent.model.draft import Draft, DrainNode, EvaluateJob, LoseNode, StopJob
@@ -20,8 +21,9 @@ def test_it_is_the_same_on_every_run():
 @pytest.mark.parametrize("nodes", [1, 12, 250])
 def test_each_node_has_ten_allocations_that_fit(nodes):
     state = DemoCluster(nodes).load()
-    assert len(state.nodes) == nodes
-    for usage in map(state.usage, state.nodes):
+    up = [node.id for node in state.nodes.values() if node.status == "ready"]
+    assert len(up) == nodes
+    for usage in map(state.usage, up):
         held = usage.allocations
         assert len(held) == 10
         assert min(usage.free_mhz, usage.free_memory_mb, usage.free_disk_mb) >= 0
@@ -33,7 +35,7 @@ def test_each_node_has_ten_allocations_that_fit(nodes):
 @pytest.mark.parametrize("nodes", [1, 12, 130])
 def test_it_starts_settled(nodes):
     state = DemoCluster(nodes).load()
-    plan = preview(state, Draft(tuple(map(EvaluateJob, state.jobs))))
+    plan = preview(state, Draft(tuple(EvaluateJob(key) for key in state.jobs if key != TRAIN)))
     assert (plan.verdict, plan.actions) == ("fits", ())
 
 

@@ -11,13 +11,13 @@ async def test_nodes_are_grouped_filtered_and_opened():
     async with running(console_on(DemoCluster())) as pilot:
         pilot.app.go("fleet")
         await until(pilot, "by datacenter")
-        assert "dc1 6 nodes" in screen_text(pilot.app)
+        assert "dc2 6 nodes" in screen_text(pilot.app)
         await pilot.press("b")
         await until(pilot, "by pool")
         await pilot.press("b")
         await until(pilot, "by class")
         await pilot.press("slash", *"node-11|node-12 !11", "enter")
-        await until(pilot, "1 of 12 nodes")
+        await until(pilot, "1 of 13 nodes")
         await pilot.press("enter")
         await until(pilot, "node-12 cores")
 

@@ -3,6 +3,7 @@
 import pytest
 
 from console.clusters.demo import DemoCluster
+from console.screens.listing.screen import Listing
 from console.shell import pacing
 from tests.support.console import EXAMPLES, console_on, running, screen_text, type_text, until
 from tests.support.views import go, press
@@ -45,6 +46,7 @@ async def test_an_edit_and_all_of_its_plan_are_sent_in_one_frame(monkeypatch):
 
 
 async def test_a_new_title_sends_its_own_line_and_not_the_rows(monkeypatch):
+    monkeypatch.setattr(Listing, "_measure", lambda *_: None)  # usage would change the rows
     app = console_on(DemoCluster())
     async with running(app) as pilot:
         await go(pilot, "allocs")

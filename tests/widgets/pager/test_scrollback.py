@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from widgets.lines import Span
 from widgets.pager import scrollback
 from widgets.pager.scrollback import LONGEST_LINE, Scrollback, Splitter, entries_of
 
@@ -58,11 +57,3 @@ def test_a_flood_with_no_line_break_stays_bounded(monkeypatch):
     lengths = [len(entry.plain) for entry in kept.entries()]
     assert max(lengths) == LONGEST_LINE
     assert 100_000 - LONGEST_LINE < sum(lengths) <= 100_000 + LONGEST_LINE
-
-
-def test_the_last_lines_of_each_source_are_gathered_at_the_end():
-    kept = Scrollback()
-    kept.feed(Splitter(Span("a")), b"a1\na2\n")
-    kept.feed(Splitter(Span("b")), b"b1\nb2\nb3\n")
-    kept.gather_ends(1)
-    assert [entry.plain for entry in kept.entries()] == ["a1", "b1", "b2", "a2", "b3"]

@@ -109,7 +109,11 @@ def test_a_review_reads_whom_a_job_would_evict_if_it_came_alone(site, tmp_path):
 async def test_the_console_lists_every_job_and_reads_one_when_it_is_opened(lab, proxy):
     app = console_on(Site(lab).connect(proxy))
     async with running(app, (140, 40)) as pilot:
-        for view, shown in [("overview", "attention"), ("allocs", "web-5"), ("jobs", "3 runs")]:
+        for view, shown in [
+            ("overview", "Recent changes"),
+            ("allocs", "web-5"),
+            ("jobs", "3 runs"),
+        ]:
             await go(pilot, view)
             await until(pilot, shown)
         assert jobs_read(proxy) == set()

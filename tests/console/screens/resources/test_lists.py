@@ -20,7 +20,7 @@ from embedded_agent.model.job import JobKey
 from tests.support import scene
 from tests.support.console import console_on, running, screen_text, until
 from tests.support.scene import Recorded, Scene
-from tests.support.views import body, first_cells, go, pick, press
+from tests.support.views import body, first_cells, go, press
 
 NODES = ["node-1", "node-2", "node-3", "node-10"]
 LISTS = [each.name for each in registry.VIEWS if each.maker.startswith("resources.")]
@@ -67,7 +67,7 @@ async def test_a_namespace_narrows_the_lists():
     async with running(console_on(DemoCluster())) as pilot:
         await go(pilot, "jobs", "kafka")
         pilot.app.workspace.show_namespace("analytics")
-        await until(pilot, lambda: first_cells(pilot.app) == ["reports"])
+        await until(pilot, lambda: first_cells(pilot.app) == ["reports", "train"])
 
 
 async def test_a_click_on_a_title_changes_the_tab(app):
@@ -119,24 +119,6 @@ async def test_export_writes_the_filtered_rows_privately(app, tmp_path, monkeypa
     assert not (tmp_path / "a.txt").exists()
 
 
-async def test_what_needs_attention_leads_to_its_cause(app, fixed_clock):
-    causes = {
-        "blocked": "the constraint ${meta.rack} = r2 fails on 1 node",
-        "awaiting": "canaries 1/1 healthy",
-        "oom": "Task restarting in 15s",
-        "draining": "web.app[2]",
-        "down": "Node registered",
-    }
-    async with running(app) as pilot:
-        await go(pilot, "overview")
-        for concern, cause in causes.items():
-            await pick(pilot, concern)
-            await press(pilot, "enter")
-            await until(pilot, cause)
-            await press(pilot, "escape")
-            await until(pilot, "Needs attention")
-
-
 async def test_a_pipe_is_not_opened(app):
     async with running(app) as pilot:
         await go(pilot, "allocs", "db.app")
@@ -177,7 +159,7 @@ async def test_every_list_works_or_says_why_where_nothing_runs(make):
         for name in LISTS:
             await go(pilot, name)
             await until(pilot, lambda: "Loading" not in body(pilot.app))
-            needs_nomad = name in ("events", "evaluations", "services")
+            needs_nomad = name in ("events", "evaluations", "services") and make is EmbeddedCluster
             assert ("Nothing really runs" in body(pilot.app)) == needs_nomad
         await go(pilot, "nodes")
         await press(pilot, "i")

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from console.committing import journal
-from console.screens.resources import allocation_page
+from console.screens.listing.screen import Listing
+from console.screens.resources import allocation_page, capacity, vitals
 from tests.support.console import console_on, running, screen_text, settled, until
 from tests.support.scene import Scene
 from tests.support.views import body, go, pick, press
@@ -46,8 +47,10 @@ WALKS = {
         ("file", ["j", "enter"], "second line"),
     ]),
     "overview": ("", [
-        ("attention", [], ("OOM-killed", "No room", "6 GiB")),
+        ("problems", [], ("crash loop", "No room", "%")),
+        ("blocked", ["j", "j"], "meta.rack"),
         ("capacity", ["tab"], "6 rows"),
+        ("changes", ["tab"], "Exit Code"),
     ]),
     "deployments": ("", [("list", [], "manual promotion")]),
     "evaluations": ("", [("list", [], "meta.rack")]),
@@ -64,19 +67,38 @@ WALKS = {
 @pytest.fixture(autouse=True)
 def steady(fixed_clock, monkeypatch):
     monkeypatch.setattr(allocation_page, "SAMPLE_S", 3600)
+    monkeypatch.setattr(capacity, "LOOK_EVERY_S", 3600)
+    monkeypatch.setattr(vitals, "MEASURE_EVERY_S", 3600)
+    monkeypatch.setattr(vitals, "REST_PER_SECOND", -1)
+    monkeypatch.setattr("console.screens.listing.screen.TICK_S", 0.03)
     journal.folder().mkdir(parents=True)
     shutil.copy(SAMPLE, journal.folder() / "1.json")
+
+
+def has_every_answer(screen):
+    source, measure = screen._source, screen.view.measure
+    if screen._reading or screen._due or screen._measuring:
+        return False
+    if any(answer.busy for answer in source.asked.values()):
+        return False
+    return not (measure and measure(source, screen.table.rows_on_screen))
 
 
 async def arrived(pilot, texts):
     for text in [texts] if isinstance(texts, str) else texts:
         await until(pilot, text)
+    if isinstance(screen := pilot.app.screen, Listing):
+        await until(pilot, lambda: has_every_answer(screen))
+        screen.state_changed()
+        await until(pilot, lambda: has_every_answer(screen))
     await pilot.pause()
 
 
-@pytest.mark.parametrize(
-    ("view", "width", "height"), [*((view, 80, 24) for view in WALKS), ("allocs", 140, 36)]
-)
+SMALL = [(view, 80, 24) for view in WALKS]
+LARGE = [(view, 160, 48) for view in ("overview", "nodes", "jobs", "allocs", "deployments")]
+
+
+@pytest.mark.parametrize(("view", "width", "height"), SMALL + LARGE)
 async def test_view(view, width, height, snapshot):
     row, steps = WALKS[view]
     async with running(console_on(Scene()), (width, height)) as pilot:
@@ -97,19 +119,21 @@ async def test_merged_logs(snapshot):
         await press(pilot, "space", "l")
         await until(pilot, lambda: body(pilot.app).count("cannot reach db") == 2)
         await until(pilot, lambda: body(pilot.app).count("GET /cart") == 2)
-        pilot.app.screen.scrollback.gather_ends(5)
-        await until(
-            pilot, lambda: pilot.app.screen.entries == pilot.app.screen.scrollback.entries()
-        )
+        logs = pilot.app.screen
+        logs._order(list(logs._started), 5)
+        await until(pilot, lambda: logs.entries == logs.scrollback.entries())
         await pilot.pause()
         assert body(pilot.app) == snapshot
 
 
-@pytest.mark.parametrize("view", ["overview", "nodes", "deployments"])
-def test_colours(view, snap_compare):
+@pytest.mark.parametrize(
+    ("view", "theme"),
+    [("overview", "dark"), ("overview", "light"), ("nodes", "dark"), ("deployments", "dark")],
+)
+def test_colours(view, theme, snap_compare):
     async def show(pilot):
         await settled(pilot)
         await go(pilot, view)
         await arrived(pilot, WALKS[view][1][0][2])
 
-    assert snap_compare(console_on(Scene()), terminal_size=(100, 24), run_before=show)
+    assert snap_compare(console_on(Scene(), theme=theme), terminal_size=(100, 24), run_before=show)

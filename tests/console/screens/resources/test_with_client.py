@@ -235,7 +235,7 @@ async def test_a_crash_loop_needs_attention_and_is_in_the_event_stream(lab):
         await go(pilot, "events")
         lab.run(shell_job("loop", "exit 3", group=slow))
         await pick(pilot, "JobRegistered loop")
-        await go(pilot, "overview", "restarting loop.app[0]")
+        await go(pilot, "overview", "restarted loop.app[0]")
         assert "Exit Code: 3; 1 restart" in screen_text(pilot.app)
 
 
