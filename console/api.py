@@ -11,6 +11,7 @@ Every method blocks, and every failure is a `NomadtuiError`.
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from types import TracebackType
 from typing import Any, Self
 
@@ -53,6 +54,10 @@ from console.proposing.rightsizing import rightsize, usage_source
 from console.proposing.subjects import Subjects
 from console.proposing.variables import Variables
 from console.settings import load_settings
+from embedded_agent.analysis.capacity.judge import Terms
+from embedded_agent.analysis.capacity.scales import parse_scales
+from embedded_agent.analysis.capacity.shapes import parse_shapes
+from embedded_agent.analysis.capacity.sizing import Sizing, capacity
 from embedded_agent.analysis.drift import Drift
 from embedded_agent.analysis.node_sets import chosen
 from embedded_agent.analysis.pinning import audit
@@ -89,6 +94,7 @@ __all__ = [
     "Rightsizing",
     "Risky",
     "RolloutStatus",
+    "Sizing",
     "RunRecord",
     "connect",
 ]
@@ -279,6 +285,22 @@ class Client:
             reports = follow_job(self._cluster, job_at_version(self._cluster, commit), timeout_s)
         *_, last = reports
         return last
+
+    def capacity(
+        self,
+        *changes: Change,
+        scale: Sequence[str] = (),
+        shapes: Sequence[str] = (),
+        survive: int = 1,
+        by: str = "node",
+        canaries: bool = True,
+    ) -> Sizing:
+        """The nodes to add for the changes. `scale` and `shapes` are texts as for the flags."""
+        asked = parse_scales(scale), parse_shapes(shapes), Terms(survive, by, canaries)
+        self._cluster.load_lists()
+        return capacity(
+            analysis_state(self._cluster), reduce(Draft.stage, changes, Draft()), *asked
+        )
 
     def cores(self, node: str) -> list[CoreReading]:
         """Each core of a node, with its owner. None stands for what is not known."""

@@ -39,6 +39,7 @@ COMMANDS = {
     "why": "Explain why a job does not fit, node by node",
     "headroom": "Count how many more allocations fit",
     "resilience": "Find the nodes whose loss would leave work unplaced",
+    "capacity": "Find how many nodes to add for some growth",
     "maintenance": "Find the nodes that can be drained together, and patch them",
     "rightsize": "Suggest what tasks should ask for, from what they use",
     "rebalance": "Propose moves that level the load, empty nodes or make room",

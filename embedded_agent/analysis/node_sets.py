@@ -31,7 +31,7 @@ def kind_of(node: Node) -> Hashable:
 
 def by_value(nodes: Collection[Node], by: str) -> dict[str, list[Node]]:
     """`by` is datacenter, class, pool, meta.KEY or attr.KEY. Nodes with no value are left out."""
-    value_of, found = _reader(by), dict[str, list[Node]]()
+    value_of, found = reader(by), dict[str, list[Node]]()
     for node in nodes:
         if value := value_of(node):
             found.setdefault(value, []).append(node)
@@ -81,11 +81,12 @@ def chosen(
 def groupings(nodes: Collection[Node]) -> list[str]:
     """What is worth offering: each splits the nodes, and not into single ones."""
     meta = [each for each in _keys(nodes) if each.startswith("meta.")]
-    values = {by: set(filter(None, map(_reader(by), nodes))) for by in (*_FIELDS, *meta)}
+    values = {by: set(filter(None, map(reader(by), nodes))) for by in (*_FIELDS, *meta)}
     return [by for by, each in values.items() if 1 < len(each) < len(nodes)]
 
 
-def _reader(by: str) -> Target:
+def reader(by: str) -> Target:
+    """Gives a node's value of `by`."""
     name = by.removeprefix("${").removesuffix("}")
     name = _FIELDS.get(name, name)
     return target(

@@ -30,6 +30,14 @@ def scaling_range(job: Job, group: str) -> tuple[int, int] | None:
     return None
 
 
+def is_autoscaled(job: Job, group: str) -> bool:
+    """Whether the group has a `scaling` block that is not switched off."""
+    for each in job.stored.get("TaskGroups") or ():
+        if each["Name"] == group and (policy := each.get("Scaling")):
+            return policy.get("Enabled") is not False
+    return False
+
+
 def require_scalable(job: Job, change: ScaleGroup, state: ClusterState) -> None:
     if reason := _refusal(job, change, state):
         raise NomadtuiError(

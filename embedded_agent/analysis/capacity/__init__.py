@@ -1,0 +1,1 @@
+"""How many nodes to add. `sizing.capacity` is the way in."""
