@@ -50,7 +50,8 @@ def demands(found: Sizing) -> str:
         what = f"one {unit}" if terms.survive == 1 else plural(terms.survive, unit)
         parts.append(f"the loss of any {what}")
     if found.rollouts_tried:
-        parts.append(f"the canaries of {plural(found.rollouts_tried, 'job')}, one job at a time")
+        in_turn = ", in turn" if found.rollouts_tried > 1 else ""
+        parts.append(f"the next canaries of {plural(found.rollouts_tried, 'job')}{in_turn}")
     return f"Counted: {'; '.join(parts)}." if parts else "No loss is counted."
 
 

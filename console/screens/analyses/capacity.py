@@ -83,10 +83,10 @@ class CapacityScreen(ListedAnswer):
             if not self.passes(place.pool, place.datacenter, *(each.shape for each in here)):
                 continue
             heading = Stretched(partial(_place_row, place, sum(each.count for each in here)))
-            yield Item([heading], repr(place[:2]), partial(_place_details, place, found))
+            yield Item([heading], repr(place[:2]), partial(_place_details, place, here, found))
             for each in here:
                 row = Stretched(partial(_addition_row, each, found.terms.by, widest))
-                details = partial(_addition_details, each, found)
+                details = partial(_addition_details, each, place, found)
                 yield Item([row], each.node.id, details, partial(self._suppose, found.additions))
         if found.beyond_help:
             yield note("")
@@ -167,9 +167,15 @@ def _stuck_row(stuck: BeyondHelp) -> Line:
     return [Span(f"{UNICODE.warning} {group}", "warning", True), muted(" is not counted")]
 
 
-def _place_details(place: Capacity, found: Sizing) -> list[Line]:
-    gauges = [Stretched(partial(_booked, place, name)) for name in place.supplies]
-    return [f"Booked in {place.datacenter}, afterwards", *gauges, muted(words.evidence(found))]
+def _place_details(place: Capacity, additions: Sequence[Addition], found: Sizing) -> list[Line]:
+    lines: list[Line] = [f"Booked in {place.datacenter}, afterwards", *_gauges(place)]
+    for each in additions:
+        lines += ["", Span(f"Why {each.count:,} {each.shape}", "accent", True), *_reasons(each)]
+    return [*lines, "", muted(words.evidence(found))]
+
+
+def _gauges(place: Capacity) -> list[Line]:
+    return [Stretched(partial(_booked, place, name)) for name in place.supplies]
 
 
 def _booked(place: Capacity, name: Resource, width: int) -> Line:
@@ -184,18 +190,28 @@ def _booked(place: Capacity, name: Resource, width: int) -> Line:
     ]
 
 
-def _addition_details(each: Addition, found: Sizing) -> list[Line]:
+def _addition_details(each: Addition, place: Capacity, found: Sizing) -> list[Line]:
+    return [
+        f"Why {each.count:,} {each.shape}",
+        *_reasons(each),
+        "",
+        Span(f"Booked in {place.datacenter}, afterwards", "primary", True),
+        *_gauges(place),
+        "",
+        muted(words.evidence(found)),
+    ]
+
+
+def _reasons(each: Addition) -> list[Line]:
     facts = [words.hardware(each.node), f"set up like {each.like.name}"]
     if each.node.node_class:
         facts.append(f"class {each.node.node_class}")
     if each.price:
-        facts.append(f"price {words.money(each.price)}")
+        facts.append(f"price {words.money(each.price)} in all")
     return [
-        f"Why {each.count:,} {each.shape}",
-        marked(UNICODE.good, "success", f"{'; '.join(facts)}."),
         marked(UNICODE.bad, "error", f"With {each.count - 1:,}, it {words.odds(each)}."),
         f"{words.setback_words(each.with_one_fewer)}.",
-        muted(words.evidence(found)),
+        muted(f"Each: {'; '.join(facts)}."),
     ]
 
 

@@ -6,6 +6,7 @@ from tests.support.console import console_on, running, settled, type_text, until
 
 
 async def grown(pilot):
+    await settled(pilot)
     await type_text(pilot, ":capacity\n")
     await until(pilot, "Nothing to add")
     await type_text(pilot, "ssearch=2x\n")
