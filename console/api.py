@@ -54,7 +54,7 @@ from console.proposing.rightsizing import rightsize, usage_source
 from console.proposing.subjects import Subjects
 from console.proposing.variables import Variables
 from console.settings import load_settings
-from embedded_agent.analysis.capacity.judge import Terms
+from embedded_agent.analysis.capacity.judge import Margins
 from embedded_agent.analysis.capacity.scales import parse_scales
 from embedded_agent.analysis.capacity.shapes import parse_shapes
 from embedded_agent.analysis.capacity.sizing import Sizing, capacity
@@ -296,7 +296,7 @@ class Client:
         canaries: bool = True,
     ) -> Sizing:
         """The nodes to add for the changes. `scale` and `shapes` are texts as for the flags."""
-        asked = parse_scales(scale), parse_shapes(shapes), Terms(survive, by, canaries)
+        asked = parse_scales(scale), parse_shapes(shapes), Margins(survive, by, canaries)
         self._cluster.load_lists()
         return capacity(
             analysis_state(self._cluster), reduce(Draft.stage, changes, Draft()), *asked

@@ -42,12 +42,12 @@ def lost_unit(by: str) -> str:
 
 def demands(found: Sizing) -> str:
     """What the cluster was asked to have room for."""
-    terms, parts = found.terms, []
+    margins, parts = found.margins, []
     if found.scaled:
         parts.append(", ".join(capped([_scaled(each) for each in found.scaled], SCALED, str)))
-    if terms.survive:
-        unit = lost_unit(terms.by)
-        what = f"one {unit}" if terms.survive == 1 else plural(terms.survive, unit)
+    if margins.survive:
+        unit = lost_unit(margins.by)
+        what = f"one {unit}" if margins.survive == 1 else plural(margins.survive, unit)
         parts.append(f"the loss of any {what}")
     if found.rollouts_tried:
         in_turn = ", in turn" if found.rollouts_tried > 1 else ""
@@ -117,7 +117,7 @@ def capacity_blocks(found: Sizing) -> Iterator[Block]:
     yield Paragraph(summary(found))
     yield Paragraph(demands(found))
     if found.additions:
-        by = found.terms.by
+        by = found.margins.by
         columns = ("add", "shape", "each", "pool", "datacenter", lost_unit(by), "set up as")
         yield Heading("Nodes to add")
         yield Table((*columns, "price", "binds"), [_row(each, by) for each in found.additions])
@@ -186,8 +186,8 @@ def capacity_fields(found: Sizing) -> Json:
             for each in found.beyond_help
         ],
         "scaled": scaled,
-        "survive": found.terms.survive,
-        "by": found.terms.by,
+        "survive": found.margins.survive,
+        "by": found.margins.by,
         "tried": {
             "futures": found.futures,
             "losses": found.losses_tried,

@@ -83,19 +83,19 @@ def command(
     from console.cli.working import working
     from console.proposing.subjects import Subjects
     from console.reports.capacity import capacity_blocks, capacity_fields
-    from embedded_agent.analysis.capacity.judge import Terms
+    from embedded_agent.analysis.capacity.judge import Margins
     from embedded_agent.analysis.capacity.scales import parse_scales
     from embedded_agent.analysis.capacity.shapes import parse_shapes
     from embedded_agent.analysis.capacity.sizing import capacity
 
     scales, shapes = parse_scales(scale_texts), parse_shapes(shape_texts)
-    terms = Terms(survive, by, canaries=not no_canaries)
+    margins = Margins(survive, by, canaries=not no_canaries)
     subjects = Subjects(names, request, variables)
     with loaded(choice) as cluster:
         draft = subjects.draft(cluster)
         state = for_analysis(cluster)
         with working() as progress:
-            found = capacity(state, draft, scales, shapes, terms, progress)
+            found = capacity(state, draft, scales, shapes, margins, progress)
         output.report(
             cluster, output_format, lambda: capacity_blocks(found), lambda: capacity_fields(found)
         )

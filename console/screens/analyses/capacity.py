@@ -13,7 +13,7 @@ from console.screens.analyses.items import Item, note
 from console.screens.analyses.listed import ListedAnswer
 from console.shell.latest import Channel
 from embedded_agent.analysis.capacity import scales, shapes
-from embedded_agent.analysis.capacity.judge import Terms
+from embedded_agent.analysis.capacity.judge import Margins
 from embedded_agent.analysis.capacity.sizing import Addition, BeyondHelp, Sizing, capacity
 from embedded_agent.analysis.headroom.free_capacity import Capacity, Resource
 from embedded_agent.analysis.node_sets import NODE, groupings
@@ -47,20 +47,20 @@ class CapacityScreen(ListedAnswer):
     def __init__(self) -> None:
         super().__init__()
         self._scales = self._shapes = ""  # as typed, with spaces between
-        self._terms = Terms()
+        self._margins = Margins()
         self._found: Sizing | None = None
 
     def forget(self) -> None:
         self._found = None
 
     def question(self) -> Callable[[Channel], None]:
-        cluster, draft, terms = self.workspace.cluster, self.workspace.draft, self._terms
+        cluster, draft, margins = self.workspace.cluster, self.workspace.draft, self._margins
         scale_texts, shape_texts = self._scales.split(), self._shapes.split()
 
         def work(channel: Channel) -> None:
             asked = scales.parse_scales(scale_texts), shapes.parse_shapes(shape_texts)
             state = analysis_state(cluster, channel.report)
-            found = capacity(state, draft, *asked, terms, channel.report, channel.should_stop)
+            found = capacity(state, draft, *asked, margins, channel.report, channel.should_stop)
             channel.send(setattr, self, "_found", found)
 
         return work
@@ -85,7 +85,7 @@ class CapacityScreen(ListedAnswer):
             heading = Stretched(partial(_place_row, place, sum(each.count for each in here)))
             yield Item([heading], repr(place[:2]), partial(_place_details, place, here, found))
             for each in here:
-                row = Stretched(partial(_addition_row, each, found.terms.by, widest))
+                row = Stretched(partial(_addition_row, each, found.margins.by, widest))
                 details = partial(_addition_details, each, place, found)
                 yield Item([row], each.node.id, details, partial(self._suppose, found.additions))
         if found.beyond_help:
@@ -117,9 +117,9 @@ class CapacityScreen(ListedAnswer):
 
     def action_survive(self) -> None:
         def picked(index: int) -> None:
-            self._ask_with("_terms", self._terms._replace(survive=SURVIVALS[index]))
+            self._ask_with("_margins", self._margins._replace(survive=SURVIVALS[index]))
 
-        unit = words.lost_unit(self._terms.by)
+        unit = words.lost_unit(self._margins.by)
         options = [plural(count, unit) if count else "none" for count in SURVIVALS]
         self.console_app.choose("Survive the loss of", options, picked)
 
@@ -127,7 +127,7 @@ class CapacityScreen(ListedAnswer):
         options = [NODE, *groupings(self.workspace.state.nodes.values())]
 
         def picked(index: int) -> None:
-            self._ask_with("_terms", self._terms._replace(by=options[index]))
+            self._ask_with("_margins", self._margins._replace(by=options[index]))
 
         self.console_app.choose("Lose together", options, picked)
 

@@ -38,7 +38,9 @@ _WORK_FOR_FUTURES = 12_000
 _WORK_FOR_A_RUN, _NODES_TO_AN_ACTION = 10, 25
 
 
-class Terms(NamedTuple):
+class Margins(NamedTuple):
+    """What there must be room for, besides the changes."""
+
     survive: int = 1  # nodes, or sets of nodes, that can be lost at once
     by: str = NODE
     canaries: bool = True  # whether each job's next rollout must have room
@@ -75,7 +77,15 @@ class Proof:
     losses_possible: int = 0
     rollouts_tried: int = 0
     unhelped: dict[tuple[GroupKey, str], Unhelped] = field(default_factory=dict)  # by kind of event
-    notices: dict[Notice, None] = field(default_factory=dict)
+    notices: dict[Notice, None] = field(default_factory=dict)  # those that decide
+    _asked_about: set[GroupKey] = field(default_factory=set)
+
+    def note_doubts(self, trial: Trial) -> None:
+        """Most losses move only groups that others have moved, and would say the same again."""
+        groups = {(each.job, each.group) for each in trial.groups}
+        if not (groups and groups <= self._asked_about):
+            self._asked_about |= groups
+            self.notices |= dict.fromkeys(each for each in caveats(trial.run) if each.decides)
 
 
 class _NotEnough(Exception):
@@ -100,11 +110,11 @@ class Judge:
         market: Market,
         draft: Draft,
         waiting: Iterable[Change],
-        terms: Terms,
+        margins: Margins,
         progress: Progress,
         should_stop: ShouldStop | None,
     ) -> None:
-        self.offers, self._state, self._terms = market.offers, market.state, terms
+        self.offers, self._state, self._margins = market.offers, market.state, margins
         self._progress, self._should_stop = progress, should_stop
         self._first = tuple(filter(goes_first, draft.changes))
         rest = [each for each in draft.changes if not goes_first(each)]
@@ -237,10 +247,10 @@ class Judge:
         return future
 
     def _losses(self, state: ClusterState) -> Losses:
-        return Losses(state, self._terms.survive, self._terms.by)
+        return Losses(state, self._margins.survive, self._margins.by)
 
     def _rollouts(self, state: ClusterState) -> list[Event]:
-        return list(events.next_rollouts(state)) if self._terms.canaries else []
+        return list(events.next_rollouts(state)) if self._margins.canaries else []
 
     def _likeliest(self, state: ClusterState, most_losses: int) -> Iterator[Event]:
         """What has failed before, and then the hardest losses."""
@@ -274,7 +284,7 @@ class Judge:
         if shortfalls:
             raise _NotEnough(Witness(event, trial, shortfalls, future.new_nodes))
         if with_notices and event.kind != "rollout":
-            future.proof.notices |= dict.fromkeys(n for n in caveats(trial.run) if n.decides)
+            future.proof.note_doubts(trial)
         return trial
 
     def _helpful(self, queue: Queue, event: Event, future: _Future) -> tuple[Offer, ...]:

@@ -82,8 +82,8 @@ def with_scales(
     With no scale and no change, every autoscaled group goes to its maximum.
     """
     jobs = list(_scalable(state, draft))
-    for scale in scales:
-        _require_match(scale, jobs)
+    for each in scales:
+        _require_match(each, jobs)
     if not (scales or draft.changes):
         scales = [EVERY_MAXIMUM]
     changed, notices = list[Scaled](), list(draft.notices)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from embedded_agent.analysis.capacity import events
-from embedded_agent.analysis.capacity.judge import Judge, Mix, Proof, Terms, Unhelped, Witness
+from embedded_agent.analysis.capacity.judge import Judge, Mix, Proof, Margins, Unhelped, Witness
 from embedded_agent.analysis.capacity.offers import Offer, market
 from embedded_agent.analysis.capacity.scales import Scale, Scaled, with_scales
 from embedded_agent.analysis.capacity.search import cheapest_mix
@@ -28,7 +28,7 @@ from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.simulation import ShouldStop
 from embedded_agent.scheduler.verdict import outcome
 
-_USUAL_TERMS = Terms()
+_USUAL_MARGINS = Margins()
 _WORK_FOR_ODDS = 10_000  # for all the additions together
 
 
@@ -67,7 +67,7 @@ class Sizing(Struct, frozen=True):
     additions: tuple[Addition, ...]
     beyond_help: tuple[BeyondHelp, ...]
     is_cheapest: bool  # if not, there were too many mixes to try them all
-    terms: Terms
+    margins: Margins
     scaled: tuple[Scaled, ...]
     places: tuple[free_capacity.Capacity, ...]  # with the additions, after the changes
     futures: int
@@ -95,16 +95,18 @@ def capacity(
     draft: Draft,
     scales: Sequence[Scale] = (),
     shapes: Sequence[Shape] = (),
-    terms: Terms = _USUAL_TERMS,
+    margins: Margins = _USUAL_MARGINS,
     progress: Progress = unreported,
     should_stop: ShouldStop | None = None,
 ) -> Sizing:
     state.require_nodes()
-    if terms.survive < 0:
+    if margins.survive < 0:
         raise NomadtuiError("the number of losses to survive cannot be negative")
     draft, scaled = with_scales(state, draft, scales)
-    on_offer = market(state, draft, shapes, terms.by)
-    judge = Judge(on_offer, draft, events.waiting_jobs(state, draft), terms, progress, should_stop)
+    on_offer = market(state, draft, shapes, margins.by)
+    judge = Judge(
+        on_offer, draft, events.waiting_jobs(state, draft), margins, progress, should_stop
+    )
     mix, is_cheapest = cheapest_mix(judge)
     proof = judge.proofs[mix]
     asked = events.jobs_changed_by(draft)
@@ -115,7 +117,7 @@ def capacity(
         tuple(sorted(_additions(judge, mix, state), key=_by_place)),
         tuple(beyond_help),
         is_cheapest,
-        terms,
+        margins,
         tuple(scaled),
         tuple(free_capacity.capacity(proof.after)),
         proof.futures,

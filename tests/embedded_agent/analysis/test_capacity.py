@@ -3,7 +3,7 @@ from itertools import product
 
 import pytest
 
-from embedded_agent.analysis.capacity.judge import Terms
+from embedded_agent.analysis.capacity.judge import Margins
 from embedded_agent.analysis.capacity.scales import parse_scales, with_scales
 from embedded_agent.analysis.capacity.shapes import built, parse_shapes
 from embedded_agent.analysis.capacity.sizing import capacity
@@ -17,9 +17,9 @@ ALONE = {"Constraints": [{"Operand": "distinct_hosts", "RTarget": "true"}]}
 SYSTEM = {"Type": "system"}
 
 
-def ask(state, *changes, scale=(), shape=(), **terms):
+def ask(state, *changes, scale=(), shape=(), **margins):
     asked = parse_scales(scale), parse_shapes(shape)
-    return capacity(state, draft(*changes), *asked, Terms(**terms))
+    return capacity(state, draft(*changes), *asked, Margins(**margins))
 
 
 def bought(found):
@@ -168,7 +168,7 @@ def test_nodes_with_gpus_are_bought_only_for_work_that_needs_them():
 
 
 @pytest.mark.parametrize(
-    ("stuck", "terms", "why"),
+    ("stuck", "margins", "why"),
     [
         (job("x", Cores=9), {}, "needs 9 free cores, and an empty new node has at most 8"),
         (job("x", group=needs("${node.class}", "big")), {}, "would meet ${node.class} = big"),
@@ -177,8 +177,8 @@ def test_nodes_with_gpus_are_bought_only_for_work_that_needs_them():
         (job("x"), {"by": "datacenter"}, "would be lost as well"),
     ],
 )
-def test_it_says_when_no_number_of_nodes_would_help(stuck, terms, why):
-    found = ask(two_nodes(job("old", MemoryMB=2048)), stuck, **terms)
+def test_it_says_when_no_number_of_nodes_would_help(stuck, margins, why):
+    found = ask(two_nodes(job("old", MemoryMB=2048)), stuck, **margins)
     assert (found.verdict, found.count) == ("does-not-fit", 0)
     assert all(why in each.why for each in found.beyond_help)
 
