@@ -35,7 +35,8 @@ _LOSSES_AT_A_GLANCE, _LOSSES_IN_A_FUTURE = 2, 12
 _EVENTS_REMEMBERED = 8
 # Work is counted in actions, and not in seconds, so that every machine gives the same answer.
 _WORK_FOR_FUTURES = 12_000
-_WORK_FOR_A_RUN, _NODES_TO_AN_ACTION = 10, 25
+_WORK_FOR_A_RUN, _WORK_FOR_A_JOB = 10, 5
+_NODES_TO_AN_ACTION, _STEPS_TO_AN_ACTION = 25, 10
 
 
 class Margins(NamedTuple):
@@ -204,12 +205,12 @@ class Judge:
         self._require_final_verdict(first)
 
         tried = set(hardest)
-        rest = [each for each in dict.fromkeys(losses.every()) if each not in tried]
+        rest = [each for each in losses.every() if each not in tried]
         for done, loss in enumerate(rest):
             self._progress(f"{what} against each loss", done, len(rest))
             self._try(first, [events.losing(loss, losses)], with_notices=True)
         proof.losses_possible, proof.rollouts_tried = losses.total, len(rollouts)
-        proof.losses_tried = min(losses.total, len(hardest) + len(rest))
+        proof.losses_tried = losses.total if losses.are_few else len(hardest) + len(rest)
         return proof
 
     def _try_another_future(self, mix: Mix, proof: Proof) -> None:
@@ -272,8 +273,7 @@ class Judge:
         trial = planner.trial(
             staging.stage(future.state, event.draft), future.seed, self._should_stop
         )
-        self.work += _WORK_FOR_A_RUN + len(future.state.nodes) // _NODES_TO_AN_ACTION
-        self.work += len(trial.run.world.actions)
+        self.work += _work_of(trial)
         shortfalls = []
         for queue, unplaced in trial.short.items():
             group = queue.key, queue.group.name
@@ -300,6 +300,18 @@ class Judge:
                 self._useless.add((group, offer))
                 self._witnesses.clear()  # some may have counted on that offer
         return tuple(each for each in offers if (group, each) not in self._useless)
+
+
+def _work_of(trial: Trial) -> int:
+    run = trial.run
+    steps = sum(placer.steps for queue in run.queues for placer in queue.placers.values())
+    return (
+        _WORK_FOR_A_RUN
+        + _WORK_FOR_A_JOB * len(run.stage.jobs)
+        + len(run.stage.state.nodes) // _NODES_TO_AN_ACTION
+        + steps // _STEPS_TO_AN_ACTION
+        + len(run.world.actions)
+    )
 
 
 def _subject(event: Event) -> object:

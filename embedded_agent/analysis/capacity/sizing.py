@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from embedded_agent.analysis.capacity import events
-from embedded_agent.analysis.capacity.judge import Judge, Mix, Proof, Margins, Unhelped, Witness
+from embedded_agent.analysis.capacity.judge import Judge, Margins, Mix, Proof, Unhelped, Witness
 from embedded_agent.analysis.capacity.offers import Offer, market
 from embedded_agent.analysis.capacity.scales import Scale, Scaled, with_scales
 from embedded_agent.analysis.capacity.search import cheapest_mix

@@ -189,8 +189,8 @@ def test_the_rest_is_sized_beside_a_group_beyond_help():
 
 
 def test_what_is_not_modelled_leaves_the_answer_in_doubt():
-    volume = {"Volumes": {"d": {"Type": "csi", "Source": "d", "AccessMode": "multi-node-multi-writer",
-                                "AttachmentMode": "file-system"}}}  # fmt: skip
+    modes = {"AccessMode": "multi-node-multi-writer", "AttachmentMode": "file-system"}
+    volume = {"Volumes": {"d": {"Type": "csi", "Source": "d", **modes}}}
     state = cluster([node(name, csi_plugins=("p",)) for name in "ab"])
     assert ask(state, job("db", group=volume)).verdict == "may-not-fit"
 
