@@ -94,8 +94,8 @@ __all__ = [
     "Rightsizing",
     "Risky",
     "RolloutStatus",
-    "Sizing",
     "RunRecord",
+    "Sizing",
     "connect",
 ]
 
