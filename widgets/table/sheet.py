@@ -7,6 +7,7 @@ from itertools import compress
 from operator import or_
 from typing import Generic, NamedTuple, TypeVar
 
+from widgets.filtering import SHORTEST_ID, could_be_in_an_id, starts_an_id, without_ids
 from widgets.table.columns import UNIFORM, Column
 
 T = TypeVar("T")
@@ -57,7 +58,7 @@ class Sheet(Generic[T]):
 
     def warm(self) -> None:
         """Do ahead of time whatever a key would otherwise have to wait for."""
-        if len(self.items) > SORTED_ON_DEMAND and self._texts:
+        if len(self.items) > SORTED_ON_DEMAND and self._texts_without_ids:
             for column in range(len(self.columns)):
                 self._order(column)
         self.is_warm = True
@@ -75,6 +76,10 @@ class Sheet(Generic[T]):
         values = [map(str, map(each.value, self.items)) for each in self.columns if each.searched]
         return ["\n".join(row).casefold() for row in zip(*values, strict=True)]
 
+    @cached_property
+    def _texts_without_ids(self) -> list[str]:
+        return list(map(without_ids, self._texts))
+
     def _matches(self, search: str) -> bytes | None:
         """A byte for each row. As one large number, all rows are combined in a single step."""
         every = wanted = int.from_bytes(b"\x01" * len(self.items))
@@ -88,11 +93,21 @@ class Sheet(Generic[T]):
     def _holding(self, text: str, among: int) -> int:
         """Which rows `among` those hold the text. Typing on searches only what matched before."""
         if (text, among) not in self._found:
-            texts, found = self._texts, bytearray(len(self.items))
+            texts = self._texts_without_ids if could_be_in_an_id(text) else self._texts
+            found = bytearray(len(self.items))
             suspects = self._found.get((text[:-1], among), among).to_bytes(len(found))
             for position in compress(range(len(found)), suspects):
                 found[position] = text in texts[position]
+            if len(text) >= SHORTEST_ID and could_be_in_an_id(text):
+                self._add_ids(text, among, found)
             if len(self._found) > REMEMBERED_WORDS:
                 self._found.clear()
             self._found[text, among] = int.from_bytes(found)
         return self._found[text, among]
+
+    def _add_ids(self, start: str, among: int, found: bytearray) -> None:
+        """A shorter word found no IDs, so all the rows `among` are searched again."""
+        texts = self._texts
+        for position in compress(range(len(found)), among.to_bytes(len(found))):
+            if start in texts[position] and starts_an_id(start, texts[position]):
+                found[position] = True
