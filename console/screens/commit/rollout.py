@@ -1,18 +1,22 @@
 """After a commit: what was previewed, beside what really happens."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from textual.app import ComposeResult
+from textual.binding import Binding
 
+from console.clusters.job_changes import failing, promoting
 from console.clusters.protocol import Receipt, RolloutStatus
+from console.clusters.specs import job_on
 from console.committing.service import Commit
 from console.reports.changes import describe, node_name
 from console.reports.commit import FATES
 from console.screens.commit.review import MOST_ACTIONS, trouble_line
 from console.screens.protocol import console_of
-from console.shell.dialogs.base import Dialog
+from console.shell.dialogs.base import CLOSE, Answer, Dialog
 from embedded_agent.model import cpuset
-from embedded_agent.model.allocation import Allocation
+from embedded_agent.model.allocation import Allocation, Deployment
+from embedded_agent.model.draft import Change, JobChange, job_changed_by
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.plan import Action, Plan
 from embedded_agent.model.state import ClusterState
@@ -27,12 +31,17 @@ BADGES = {
     "blocked": Span(f" {UNICODE.warning} BLOCKED ", "badge warning"),
     "failed": Span(f" {UNICODE.bad} FAILED ", "badge error"),
 }
+FAIL, PROMOTE = Answer("Fail", "fail", "error"), Answer("Promote", "promote")
 
 
 class RolloutDialog(Dialog[None]):
     """Closing it stops nothing: the end is then told in a toast."""
 
     DEFAULT_CSS = "RolloutDialog TextRows { margin-bottom: 1; }"
+    BINDINGS = [
+        Binding("P", "promote", "promote the canaries", id="deployment.promote"),
+        Binding("F", "fail", "fail the deployment", id="deployment.fail"),
+    ]
 
     def __init__(self, commit: Commit) -> None:
         plan, receipt = commit.plan, commit.receipt
@@ -72,9 +81,44 @@ class RolloutDialog(Dialog[None]):
                     *comparison_lines(self._plan, rollout, state),
                 ]
             )
+            if rollout.status == "awaiting-promotion":
+                self.offer(CLOSE, FAIL, PROMOTE)
         elif rollout.status != "running":
             bad = rollout.status in ("blocked", "failed")
             self._owner.tell(rollout.summary, "error" if bad else "information")
+
+    def action_promote(self) -> None:
+        cluster = self._owner.workspace.cluster
+
+        def change(deployment: Deployment) -> Change:
+            job = job_on(cluster, deployment.job.id, deployment.job.namespace)
+            return promoting(job, (), cluster.state)
+
+        self._propose_for_each(change)
+
+    def action_fail(self) -> None:
+        cluster = self._owner.workspace.cluster
+        self._propose_for_each(lambda deployment: failing(deployment, cluster))
+
+    def _propose_for_each(self, change: Callable[[Deployment], Change]) -> None:
+        """Opens the commit dialog on a change to each deployment that awaits promotion."""
+        if PROMOTE not in self.answers:
+            return
+        app, waiting = self._owner, self._awaiting_promotion()
+        if not waiting:
+            app.tell("These canaries no longer await promotion.", "warning")
+            return
+
+        def propose(changes: list[Change]) -> None:
+            self.close()
+            app.propose(*changes)
+
+        app.before_next_key("Reading the deployment", lambda: list(map(change, waiting)), propose)
+
+    def _awaiting_promotion(self) -> list[Deployment]:
+        jobs = {job_changed_by(each) for each in self._receipt.done if isinstance(each, JobChange)}
+        deployments = self._owner.workspace.cluster.state.deployments.values()
+        return [each for each in deployments if each.job in jobs and each.awaits_promotion]
 
 
 def _title(receipt: Receipt) -> str:
@@ -120,7 +164,7 @@ def comparison_lines(plan: Plan, rollout: RolloutStatus, state: ClusterState) ->
         yield _columns(*(Span(title, "muted", True) for title in ("", "Preview", "Actual", "")))
     over = rollout.status != "running"
     yield from (_pair_line(*pair, state, over) for pair in pairs[:MOST_ACTIONS])
-    if pairs[MOST_ACTIONS:]:
+    if len(pairs) > MOST_ACTIONS:
         yield muted("and more")
 
 

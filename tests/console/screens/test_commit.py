@@ -33,6 +33,26 @@ async def confirm(pilot):
     await pilot.press("y")
 
 
+@pytest.mark.parametrize("key, status", [("P", "successful"), ("F", "failed")])
+async def test_waiting_canaries_are_promoted_or_failed_from_the_dialog(tmp_path, key, status):
+    cluster = DemoCluster()
+    app = console_on(cluster, job_file(tmp_path, job="update { canary = 1 }"))
+    async with running(app) as pilot:
+        await confirm(pilot)
+        await until(pilot, "DONE")
+        await pilot.press(key)  # nothing waits yet
+        assert "Promote" not in screen_text(app)
+        await pilot.press("escape")
+        await type_text(pilot, "j\n600\n")
+        await confirm(pilot)
+        await until(pilot, "F  Fail   P  Promote")
+        await pilot.press(key)
+        await until(pilot, "y  Commit")
+        assert cluster.state.deployments[SHOP].awaits_promotion
+        await pilot.press("y")
+        await until(pilot, lambda: cluster.state.deployments[SHOP].status == status)
+
+
 async def test_what_is_committed_on_this_host_is_there_at_the_next_start():
     web = EXAMPLES / "web.nomad.hcl"
     async with running(console_on(EmbeddedCluster((), None), web)) as pilot:
