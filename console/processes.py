@@ -28,5 +28,5 @@ class Process(Struct, frozen=True):
             process = psutil.Process(self.pid)
             is_the_same = process.create_time() <= self.seen_at + CLOCK_SLACK_S  # IDs are reused
             return bool(is_the_same and process.status() != psutil.STATUS_ZOMBIE)
-        except (psutil.Error, ValueError, OverflowError):
+        except (psutil.Error, OSError, ValueError, OverflowError):
             return False

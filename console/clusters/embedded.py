@@ -58,8 +58,10 @@ class EmbeddedCluster(LocalCluster):
     def core_load(self, node_id: str) -> dict[int, float]:
         if self._sysroot:
             raise Unsupported("a machine read with --sysroot has no live load")
-
-        return core_load()
+        try:
+            return core_load()
+        except OSError as error:
+            raise Unsupported(f"this host's load cannot be read: {error.strerror}") from None
 
     def close(self) -> None:
         self._closed.set()

@@ -12,10 +12,10 @@ from textual.binding import Binding
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
-from console.shell import typeahead
+from console.shell import clipboard, typeahead
 from console.shell.background import in_background, on_ui
 from console.shell.dialogs.ask import Ask
-from console.shell.dialogs.base import Confirm, Notice
+from console.shell.dialogs.base import Confirm, Information
 from console.shell.dialogs.choose import Choose, Option
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.text import clean, clean_lines
@@ -86,8 +86,10 @@ class Services(ThemedApp):
         self.tell(str(error), "error")
 
     def copy(self, text: str) -> None:
-        """Through the terminal, so it works over SSH. Nothing confirms it, so it is shown too."""
+        """To the terminal's clipboard and the system's. Nothing confirms it, so it is shown too."""
         self.copy_to_clipboard(text)
+        if not (self.is_headless or clipboard.is_over_ssh()):
+            self.background(lambda: clipboard.copy_to_system(text))
         short = len(text) <= 200 and "\n" not in text
         self.tell(f"Copied {clean(text)}" if short else f"Copied {len(text):,} characters")
 
@@ -128,7 +130,7 @@ class Services(ThemedApp):
         self.answer(Choose(title, named), then)
 
     def notice(self, title: str, lines: Sequence[Line], *, large: bool = False) -> None:
-        self.push_screen(Notice(title, lines, large=large))
+        self.push_screen(Information(title, lines, large=large))
 
     def lend_terminal(self, work: Callable[[], T]) -> T:
         """Give the terminal to another program, and take it back whatever happens."""

@@ -1,5 +1,7 @@
 """The memory fingerprinter."""
 
+import os
+
 import psutil
 
 from embedded_agent.fingerprint.protocol import Request, Response
@@ -25,6 +27,9 @@ def fingerprint(request: Request) -> Response:
 
 def _total_bytes(request: Request) -> int:
     if request.root.live:
-        return psutil.virtual_memory().total
+        try:
+            return psutil.virtual_memory().total
+        except OSError:  # on Linux, psutil reads /proc
+            return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     kib = request.root.value("proc/meminfo", memory_kib)
     return kib << 10 if kib else sum(request.node.topology.numa_memory_mb.values()) << 20

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
+import truststore
 from msgspec import structs
 
 from console import __version__
@@ -51,6 +52,10 @@ class _TlsContext(ssl.SSLContext):
 
     def _named(self, options: dict[str, Any]) -> dict[str, Any]:
         return options | {"server_hostname": self.server_name} if self.server_name else options
+
+
+class _SystemTlsContext(_TlsContext, truststore.SSLContext):
+    """Trusts what the system does: on macOS the keychains, which OpenSSL cannot read."""
 
 
 class Connection(Contact, frozen=True):
@@ -129,14 +134,16 @@ class Connection(Contact, frozen=True):
         """None unless the address is https."""
         if self._url().scheme != "https":
             return None
-        context = _TlsContext(ssl.PROTOCOL_TLS_CLIENT)
+        trusts_the_system = not (self.tls_skip_verify or self.ca_cert or self.ca_path)
+        kind = _SystemTlsContext if trusts_the_system else _TlsContext
+        context = kind(ssl.PROTOCOL_TLS_CLIENT)
         context.server_name = self.tls_server_name
         if self.tls_skip_verify:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         elif self.ca_cert or self.ca_path:
             self._trust_own_authorities(context)
         else:
-            context.load_default_certs()
+            context.load_default_certs()  # for SSL_CERT_FILE and SSL_CERT_DIR
         if self.client_cert or self.client_key:
             self._add_client_certificate(context)
         return context

@@ -15,7 +15,7 @@ from console.screens.protocol import Console
 from console.screens.resources.files import folder
 from console.screens.resources.job_rows import SHOW_JOB
 from console.screens.resources.logs import Logs, LogSource
-from console.screens.resources.terminal import hand_over
+from console.screens.resources.terminal import hand_over, require_raw_terminal
 from console.shell.dialogs.choose import Option
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.draft import RescheduleAllocation, RestartAllocation, SignalAllocation
@@ -99,6 +99,7 @@ def _logs(app: Console, rows: Sequence[Target]) -> None:
 
 def _shell(app: Console, rows: Sequence[Target]) -> None:
     operations = writable(app)
+    require_raw_terminal()
     _require_running(rows)
     row = only(rows, "a shell")
     allocation, cluster = row.allocation, app.workspace.cluster.identity.name

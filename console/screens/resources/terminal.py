@@ -2,10 +2,9 @@
 
 import os
 import select
-import termios
 import threading
-import tty
 from contextlib import suppress
+from importlib.util import find_spec
 
 from console.clusters.operations import Session
 from console.shell.services import Services
@@ -19,6 +18,11 @@ RESET = (
     b"\x1b[?1047l\x1b7\x1b[r\x1b8\x1b(B\x1b[0m\x1b[?25h\x1b[?7h\x1b[?1l\x1b>"
     b"\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?2004l\r\n"
 )
+
+
+def require_raw_terminal() -> None:
+    if find_spec("termios") is None:
+        raise NomadtuiError("a shell in a task needs a Unix terminal; use `nomad alloc exec` here")
 
 
 def hand_over(app: Services, session: Session, where: str) -> None:
@@ -35,6 +39,9 @@ def hand_over(app: Services, session: Session, where: str) -> None:
 
 def attach(session: Session, banner: str, keyboard: int = 0, screen: int = 2) -> int | None:
     """The command's exit code, or None if the operator hung up. The terminal is left as found."""
+    import termios  # Windows has neither
+    import tty
+
     failures: list[NomadtuiError] = []
 
     def show_output() -> None:
@@ -69,7 +76,8 @@ def attach(session: Session, banner: str, keyboard: int = 0, screen: int = 2) ->
 def _pass_keys(session: Session, output: threading.Thread, keyboard: int, screen: int) -> None:
     size, recent = None, b"\r"
     while output.is_alive():
-        if size != (size := os.get_terminal_size(screen)):
+        if (now := os.get_terminal_size(screen)) != size:
+            size = now
             session.resize(size.columns, size.lines)
         if select.select([keyboard], [], [], LOOK_S)[0]:
             keys = os.read(keyboard, 4096)

@@ -110,10 +110,10 @@ class Dialog(Box[T]):
             await self.run_action(self.answers[self._pointed].action)
 
 
-class Notice(Dialog[None]):
+class Information(Dialog[None]):
     """Something to read."""
 
-    DEFAULT_CSS = "Notice TextRows { margin-bottom: 1; }"
+    DEFAULT_CSS = "Information TextRows { margin-bottom: 1; }"
 
     def __init__(self, title: str, lines: Sequence[Line], *, large: bool = False) -> None:
         super().__init__(title, large=large)

@@ -1,10 +1,13 @@
 """What only a real terminal shows."""
 
 import base64
+import os
 import re
 import signal
+import sys
 
 import psutil
+import pytest
 
 from tests.support.cli import nomadtui
 from tests.support.console import job_file
@@ -35,13 +38,29 @@ def test_a_hang_up_and_a_kill_lose_no_draft(tmp_path, home):
         terminal.expect("app.count=4")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the stand-in is for a Linux desktop's command")
+@pytest.mark.parametrize("ssh_tty", ["", "/dev/pts/1"])
+def test_a_copy_reaches_the_systems_clipboard_unless_over_ssh(tmp_path, ssh_tty):
+    clipboard, command = tmp_path / "clipboard", tmp_path / "xclip"
+    command.write_text(f"#!/bin/sh\ncat > {clipboard}\n")
+    command.chmod(0o755)
+    desktop = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "DISPLAY": ":0", "SSH_TTY": ssh_tty}
+    with Terminal("--demo", job_file(tmp_path), **desktop) as terminal:
+        terminal.expect("FITS")
+        terminal.send("\tY")
+        terminal.expect("Copied")
+        copied = base64.b64decode(re.search(rb"\x1b]52;c;(.*?)\a", terminal.output)[1])
+        assert re.fullmatch(rb"[0-9,-]+", copied)
+        if ssh_tty:
+            terminal.read(1)
+            assert not clipboard.exists()
+        else:
+            wait_for(lambda: clipboard.exists() and clipboard.read_bytes() == copied, "the copy")
+
+
 def test_plain_terminals_get_no_colour_no_unicode_and_silence_when_idle(tmp_path):
     with Terminal("--demo", "--ascii", job_file(tmp_path), NO_COLOR="1") as terminal:
         terminal.expect("FITS")
-        terminal.send("\tY")
-        terminal.expect("\x1b]52;c;")
-        copied = re.search(rb"\x1b]52;c;(.*?)\a", terminal.output)[1]
-        assert re.fullmatch(rb"[0-9,-]+", base64.b64decode(copied))
         terminal.send("?")
         terminal.expect("Keys: Plan")
         terminal.send("qe")

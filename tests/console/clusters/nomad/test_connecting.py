@@ -250,6 +250,14 @@ def test_mutual_tls_with_a_ca_file_a_folder_a_server_name_or_no_check(mutual, tm
         assert load(changed(connection, **fields)).rules.edition == "community"
 
 
+def test_with_no_ca_given_the_systems_store_is_trusted(mutual, monkeypatch):
+    connection = changed(mutual[0], ca_cert="", tls_server_name="server.global.nomad")
+    assert "not trusted" in failure(connection)
+    monkeypatch.setenv("SSL_CERT_FILE", mutual[0].ca_cert)
+    assert load(connection).rules.edition == "community"
+    assert "--tls-server-name" in failure(changed(connection, tls_server_name="other.example"))
+
+
 def test_mutual_tls_with_a_server_name_through_a_proxy(mutual):
     with Proxy(mutual[0].address) as proxy:
         tunnelled = changed(
