@@ -10,11 +10,12 @@ from textual.screen import Screen
 from textual.worker import WorkerFailed
 
 from console import paths
-from console.app import leaving, menus, opening
+from console.app import leaving, menus, opening, theme_choice
 from console.app.keymap import checked_keymap
 from console.app.options import Launch
 from console.app.places import TAB_NAMES, TABS
-from console.app.views import VIEWS, page_for
+from console.app.trail import Trail
+from console.app.views import page_for
 from console.clusters.choice import ClusterChoice
 from console.clusters.protocol import Cluster
 from console.screens.commit.dialog import CommitDialog
@@ -68,7 +69,10 @@ class ConsoleApp(Console, inherit_bindings=False):
         self.launch, self.settings = launch, load_settings()
         theme = launch.theme or self.settings.theme
         super().__init__(theme, ascii=launch.ascii, folder=paths.config_dir() / "themes")
+        if not launch.theme:
+            theme_choice.wear_remembered_theme(self, self.settings)
         self.animation_level = "none"
+        self._trail = Trail(self)
         self.failure: BaseException | None = None
         self.workspace = Workspace(self, cluster)
         self.sources = Sources(self, self.workspace)
@@ -120,10 +124,13 @@ class ConsoleApp(Console, inherit_bindings=False):
         return self.workspace.loaded or action not in NEED_A_CLUSTER
 
     def go(self, name: str) -> None:
-        self.action_back_to(0)
-        for view in VIEWS:
-            if view.name == name:
-                self.push_screen(view.open())
+        self._trail.go(name)
+
+    def go_back(self) -> None:
+        self._trail.back()
+
+    def start_on(self, name: str) -> None:
+        self._trail.start_on(name)
 
     def open_page(self, link: Link) -> None:
         self.push_screen(page_for(link))
@@ -168,8 +175,7 @@ class ConsoleApp(Console, inherit_bindings=False):
         self.go(TAB_NAMES[number - 1])
 
     def action_back_to(self, depth: int) -> None:
-        while len(self.screen_stack) > depth + 1:
-            self.pop_screen()
+        self._trail.back_to(depth)
 
     def action_namespace(self, namespace: str) -> None:
         self.workspace.show_namespace(namespace)
@@ -186,7 +192,7 @@ class ConsoleApp(Console, inherit_bindings=False):
         menus.palette(self, self.settings)
 
     def action_choose_theme(self) -> None:
-        menus.themes(self, self.settings)
+        theme_choice.choose_theme(self, self.settings)
 
     def action_help(self) -> None:
         if isinstance(self.screen, Frame):

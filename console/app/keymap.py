@@ -16,14 +16,19 @@ MODIFIERS = {"ctrl", "shift", "alt", "super", "meta"}
 NAMED_KEYS = {key.value for key in Keys if "+" not in key.value}
 
 
-def all_bindings() -> dict[str, Binding]:
-    """By ID. This imports every screen, so it is not for the start of every run."""
+def declared_bindings() -> list[Binding]:
+    """This imports every screen, so it is not for the start of every run."""
     found: list[Binding] = []
     for package in map(importlib.import_module, ("console.app", "console.screens", "widgets")):
         folders = getattr(package, "__path__", ())
         for module in pkgutil.walk_packages(folders, f"{package.__name__}."):
             found += bindings_of_actions(importlib.import_module(module.name))
-    found += _declared_below(DOMNode)
+    return [*found, *_declared_below(DOMNode)]
+
+
+def all_bindings() -> dict[str, Binding]:
+    """By ID. Of those that share one, the most fully described stands for all."""
+    found = declared_bindings()
     found.sort(key=lambda each: (each.id or "", len(each.key), each.tooltip))
     return {each.id: each for each in found if each.id}
 

@@ -1,4 +1,4 @@
-"""The app-wide menus: where to go, every action, and the themes."""
+"""The app-wide menus: where to go, and every action."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from console.app.places import places
 from console.screens.help import MOVING
 from console.screens.protocol import Console
 from console.settings import Settings
-from console.shell.dialogs.choose import Choose, Option
+from console.shell.dialogs.choose import Option
 
 
 def go_to(app: Console, settings: Settings) -> None:
@@ -38,22 +38,3 @@ def _offer(app: Console, title: str, actions: dict[tuple[DOMNode, str], Option])
         app.call_next(app.run_action, action, node)
 
     app.choose(title, list(actions.values()), chosen)
-
-
-def themes(app: Console, settings: Settings) -> None:
-    """The whole screen wears each theme as the cursor reaches it."""
-    names, before = list(app.available_themes), app.theme
-
-    def wear(index: int | None) -> None:
-        app.theme = before if index is None else names[index]
-
-    def closed(index: int | None) -> None:
-        wear(index)
-        if app.theme != before:
-            app.tell(f'To keep it, put theme = "{app.theme}" in {settings.path}')
-
-    options = [
-        Option(name, "dark" if app.available_themes[name].dark else "light") for name in names
-    ]
-    chooser = Choose("Theme", options, start=names.index(before), pointed=wear)
-    app.push_screen(chooser.add_class("-clear"), closed)

@@ -62,11 +62,11 @@ def open_launch(
         if is_a_repository:
             DriftWatch(app, workspace).start()
             if not draft.jobs:
-                app.go("drift")
+                app.start_on("drift")
         _settle(app)
 
     if launch.view:
-        app.go(launch.view)
+        app.start_on(launch.view)
     app.background(
         lambda: cluster.load_lists(workspace.report_progress, workspace.show_early),
         lambda _: app.sources.read(launch.sources, first_jobs, opened, fail),
@@ -135,7 +135,7 @@ def switch_context(app: Console, choice: ClusterChoice) -> None:
 
     def loaded(result: tuple[Cluster, Draft, list[str]]) -> None:
         cluster, draft, problems = result
-        app.go("plan" if draft.jobs else "overview")
+        app.start_on("plan" if draft.jobs else "overview")
         app.background(workspace.cluster.close)
         workspace.saved_plan = None
         workspace.connect(cluster, draft, [run for run in draft.jobs if run.source in only_open])

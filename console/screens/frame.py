@@ -22,6 +22,7 @@ class Frame(PacedScreen[None]):
 
     crumb = ""  # this screen's name among the breadcrumbs
     asks_about: JobKey | None = None  # previewed in place of the draft while this is in view
+    holds_streams = False  # to the cluster, so it is not kept for long once it has been left
 
     @property
     def console_app(self) -> Console:
@@ -79,5 +80,5 @@ class Frame(PacedScreen[None]):
             header.show([*cluster, *place_parts(self.console_app.tabs, crumbs)])
 
     def action_back(self) -> None:
-        if self.is_active and len(self.app.screen_stack) > 1:
-            self.app.pop_screen()
+        if self.is_active:
+            self.console_app.go_back()

@@ -27,7 +27,15 @@ class Console(Services):
 
     @abstractmethod
     def go(self, name: str) -> None:
-        """Leave for a named view, or for the plan, which lies under them all."""
+        """Leave for a named view, or for the plan. Esc there leads back here."""
+
+    @abstractmethod
+    def go_back(self) -> None:
+        """Return to where the operator came from."""
+
+    @abstractmethod
+    def start_on(self, name: str) -> None:
+        """As `go`, for a cluster that has just been opened: Esc leads no further back."""
 
     @abstractmethod
     def open_page(self, link: Link) -> None:

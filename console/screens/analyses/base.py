@@ -66,6 +66,12 @@ class AnswerScreen(Frame):
     def on_unmount(self) -> None:
         self.latest.stop()
 
+    def on_screen_suspend(self) -> None:
+        """An unfinished answer stops when its view is left, and is asked for again on return."""
+        if self.latest.channel and self not in self.app.screen_stack:
+            self.latest.stop()
+            self._asked = None
+
     def plan_changed(self) -> None:
         if not self.is_current:
             return

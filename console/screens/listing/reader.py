@@ -26,6 +26,7 @@ class Paged(Frame):
                 tooltip="show only the lines that match the search, or all"),
         Binding("escape", "unwind", "back", False, id="pager.back",
                 tooltip="clear the search, then go back"),
+        Binding("q", "back", "close", id="pager.close"),
         Binding("ctrl+s", "save", "save", id="pager.save", tooltip="save to a file"),
         Binding("Y", "copy", "copy", False, id="pager.copy", tooltip="copy the lines"),
     ]  # fmt: skip
@@ -63,7 +64,9 @@ class Paged(Frame):
     def on_pager_moved(self) -> None:
         parts = self.status()
         if self._words:
-            found = ("only its " * self._only_matches) + plural(len(self.pager.matches), "line")
+            found = plural(len(self.pager.matches), "line")
+            if self._only_matches:
+                found = f"only its {found}"
             parts.insert(0, [Span(f"/{self._words}", "accent", bold=True), f" {found}"])
         set_titles(self.pager, self.heading, joined(parts, muted(f" {UNICODE.dot} ")))
 
@@ -84,7 +87,10 @@ class Paged(Frame):
             self.action_search()
 
     def action_unwind(self) -> None:
-        self._search("") if self._words else self.action_back()
+        if self._words:
+            self._search("")
+        else:
+            self.action_back()
 
     def action_save(self) -> None:
         content = self.content()

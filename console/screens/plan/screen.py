@@ -273,7 +273,7 @@ class PlanScreen(Frame):
             self.remove_class("-source")
 
     def action_back(self) -> None:
-        """Undoes one thing that was opened or narrowed, the latest kind first."""
+        """Undoes one thing that was opened or narrowed. With none left, it leaves the plan."""
         pane = self.plan_pane
         if self.source and self.source.has_focus_within:
             self.source.flush(asking=True)
@@ -283,6 +283,8 @@ class PlanScreen(Frame):
             pane.wave = 0
             self._filter_by("")
             return
-        else:
+        elif self.source:
             self.close_source()
+        else:
+            super().action_back()
         self.set_focus(self.editor.form)

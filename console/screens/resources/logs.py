@@ -96,6 +96,7 @@ def _written_at(files: Sequence[File], follower: Follower) -> float | None:
 
 
 class Logs(Paged):
+    holds_streams = True
     BINDINGS = [
         Binding("p,space", "pause", "pause", id="logs.pause", tooltip="pause, or follow again"),
         Binding("tab", "select", "out/err", id="logs.select",

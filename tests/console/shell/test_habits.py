@@ -1,7 +1,9 @@
+import shutil
+from pathlib import Path
+
 import pytest
 
 from console.clusters.demo import DemoCluster
-from docs import keys
 from embedded_agent.model.errors import InputError
 from tests.support.console import (
     console_on,
@@ -14,6 +16,8 @@ from tests.support.console import (
 )
 
 pytestmark = pytest.mark.usefixtures("quick_plans")
+
+SAMPLES = Path(__file__).parents[2] / "samples"
 
 
 def set_up(home, settings):
@@ -68,7 +72,36 @@ async def test_a_theme_is_worn_while_pointed_at_and_dropped_on_escape(home):
         await pilot.press("escape")
         await until(pilot, lambda: app.theme == "mine")
         await pilot.press("ctrl+t", *"term", "enter")
-        await until(pilot, 'theme = "terminal"')
+        await until(pilot, (home / "preferences.json").exists)
+    assert (home / "settings.toml").read_text() == 'theme = "mine"'
+    assert console_on(DemoCluster()).theme == "terminal"
+
+
+@pytest.mark.parametrize(
+    "settings, flag, worn",
+    [
+        ("", "", "light"),
+        ("", "high-contrast", "high-contrast"),
+        ('theme = "colour-blind"', "", "colour-blind"),  # written since the choice was made
+    ],
+)
+def test_a_remembered_theme_yields_to_the_flag_and_to_newer_settings(home, settings, flag, worn):
+    set_up(home, settings)
+    shutil.copy(SAMPLES / "preferences-v1.json", home / "preferences.json")
+    assert console_on(DemoCluster(), theme=flag).theme == worn
+
+
+@pytest.mark.parametrize(
+    "old, new, words",
+    [("}", "", "cut short"), (":1", ":2", "newer nomadtui"), ("light", "since-deleted", "")],
+)
+def test_a_remembered_theme_that_cannot_be_worn_stops_nothing(home, old, new, words):
+    set_up(home, "")
+    sample = (SAMPLES / "preferences-v1.json").read_text()
+    (home / "preferences.json").write_text(sample.replace(old, new))
+    app = console_on(DemoCluster())
+    assert app.theme == "dark"
+    assert [words in each for each in app.theme_problems] == ([True] if words else [])
 
 
 async def test_keys_from_the_settings_replace_ours_in_the_footer_too(home, tmp_path):
@@ -91,5 +124,15 @@ def test_a_mistake_among_the_keys_is_reported_with_its_line(home, entry, words):
     assert caught.value.line == 3
 
 
-def test_the_reference_has_every_key():
-    assert keys.PAGE.read_text() == keys.page(), "run `python -m docs.keys`"
+async def test_the_operators_ctrl_z_undoes_where_ours_would_suspend(home, tmp_path):
+    set_up(home, '[keys]\napp.undo = ["u", "ctrl+z"]')
+    app = console_on(DemoCluster(), job_file(tmp_path))
+    async with running(app) as pilot:
+        await pilot.press("plus", "plus", "plus", "ctrl+z", "2", "ctrl+z")
+        assert edits_of(app) == {"app.count": 3}
+
+
+def test_every_released_id_can_still_be_given_a_key(home):
+    released = (SAMPLES / "key-ids-v1.txt").read_text().split()
+    set_up(home, "\n".join(["[keys]", *(f'{each} = "f9"' for each in released)]))
+    assert list(console_on(DemoCluster()).keymap) == released

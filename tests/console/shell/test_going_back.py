@@ -1,0 +1,72 @@
+import pytest
+
+from console.app.trail import MOST_VISITS
+from console.clusters.demo import DemoCluster
+from tests.support.console import console_on, job_file, running, screen_text, type_text, until
+
+pytestmark = pytest.mark.usefixtures("quick_plans")
+
+
+def crumbs(app):
+    return [each.crumb for each in app.screen_stack[1:]]
+
+
+async def way_back(pilot, presses):
+    places = []
+    for _ in range(presses):
+        await pilot.press("escape")
+        places.append(crumbs(pilot.app))
+    return places
+
+
+async def test_escape_retraces_pages_tabs_the_editor_and_questions(tmp_path):
+    app = console_on(DemoCluster(), job_file(tmp_path))
+    async with running(app) as pilot:
+        await type_text(pilot, "3j\n")
+        await until(pilot, lambda: len(crumbs(app)) == 2)
+        page = crumbs(app)
+        await type_text(pilot, "e")
+        await until(pilot, lambda: not crumbs(app))
+        await type_text(pilot, "w2:history\n")
+        await until(pilot, lambda: crumbs(app) == ["History"])
+        assert await way_back(pilot, 7) == [["Nodes"], ["Why"], [], page, ["Jobs"], [], []]
+
+
+async def test_a_list_keeps_its_filter_and_follows_what_changed_while_it_was_away():
+    app = console_on(DemoCluster())
+    async with running(app) as pilot:
+        await type_text(pilot, "3/kafka\n2")
+        await until(pilot, "node-1")
+        app.theme = "light"
+        await pilot.resize_terminal(160, 48)
+        await pilot.press("3")
+        await until(pilot, "/kafka")
+        assert "auth" not in screen_text(app)
+        assert app.screen.has_class("-wide")
+        assert app.screen.styles.background == app.screen_stack[0].styles.background
+
+
+async def test_q_closes_a_pager_and_not_the_console():
+    app = console_on(DemoCluster())
+    async with running(app) as pilot:
+        await type_text(pilot, "3i")
+        await until(pilot, "raw.json")
+        await type_text(pilot, "/id\nq")
+        await until(pilot, lambda: crumbs(app) == ["Jobs"])
+        assert app.is_running
+
+
+async def test_pages_that_escape_can_no_longer_reach_are_ended():
+    app = console_on(DemoCluster())
+    async with running(app) as pilot:
+        await type_text(pilot, "3i")
+        await until(pilot, "raw.json")
+        page = app.screen
+        for name in ["nodes", "plan"] * (MOST_VISITS // 2):
+            app.go(name)
+        await pilot.pause()
+        assert page.is_running
+        app.go("nodes")
+        await until(pilot, lambda: not page.is_running)
+        app.start_on("jobs")
+        assert await way_back(pilot, 1) == [["Jobs"]]
