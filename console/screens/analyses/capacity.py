@@ -32,9 +32,9 @@ SURVIVALS = (0, 1, 2, 3)
 
 class CapacityScreen(ListedAnswer):
     BINDINGS = [
-        Binding("s", "scale", "scale", id="capacity.scale", tooltip="the growth to suppose"),
-        Binding("m", "shapes", "shapes", id="capacity.shapes", tooltip="the machines on offer"),
-        Binding("n", "survive", "survive", id="capacity.survive",
+        Binding("S", "scale", "scale", id="capacity.scale", tooltip="the growth to suppose"),
+        Binding("A", "shapes", "shapes", id="capacity.shapes", tooltip="the machines on offer"),
+        Binding("L", "survive", "survive", id="capacity.survive",
                 tooltip="how many losses at once to survive"),
         Binding("b", "by", "by", id="capacity.by",
                 tooltip="lose a datacenter, a class or a meta value at a time"),
