@@ -104,8 +104,8 @@ def _settle(app: Console) -> None:
             app.tell(finding, "warning")
 
     def findings() -> list[str]:
-        runs = [f"{each.text}. See :run" for each in unfinished.mentions(cluster, with_ways=False)]
-        return history.settle(cluster) + runs
+        runs = unfinished.mentions(cluster, with_ways=False)
+        return history.settle(cluster) + [f"See :run, as {each.text}." for each in runs]
 
     cluster = app.workspace.cluster
     app.background(findings, tell)

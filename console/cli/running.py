@@ -123,7 +123,9 @@ def attend(
             print()
             output.show(run_blocks(record), terms.output_format)
     if not record.is_finished:
-        output.warn(f"{record.summary or record.status}\n{WAYS_ON}")
+        if terms.output_format == "json" or not sys.stdout.isatty():  # or it has just been said
+            output.warn(record.summary or record.status)
+        output.remark(WAYS_ON)
         return DOES_NOT_FIT if record.status == "stopped" else ERROR
     is_partial = record.status == "successful" and record.tally.done < record.tally.total
     return DOES_NOT_FIT if is_partial and record.left else 0

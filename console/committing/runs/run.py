@@ -179,7 +179,7 @@ class Run:
             time.sleep(LOOK_S)
 
     def _abort(self, steps: Steps) -> Status:
-        for node_id in self._work.safe_after_all(self.record.id) if self._work else ():
+        for node_id in _safe_after_all(self.record):
             steps.set_unsafe(node_id, False)
         self._put_all_back(steps)
         return "aborted"
@@ -227,12 +227,17 @@ def _require_writable(cluster: Cluster) -> None:
         raise Unsupported(f"no run can be made: {refusal}")
 
 
+def _safe_after_all(record: RunRecord) -> list[str]:
+    if record.is_from_elsewhere:
+        return []
+    return [each for each in work_of(record).safe_after_all(record.id) if each in record.nodes]
+
+
 def abort_preview(cluster: Cluster, record: RunRecord) -> undoing.Undoing:
     """What aborting a run would change, and what it would leave. This blocks."""
     nodes = dict(record.nodes)
-    for node_id in () if record.is_from_elsewhere else work_of(record).safe_after_all(record.id):
-        if node_id in nodes:
-            nodes[node_id] = structs.replace(nodes[node_id], unsafe=False)
+    for node_id in _safe_after_all(record):
+        nodes[node_id] = structs.replace(nodes[node_id], unsafe=False)
     of_nodes = undoing.of_nodes(cluster, structs.replace(record, nodes=nodes), nodes)
     state = cluster.read_specs(each.job for each in record.counts)
     of_counts = undoing.of_counts(state, record.counts)

@@ -46,14 +46,19 @@ class Site(Fleet):
 
     def gather(self, job, name):
         """Move all of a job's allocations to one node."""
-        others = [each for each in NAMES if each != name]
-        for each in others:
+        self.clear([each for each in NAMES if each != name], self.allocations(job))
+
+    def clear(self, names, allocations):
+        """Move these allocations off those nodes."""
+        leaving = [each for each in allocations if each["NodeName"] in names]
+        if not leaving:
+            return
+        for each in names:
             self.set_eligible(each, False)
-        for each in self.allocations(job):
-            if each["NodeName"] != name:
-                self.lab.api("POST", f"/v1/allocation/{each['ID']}/stop")
+        for each in leaving:
+            self.lab.api("POST", f"/v1/allocation/{each['ID']}/stop")
         self.settle()
-        for each in others:
+        for each in names:
             self.set_eligible(each, True)
         self.settle()
         self.watch()

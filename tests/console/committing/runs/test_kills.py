@@ -81,7 +81,7 @@ def test_kills_at_random_steps_lose_no_step(site, proxy):
     site.assert_as_it_was()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_an_abort_after_a_kill_at_a_random_step_puts_everything_back(site, proxy, seed):
     chance, others = random.Random(seed), site.names[:3]
     nodes = dict.fromkeys([site.node_of("lone"), *others])

@@ -21,8 +21,10 @@ namespace "*" { capabilities = ["list-jobs", "read-job", "alloc-lifecycle", "sca
 
 
 def idle_nodes(site):
-    busy = {each["NodeName"] for each in site.allocations() if each["JobID"] != "agent"}
-    return [name for name in site.names[:5] if name not in busy]
+    """Three that run only the system job."""
+    names = site.names[:3]
+    site.clear(names, [each for each in site.allocations() if each["JobID"] != "agent"])
+    return names
 
 
 def test_nothing_is_done_without_a_yes_and_a_lone_instance_is_named_first(site):
@@ -54,11 +56,33 @@ def test_an_unhealthy_replacement_stops_the_run_before_a_second_instance_moves(s
     site.assert_as_it_was()
 
 
+def test_a_replacement_that_finds_no_room_after_all_stops_the_run(site, proxy):
+    site.gather("lone", "n1")
+
+    def close_the_others_first(request):
+        if request.is_write and request.path.endswith(("/drain", "/stop")):
+            for name in site.names[1:]:
+                site.set_eligible(name, False)
+
+    proxy.fault = close_the_others_first
+    stopped = nomadtui(*RUN, "n1", "--exec", "true", *site.flags(proxy.address))
+    assert stopped.code == 2, stopped
+    assert "there is no room for the replacement of lone.app[0]" in stopped.err
+
+
+def test_a_run_outlives_a_server_that_is_away_for_a_moment(site, proxy):
+    proxy.fault = lambda request: "500" if Path("away").exists() else None
+    command = "touch away; (sleep 3; rm away) &"
+    result = nomadtui(*RUN, idle_nodes(site)[0], "--exec", command, *site.flags(proxy.address))
+    assert (result.code, Path("away").exists()) == (0, False), result
+    site.assert_as_it_was()
+
+
 @pytest.mark.parametrize(
     ("command", "words"), [("echo oops; exit 3", "exited with 3"), ("sleep 60", "after 2 s")]
 )
 def test_a_failing_or_overdue_command_leaves_just_its_node_out_of_service(site, command, words):
-    first, *others = idle_nodes(site)[:3]
+    first, *others = idle_nodes(site)
     stopped = site.nomadtui(*RUN, first, *others, "--timeout", "2s", "--exec", command)
     assert (stopped.code, site.closed()) == (2, {first}), stopped
     assert f"the command for {first}" in stopped.err
@@ -128,8 +152,8 @@ def test_with_nobody_to_answer_it_stops_and_a_resume_says_that_the_work_is_done(
 
 
 def test_an_abort_leaves_what_someone_else_has_changed_since(site):
-    home = site.node_of("lone")
     drained, cordoned = idle_nodes(site)[:2]
+    home = site.node_of("lone")
     site.is_slow = lambda allocation: allocation["JobID"] == "lone"
     stopped = site.nomadtui(*RUN, home, drained, cordoned, "--surge", "--timeout", "1s")
     assert (stopped.code, site.count("lone")) == (2, 2), stopped
