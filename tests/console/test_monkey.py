@@ -78,6 +78,10 @@ async def monkey_on(cluster, places, folder, monkeypatch):
     """Gives the names of the screens that it has been on."""
     monkeypatch.chdir(folder)  # for what it exports
     monkeypatch.setattr("console.app.leaving.leave", lambda *_: None)
+    # What it types as a run's command must never reach a shell.
+    monkeypatch.setattr(
+        "console.committing.runs.maintenance.command.Command.start", lambda *_: None
+    )
     chance, visited = random.Random(SEED), set()
     app = console_on(cluster, shutil.copy(EXAMPLES / "db.nomad.hcl", folder))
     async with running(app) as pilot:
