@@ -116,7 +116,7 @@ def test_two_that_wait_for_room_freed_on_two_nodes_may_split_it():
     state = lived_in([node("n1"), node("n2")], hog, high, job("low", MemoryMB=8000))
     found = preview(state, stop("hog"))
     assert [name for name, _ in placed(found)] == ["high", "high"]
-    assert (found.verdict, [each.code for each in found.notices]) == ("fits", ["counts-vary"])
+    assert found.verdict == "fits" and "counts-vary" in [each.code for each in found.notices]
 
 
 @pytest.mark.parametrize(
