@@ -77,7 +77,7 @@ class Rebalancing(Work, dict=True):
         found: dict[str, Mark] = {each.from_node_id: "done" for each in self.made}
         found |= {each.from_node_id: "to-do" for each in self.to_do}
         for each in self.under_way.values():
-            found |= {each.from_node_id: "moving", each.node_id: "returning"}
+            found |= {each.from_node_id: "moving", each.node_id: "receiving"}
         return found
 
     def still_to_do(self) -> Iterator[str]:

@@ -36,16 +36,16 @@ WIDEST_NAME, WIDEST_SKYLINE = 24, 48
 
 class RebalanceScreen(ListedAnswer):
     BINDINGS = [
+        Binding("t", "run", "run", id="rebalance.run", tooltip="make the moves"),
+        Binding("n", "steer", "steer", id="rebalance.steer",
+                tooltip="give each move its node, or leave that to Nomad"),
         Binding("equals_sign", "goal('even')", "even", id="rebalance.even",
                 tooltip="level the load"),
         Binding("less_than_sign", "goal('pack')", "pack", id="rebalance.pack",
                 tooltip="empty nodes"),
         Binding("f", "room", "for", id="rebalance.for", tooltip="make room for a job"),
-        Binding("n", "steer", "steer", id="rebalance.steer",
-                tooltip="give each move its node, or leave that to Nomad"),
         Binding("comma", "options", "options", id="rebalance.options",
                 tooltip="what to survive, to include and to exclude"),
-        Binding("t", "run", "run", id="rebalance.run", tooltip="make the moves"),
         Binding("enter", "open", "open", id="rebalance.open", show=False),
     ]  # fmt: skip
 

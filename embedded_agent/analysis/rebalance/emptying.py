@@ -1,6 +1,6 @@
 """Emptying nodes one at a time. None is tried unless the room of the others adds up."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from embedded_agent.analysis.rebalance.layout import Layout
 from embedded_agent.analysis.rebalance.rehoming import Rehoming
@@ -37,6 +37,24 @@ class Emptying:
         if (surplus - self._largest_loss(node_id)) & self._reserved != self._reserved:
             self.limit = self.limit or "survive"
             return False
+        return True
+
+    def has_places_without(self, node_id: str) -> bool:
+        """Whether the others have a place for each allocation as large as one of this node's.
+
+        It is dearer than `may_empty`, and sees the room that no allocation can use.
+        """
+        layout, all_fit = self._layout, self._layout.sizes.all_fit
+        others = [each for each in self.left if each != node_id]
+        sizes = Counter(mover.size for each in (*others, node_id) for mover in layout.on[each])
+        rooms = Counter(self._room[each] + all_fit for each in others)
+        for size in {mover.size for mover in layout.on[node_id]}:
+            missing = sum(n for s, n in sizes.items() if (all_fit + s - size) & all_fit == all_fit)
+            for room, nodes in rooms.items():
+                while missing > 0 and (room := room - size) & all_fit == all_fit:
+                    missing -= nodes
+            if missing > 0:
+                return False
         return True
 
     def empty(self, node_id: str, work: int = 0) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from embedded_agent.analysis.node_sets import by_name, domains
-from embedded_agent.analysis.rebalance.movable import is_untouchable, reasons_to_stay, work_of
+from embedded_agent.analysis.rebalance.movable import reasons_to_stay, why_untouchable, work_of
 from embedded_agent.analysis.rebalance.preferences import Preferences
 from embedded_agent.analysis.rebalance.sizes import Room, Size, Sizes
 from embedded_agent.analysis.rebalance.terms import Terms
@@ -32,7 +32,6 @@ class Mover:
     size: Size
     bulk: float
     held: Allocation  # where it is, or where it was before it was lifted
-    is_lifted: bool = False
 
     @property
     def home(self) -> str:
@@ -56,7 +55,7 @@ class Layout:
         self.work = work_of(state)
         self.staying = reasons_to_stay(self.world.stage, self.work, terms)
         nodes = sorted(state.nodes.values(), key=lambda node: (by_name(node), node.id))
-        self.nodes = [node.id for node in nodes if not is_untouchable(node, terms)]
+        self.nodes = [node.id for node in nodes if not why_untouchable(node, terms)]
         self.open = [each for each in self.nodes if state.nodes[each].accepts_work]
 
         free = [each for each in self.work if each.id not in self.staying]
@@ -69,6 +68,7 @@ class Layout:
         self.on: dict[str, list[Mover]] = {each: [] for each in self.nodes}
         for mover in self.movers.values():
             self.on[mover.home].append(mover)
+        self._lifted: dict[Mover, None] = {}
         self._changed: dict[Mover, None] = {}  # away from home, or back with other ports or cores
 
         self.domain_of: dict[str, str] = {}  # by node: what is lost together with it
@@ -111,14 +111,17 @@ class Layout:
 
     def is_welcome(self, mover: Mover, node_id: str) -> bool:
         """Whether it fits there, and none of its preferences suffers."""
-        return self.fits(mover, node_id) and self.preferences(mover).allow(mover.node_id, node_id)
+        if not self.fits(mover, node_id):
+            return False
+        lifted = [e.node_id for e in self._lifted if e.group == mover.group and e is not mover]
+        return self.preferences(mover).allow(mover.node_id, node_id, lifted)
 
     def lift(self, mover: Mover) -> None:
         if self.should_stop and self.should_stop():
             raise Stopped
         self.release(mover.held)
         self.on[mover.node_id].remove(mover)
-        mover.is_lifted = True
+        self._lifted[mover] = None
 
     def put(self, mover: Mover, node_id: str) -> None:
         """On a node where it `fits`."""
@@ -155,9 +158,9 @@ class Layout:
 
     def restore(self, earlier: Mapping[Mover, Allocation]) -> None:
         """Put these back exactly as they were."""
-        changed = [each for each, was in earlier.items() if each.is_lifted or each.held is not was]
+        changed = [m for m, was in earlier.items() if m in self._lifted or m.held is not was]
         for mover in changed:
-            if not mover.is_lifted:
+            if mover not in self._lifted:
                 self.lift(mover)
         for mover in changed:
             self._set_down(mover, earlier[mover])
@@ -176,7 +179,8 @@ class Layout:
         return self.state.derive(without_allocations=self.work, allocations=now)
 
     def _set_down(self, mover: Mover, allocation: Allocation) -> None:
-        mover.held, mover.is_lifted = allocation, False
+        del self._lifted[mover]
+        mover.held = allocation
         self.hold(allocation)
         self.on[mover.node_id].append(mover)
         if allocation is mover.origin:

@@ -65,7 +65,7 @@ def matches(patterns: Iterable[str], *names: str) -> bool:
     return any(each == name or fnmatchcase(name, each) for each in patterns for name in names)
 
 
-def is_untouchable(node: Node, terms: Terms) -> Reason | None:
+def why_untouchable(node: Node, terms: Terms) -> Reason | None:
     if node.drain or node.status != "ready":
         return "node"
     return "excluded" if matches(terms.exclude, node.name) else None
@@ -79,7 +79,7 @@ def reasons_to_stay(
     for each in work:
         by_job[each.job].append(each)
     state.require_specs(by_job)
-    of_nodes = {node.id: is_untouchable(node, terms) for node in state.nodes.values()}
+    of_nodes = {node.id: why_untouchable(node, terms) for node in state.nodes.values()}
     found = {}
     for key, own in by_job.items():
         of_groups = _of_groups(stage, state.jobs.get(key), own, terms)

@@ -66,7 +66,7 @@ class Packing(Search):
             kind = kind_of(layout.state.nodes[node_id])
             if failures[kind] < _FAILURES_OF_A_KIND and emptying.may_empty(node_id):
                 self.progress(f"packing tighter: {len(emptying.gains):,} nodes are empty", 0, 0)
-                if not emptying.empty(node_id, work):
+                if not (emptying.has_places_without(node_id) and emptying.empty(node_id, work)):
                     failures[kind] += 1
                     work //= 2
 

@@ -3,7 +3,8 @@
 Nor does it gather all of a group's instances where one loss would take them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from itertools import chain
 
 from embedded_agent.model.job import Spread
 from embedded_agent.model.node import Node
@@ -27,7 +28,6 @@ class Preferences:
             for each in job.spreads + group.spreads
         ]
         self._affinity = node_affinity(job, group, world.rules)
-        self._count = len(census.roll.live.get(group.name, ()))
         is_apart = len({domains.get(each) for each in census.roll.hosts(group.name)}) > 1
         self._domains = domains if is_apart else {}
 
@@ -35,14 +35,16 @@ class Preferences:
     def has_spread(self) -> bool:
         return bool(self._spreads)
 
-    def allow(self, source: str, target: str) -> bool:
-        if self._spreads and self.spread_gain(source, target) < 0:
-            return False
-        if self._affinity:
-            was, now = (self._affinity(self._usage[each]) or 0 for each in (source, target))
-            if now < was:
-                return False
-        return not self._gathers(target)
+    def allow(self, source: str, target: str, lifted: Collection[str]) -> bool:
+        """`lifted` are the nodes that others of the group are off too. They still count there."""
+        self._count_on(lifted, 1)
+        keeps_spread = self.spread_gain(source, target) >= 0
+        self._count_on(lifted, -1)
+        return (
+            keeps_spread
+            and self._keeps_affinity(source, target)
+            and not self._gathers(target, lifted)
+        )
 
     def surplus(self, node_id: str) -> float:
         """How far the group is over what its spread blocks ask for, on nodes like this one."""
@@ -54,25 +56,35 @@ class Preferences:
         gain = self.surplus(source) - self.surplus(target)
         return gain if abs(gain) > _ROUNDING else 0
 
-    def _gathers(self, target: str) -> bool:
+    def _count_on(self, node_ids: Collection[str], amount: int) -> None:
+        for tally in {each.tally for each in self._spreads}:
+            for node_id in node_ids:
+                tally.add(self._usage[node_id].node, amount)
+
+    def _keeps_affinity(self, source: str, target: str) -> bool:
+        if not self._affinity:
+            return True
+        was, now = (self._affinity(self._usage[each]) or 0 for each in (source, target))
+        return now >= was
+
+    def _gathers(self, target: str, lifted: Collection[str]) -> bool:
         domain = self._domains.get(target)
-        if domain is None or len(self._live) < self._count - 1:
-            return False
-        return all(self._domains.get(each.node_id) == domain for each in self._live.values())
+        others = chain(lifted, (each.node_id for each in self._live.values()))
+        return domain is not None and all(self._domains.get(each) == domain for each in others)
 
 
 class _Spread:
     def __init__(self, spread: Spread, count: int, tally: Tally) -> None:
-        self.weight, self._count, self._tally = spread.weight, count, tally
+        self.weight, self._count, self.tally = spread.weight, count, tally
         targets = [each for each in spread.targets if each.value != "*"]
         self._wanted = {each.value: each.percent / 100 * count for each in targets}
 
     def surplus(self, node: Node) -> float:
         """How many too many run on the nodes that share this one's value."""
-        value, counts = self._tally.value_of(node), self._tally.counts
+        value, counts = self.tally.value_of(node), self.tally.counts
         if value is None:
             return self._count
         if not self._wanted or value in self._wanted:
             return counts.get(value, 0) - self._wanted.get(value, 0)
         listed = sum([counts.get(each, 0) for each in self._wanted])
-        return (self._tally.total - listed) - (self._count - sum(self._wanted.values()))
+        return (self.tally.total - listed) - (self._count - sum(self._wanted.values()))

@@ -245,6 +245,13 @@ def test_the_reserve_is_of_the_kind_that_a_loss_needs():
     assert not any(e.outages for e in losses(without(found.after, [n.id for n in found.emptied])))
 
 
+def test_packing_keeps_a_spread():
+    nodes = [node(f"n{n}", meta={"rack": "ab"[n // 2]}) for n in range(4)]
+    state = laid_out(nodes, (job("web", 4, group=BY_RACK), "n0", "n1", "n2", "n3"))
+    found = rebalanced(state, "pack", survive=0)
+    assert sorted(each.meta["rack"] for each in found.emptied) == ["a", "b"]
+
+
 def test_a_whole_rack_can_be_what_is_survived():
     nodes = [node(f"n{n}", meta={"rack": "ab"[n % 2]}) for n in range(8)]
     state = laid_out(nodes, (job("web", 8, CPU=2000), *(each.id for each in nodes)))
