@@ -1,6 +1,9 @@
+import shutil
+
 import pytest
 
-from tests.support.cli import EXAMPLES, nomadtui
+from console.committing.runs import journal
+from tests.support.cli import EXAMPLES, ROOT, job_file, nomadtui
 
 DEMO = "rebalance", "--demo"
 
@@ -22,10 +25,12 @@ def test_the_json_names_each_move_and_the_nodes_that_are_emptied():
     assert sources == set(found["emptied"])
 
 
-def test_the_exit_code_says_whether_there_is_room():
+def test_the_exit_code_says_whether_there_is_room(tmp_path):
     assert nomadtui(*DEMO, "--max-moves", 0).code == 0
     assert nomadtui(*DEMO, "--for", EXAMPLES / "web.nomad.hcl").code == 0
     assert nomadtui(*DEMO, "--for", "frontend").code == 0
+    too_large = nomadtui(*DEMO, "--for", job_file(tmp_path, resources="cores = 500"))
+    assert (too_large.code, "No moves help" in too_large.out) == (2, True)
 
 
 def test_a_run_that_nomad_would_only_undo_is_not_started():
@@ -47,3 +52,12 @@ def test_a_run_that_nomad_would_only_undo_is_not_started():
 )
 def test_bad_input_gets_one_message(flags, words):
     assert words in nomadtui(*DEMO, *flags).error
+
+
+def test_a_record_of_version_1_is_resumed():
+    sample = ROOT / "tests" / "samples" / "run-rebalance-v1.json"
+    run_id = journal.read(sample).id
+    journal.scratch(run_id).mkdir(parents=True)
+    shutil.copy(sample, journal.folder() / f"{run_id}.json")
+    resumed = nomadtui("resume", "--demo", "--yes", "--format", "json")
+    assert (resumed.code, resumed.json["run"]["done"]) == (0, 3), resumed
