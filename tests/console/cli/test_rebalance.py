@@ -5,7 +5,7 @@ import pytest
 from console.committing.runs import journal
 from tests.support.cli import EXAMPLES, ROOT, job_file, nomadtui
 
-DEMO = "rebalance", "--demo"
+DEMO = "rebalance", "--demo", "--survive", 0  # simulating the losses takes seconds
 
 
 def test_the_report_shows_the_moves_the_picture_and_what_is_left():
@@ -18,7 +18,7 @@ def test_the_report_shows_the_moves_the_picture_and_what_is_left():
 
 
 def test_the_json_names_each_move_and_the_nodes_that_are_emptied():
-    found = nomadtui(*DEMO, "--goal", "pack", "--steer", "--survive", 0, "--format", "json").json
+    found = nomadtui(*DEMO, "--goal", "pack", "--steer", "--format", "json").json
     assert {"format_version", "cluster", "warnings", "notices"} <= found.keys()
     assert {"namespace", "name", "from_node", "node", "certain"} <= found["moves"][0].keys()
     sources = {each["from_node"] for each in found["moves"] if each["purpose"] == "empty"}
@@ -45,7 +45,7 @@ def test_a_run_that_nomad_would_only_undo_is_not_started():
         (("--goal", "pack", "--for", "db"), "--for is a goal of its own"),
         (("--yes",), "go with --run"),
         (("--for", "dbb"), 'there is no job "dbb"'),
-        (("--by", "rakc"), 'no node has "rakc"'),
+        (("--by", "rakc", "--survive", 1), 'no node has "rakc"'),
         (("--survive", "-1"), "--survive"),
         (("--run", "--read-only"), "no run can be made"),
     ],

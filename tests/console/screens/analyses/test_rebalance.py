@@ -21,7 +21,7 @@ async def test_a_rebalance_is_proposed_with_its_picture_and_run_once_it_is_steer
     async with running(console_on(cluster), (120, 36)) as pilot:
         pilot.app.go("rebalance")
         await until(pilot, "Left where they are")
-        await type_text(pilot, "olone\n")
+        await type_text(pilot, ",lone\n")
         await until(pilot, "2 moves would bring the nodes' loads from 0–94% to 31–31%")
         assert "if steered" in screen_text(pilot.app)
         await pilot.press("t")
