@@ -1,4 +1,4 @@
-"""The settings file: contexts, the theme, key bindings and the right-sizing rule.
+"""The settings file: contexts, the theme, keys, commands and the right-sizing rule.
 
 It need not exist.
 """
@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_origin, get_type_hints
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from console.contact import Contact, PrometheusContact
 from console.paths import config_dir
@@ -38,11 +38,23 @@ class Context(Contact, frozen=True):
     prometheus: ContextsPrometheus | None = None
 
 
+class OwnCommand(Struct, frozen=True):
+    """A shell command that a key runs on the current row of a list."""
+
+    key: str
+    run: str
+    views: tuple[str, ...] = ()  # with none, it is in every list
+    description: str = ""
+    confirm: bool = False
+    wait: bool = False  # for Enter once it has ended, so that its output can be read
+
+
 class Settings(TomlFile, frozen=True):
     theme: str = DEFAULT_THEME
     keys: dict[str, str] = {}  # by the binding's ID, as "key,key"
     contexts: dict[str, Context] = {}
     rightsize: Rule = Rule()
+    commands: dict[str, OwnCommand] = {}
 
     def nomad_of(self, name: str, environment: Mapping[str, str]) -> dict[str, Any]:
         """A context's `Contact` and `colour`, by field."""
@@ -92,7 +104,7 @@ def settings_path() -> Path:
 
 def load_settings() -> Settings:
     file = TomlFile.read(settings_path())
-    kinds = {"theme": str, "keys": dict, "contexts": dict, "rightsize": dict}
+    kinds = {"theme": str, "keys": dict, "contexts": dict, "rightsize": dict, "commands": dict}
     data = file.parse(FORMAT_VERSION, kinds)
     keys = {name: _keys(file, name, each) for name, each in _bindings(data.get("keys", {})).items()}
     contexts = {name: _context(file, name, each) for name, each in data.get("contexts", {}).items()}
@@ -100,7 +112,9 @@ def load_settings() -> Settings:
         rule = Rule().with_settings(data.get("rightsize", {}))
     except BadSetting as error:
         raise file.error_at("rightsize", error.name, error.problem) from None
-    return Settings(file.path, file.text, data.get("theme", DEFAULT_THEME), keys, contexts, rule)
+    commands = {name: _command(file, name, each) for name, each in data.get("commands", {}).items()}
+    theme = data.get("theme", DEFAULT_THEME)
+    return Settings(file.path, file.text, theme, keys, contexts, rule, commands)
 
 
 def _bindings(table: dict[str, Any]) -> dict[str, Any]:
@@ -117,6 +131,22 @@ def _keys(file: TomlFile, name: str, value: Any) -> str:
     if not (keys and all(isinstance(key, str) and key.strip() for key in keys)):
         raise file.error_at("keys", name, 'must be a key or a list of keys, as in ["u", "ctrl+z"]')
     return ",".join(keys)
+
+
+def _command(file: TomlFile, name: str, table: object) -> OwnCommand:
+    place = "commands", name
+    if not isinstance(table, dict):
+        raise file.error_at(*place, "must be a table, which starts with [commands.NAME]")
+    file.check(table, {**get_type_hints(OwnCommand), "views": list}, *place)
+    for field, example in (("key", "ctrl+s"), ("run", "echo $NOMADTUI_JOB")):
+        if not table.get(field, "").strip():
+            raise file.error_at(*place, f'needs {field}, as in {field} = "{example}"')
+    if "\0" in table["run"]:
+        raise file.error_at(*place, "run", "cannot hold a NUL character")
+    views = table.pop("views", [])
+    if not all(isinstance(each, str) for each in views):
+        raise file.error_at(*place, "views", 'must be a list of names, as in ["nodes", "allocs"]')
+    return OwnCommand(**table, views=tuple(views))
 
 
 def _context(file: TomlFile, name: str, table: object) -> Context:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from msgspec import structs
 from textual.binding import Binding
 from textual.driver import Driver
 from textual.screen import Screen
@@ -11,7 +12,7 @@ from textual.worker import WorkerFailed
 
 from console import paths
 from console.app import leaving, menus, opening, theme_choice
-from console.app.keymap import checked_keymap
+from console.app.keymap import checked_commands, checked_keymap
 from console.app.options import Launch
 from console.app.places import TAB_NAMES, TABS
 from console.app.trail import Trail
@@ -80,6 +81,8 @@ class ConsoleApp(Console, inherit_bindings=False):
         self.advisor = Advisor(self, self.workspace, self.sources)
         self.runs = RunSession(self, self.workspace)
         self.keymap = checked_keymap(self.settings)
+        self.own_commands = checked_commands(self.settings)
+        self._choice = launch.choice  # of the cluster that is open
 
     def get_driver_class(self) -> type[Driver]:
         if os.name != "posix":
@@ -181,9 +184,16 @@ class ConsoleApp(Console, inherit_bindings=False):
         self.workspace.show_namespace(namespace)
 
     def action_context(self, name: str) -> None:
-        opening.switch_context(
-            self, ClusterChoice(context=name, read_only=self.launch.choice.read_only)
-        )
+        self._switch(ClusterChoice(context=name, read_only=self.launch.choice.read_only))
+
+    def action_region(self, region: str) -> None:
+        self._switch(structs.replace(self._choice, region=region))
+
+    def _switch(self, choice: ClusterChoice) -> None:
+        def switched() -> None:
+            self._choice = choice
+
+        opening.switch_context(self, choice, switched)
 
     def action_go_to(self) -> None:
         menus.go_to(self, self.settings)

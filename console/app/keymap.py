@@ -5,11 +5,13 @@ import pkgutil
 from collections.abc import Iterator
 from types import ModuleType
 
+from msgspec import structs
 from textual.binding import Binding
 from textual.dom import DOMNode
 from textual.keys import Keys, key_to_character
 
-from console.settings import Settings
+from console.app.views import VIEWS
+from console.settings import OwnCommand, Settings
 from embedded_agent.model.errors import near_miss
 
 MODIFIERS = {"ctrl", "shift", "alt", "super", "meta"}
@@ -63,11 +65,35 @@ def checked_keymap(settings: Settings) -> dict[str, str]:
             raise settings.error_at("keys", name, f"there is no such action{hint}")
         listed = [key.strip() for key in keys.split(",")]
         for key in listed:
-            if not _is_key(key):
-                cure = 'write it as "x", "ctrl+x", "f5" or "comma"'
-                raise settings.error_at("keys", name, f'"{key}" is not a key; {cure}')
+            _require_key(key, settings, "keys", name)
         keymap[name] = ",".join(listed)
     return keymap
+
+
+def checked_commands(settings: Settings) -> dict[str, OwnCommand]:
+    """With each view's title in the place of its name."""
+    lists = [view for view in VIEWS if view.is_a_list]
+    titles = {view.name: view.title for view in lists} | {"tasks": "Tasks"}
+    known = {alias: view.title for view in lists for alias in view.aliases} | titles
+    checked: dict[str, OwnCommand] = {}
+    for name, command in settings.commands.items():
+        _require_key(command.key, settings, "commands", name, "key")
+        if unknown := [each for each in command.views if each not in known]:
+            hint = near_miss(unknown[0], known) or f"; there are {', '.join(titles)}"
+            raise settings.error_at("commands", name, "views", f"there is no such list{hint}")
+        views = {known[each] for each in command.views}
+        for other, earlier in checked.items():
+            shares_a_list = not (views and earlier.views) or views.intersection(earlier.views)
+            if earlier.key == command.key and shares_a_list:
+                raise settings.error_at("commands", name, "key", f"{other} has this key already")
+        checked[name] = structs.replace(command, views=tuple(views))
+    return checked
+
+
+def _require_key(key: str, settings: Settings, *place: str) -> None:
+    if key in (",", " ") or not _is_key(key):
+        cure = 'write it as "x", "ctrl+x", "f5" or "comma"'
+        raise settings.error_at(*place, f'"{key}" is not a key; {cure}')
 
 
 def _is_key(key: str) -> bool:

@@ -111,7 +111,7 @@ def _settle(app: Console) -> None:
     app.background(findings, tell)
 
 
-def switch_context(app: Console, choice: ClusterChoice) -> None:
+def switch_context(app: Console, choice: ClusterChoice, switched: Callable[[], None]) -> None:
     """Job files come along with their edits. The rest of the draft is about the old cluster."""
     workspace = app.workspace
     files = [run for run in workspace.runs.values() if run.source]
@@ -138,6 +138,7 @@ def switch_context(app: Console, choice: ClusterChoice) -> None:
         app.start_on("plan" if draft.jobs else "overview")
         app.background(workspace.cluster.close)
         workspace.saved_plan = None
+        switched()
         workspace.connect(cluster, draft, [run for run in draft.jobs if run.source in only_open])
         app.refresh_bindings()
         _settle(app)
@@ -150,7 +151,7 @@ def switch_context(app: Console, choice: ClusterChoice) -> None:
         app.tell_error(error)
 
     def switch() -> None:
-        workspace.set_progress((f"opening {choice.context}", 0, 0))
+        workspace.set_progress((f"opening {choice.region or choice.context}", 0, 0))
         app.background(load, loaded, failed)
 
     if app.runs.is_active:

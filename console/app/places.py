@@ -25,8 +25,12 @@ def places(state: ClusterState, contexts: Iterable[str]) -> Iterator[Place]:
         key = str(TAB_NAMES.index(name) + 1) if name in TAB_NAMES else ""
         yield Place(name, "view", f"go({name!r})", key, aliases)
     yield Place("ns *", "show every namespace", "namespace('*')", aliases=("ns all",))
-    for namespace in sorted({key.namespace for key in state.jobs}):
+    for namespace in sorted(
+        {*state.rules.admission.namespaces, *(k.namespace for k in state.jobs)}
+    ):
         yield Place(f"ns {namespace}", "show one namespace", f"namespace({namespace!r})")
+    for region in state.rules.admission.other_regions:
+        yield Place(f"region {region}", "switch to this region", f"region({region!r})")
     for context in contexts:
         yield Place(f"ctx {context}", "switch to this cluster", f"context({context!r})")
     yield Place("theme", "choose a theme", "choose_theme")

@@ -18,6 +18,10 @@ class Entry(NamedTuple):
     aliases: tuple[str, ...]
     maker: str  # it gives a View, a Page or a screen
 
+    @property
+    def is_a_list(self) -> bool:
+        return self.maker.startswith("resources.")
+
     def open(self) -> Frame:
         return _screen(self.maker)
 
@@ -32,6 +36,13 @@ VIEWS = (
     Entry("deployments", "Deploys", ("deploys", "dp"), "resources.deployments:all_deployments"),
     Entry("evaluations", "Evals", ("evals",), "resources.evaluations:all_evaluations"),
     Entry("services", "Services", ("service", "svc"), "resources.services:all_services"),
+    Entry("variables", "Variables", ("vars", "var"), "resources.inventory.variables:all_variables"),
+    Entry("volumes", "Volumes", ("vol", "csi"), "resources.inventory.volumes:all_volumes"),
+    Entry("servers", "Servers", ("leader",), "resources.inventory.servers:all_servers"),
+    Entry("pools", "Pools", ("node-pools",), "resources.inventory.pools:all_pools"),
+    Entry("namespaces", "Namespaces", ("ns",), "resources.inventory.namespaces:all_namespaces"),
+    Entry("scaling", "Scaling", ("policies",), "resources.inventory.scaling:all_policies"),
+    Entry("scheduler", "Scheduler", ("preemption",), "resources.inventory.scheduler:all_settings"),
     Entry("history", "History", ("commits",), "resources.commits:all_commits"),
     Entry("drift", "Drift", ("files", "repository"), "resources.drift:drift_view"),
     Entry("cores", "Cores", ("numa",), "cores:CoresScreen"),

@@ -5,6 +5,8 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 
+from console.clusters.inventory.local import LocalInventory
+from console.clusters.inventory.protocol import Inventory
 from console.clusters.operations import Operations
 from console.clusters.protocol import (
     Early,
@@ -19,7 +21,7 @@ from console.clusters.protocol import (
 )
 from console.clusters.usage_source import UsageSource
 from console.clusters.writes import Adopted, Evidence, Sent, Write
-from embedded_agent.model.draft import Draft, InPlace, JobSource, PublishHardware
+from embedded_agent.model.draft import Draft, IndexedChange, InPlace, JobSource, PublishHardware
 from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.rules import EMBEDDED_RULES
@@ -30,6 +32,7 @@ from embedded_agent.model.text import plural
 class LocalCluster:
     title: str  # "the demo", for messages
     note = ""  # what a commit means here
+    keeps_settings = False  # whether variables and the scheduler's settings can be changed
 
     def __init__(self, identity: Identity) -> None:
         self.identity = identity
@@ -64,6 +67,8 @@ class LocalCluster:
             return "the draft supposes a made-up node, loss or reservation; take that out to commit"
         if any(isinstance(each, InPlace | PublishHardware) for each in draft.changes):
             return f"nothing really runs in {self.title}; this needs a Nomad cluster"
+        if not self.keeps_settings and any(isinstance(c, IndexedChange) for c in draft.changes):
+            return f"{self.title} keeps no settings or variables; this needs a Nomad cluster"
         return ""
 
     def own_plan(self, state: ClusterState, draft: Draft) -> Plan:
@@ -117,6 +122,12 @@ class LocalCluster:
 
     def usage_source(self) -> UsageSource | None:
         return None
+
+    def inventory(self) -> Inventory:
+        return LocalInventory(self.title, lambda: self.state)
+
+    def environment(self) -> dict[str, str]:
+        return {}
 
     def core_load(self, node_id: str) -> dict[int, float]:
         raise Unsupported(f"nothing really runs in {self.title}, so its cores have no load")

@@ -10,6 +10,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from console.clusters.inventory.protocol import Inventory
 from console.clusters.operations import Operations
 from console.clusters.run_support import RunSupport
 from console.clusters.usage_source import UsageSource
@@ -162,6 +163,12 @@ class Cluster(Protocol):
 
     def usage_source(self) -> UsageSource | None:
         """Where its tasks' usage is on record, if it has been told of such a place."""
+
+    def inventory(self) -> Inventory:
+        """Variables, volumes, servers and the like. This never blocks."""
+
+    def environment(self) -> dict[str, str]:
+        """The `NOMAD_*` variables that lead another program to this cluster, token included."""
 
     def core_load(self, node_id: str) -> dict[int, float]:
         """How busy each core is now, from 0 to 1. Raises `Unsupported` if that is unknown."""

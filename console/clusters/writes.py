@@ -11,6 +11,8 @@ from msgspec import Struct
 from embedded_agent.model.draft import Change, RestartAllocation
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobKey
+from embedded_agent.model.scheduler_settings import SchedulerSettings
+from embedded_agent.model.variables import VariableKey
 
 Query = str | int | bool | list[str] | None
 COLLECTED_AFTER_S = 3600  # the soonest that Nomad, by default, collects what has finished
@@ -106,6 +108,19 @@ class MetaSet(_Evidence, frozen=True):
     digest: str  # of the value
 
 
+class VariableChanged(_Evidence, frozen=True):
+    """It has no digest of the values, as a short secret could be guessed from one."""
+
+    variable: VariableKey
+    index_before: int  # 0 if there was no such variable
+    deleted: bool = False
+
+
+class Configured(_Evidence, frozen=True):
+    index_before: int
+    settings: SchedulerSettings
+
+
 class Adopted(_Evidence, frozen=True):
     """A cluster with no server takes a plan's whole outcome in one step."""
 
@@ -115,7 +130,7 @@ class Adopted(_Evidence, frozen=True):
 
 Evidence = (
     Registered | Stopped | Purged | Launched | Evaluated | Promoted | Failed | Rescheduled
-    | TaskEvent | NodeSet | Drained | MetaSet | Adopted
+    | TaskEvent | NodeSet | Drained | MetaSet | VariableChanged | Configured | Adopted
 )  # fmt: skip
 
 
@@ -129,6 +144,8 @@ class Request(Struct, frozen=True):
 
     def __repr__(self) -> str:
         return f"Request({self.path!r})"  # the body holds secrets
+
+    __rich_repr__ = None  # type: ignore[assignment]
 
 
 class Write(Struct, frozen=True):

@@ -9,6 +9,8 @@ from embedded_agent.model.draft import (
     AddNode,
     CancelDrain,
     Change,
+    ConfigureScheduler,
+    DeleteVariable,
     DrainNode,
     EvaluateJob,
     FailDeployment,
@@ -17,6 +19,7 @@ from embedded_agent.model.draft import (
     LoseNode,
     PromoteJob,
     PublishHardware,
+    PutVariable,
     RepairNode,
     RescheduleAllocation,
     ReserveCores,
@@ -31,6 +34,7 @@ from embedded_agent.model.draft import (
 from embedded_agent.model.hardware_record import META_KEY
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.node import Drain
+from embedded_agent.model.scheduler_settings import TITLES
 from embedded_agent.model.state import ClusterState
 from embedded_agent.model.text import clean, plural
 
@@ -89,6 +93,13 @@ def _words(change: Change, state: ClusterState) -> str:
             return f"send {signal} to {_tasks(change, state)}"
         case AddNode(like_id=like_id, count=count):
             return f"suppose {plural(count, 'more node')} like {node_name(state, like_id)}"
+        case PutVariable():
+            return _variable(change)
+        case DeleteVariable(variable=variable):
+            return f"delete the variable {variable}"
+        case ConfigureScheduler(settings=settings, was=was):
+            changed = (name for name in TITLES if settings.in_words(name) != was.in_words(name))
+            return "set " + ", ".join(f"{TITLES[n]} to {settings.in_words(n)}" for n in changed)
     node = node_name(state, change.node_id)
     match change:
         case DrainNode(drain=drain):
@@ -114,6 +125,14 @@ def _scaling(change: ScaleGroup, state: ClusterState) -> str:
     group = job.group(change.group) if job else None
     before = f" from {group.count:,}" if group and group.count != change.count else ""
     return f"scale {job_name(change.job)}.{change.group}{before} to {change.count:,}"
+
+
+def _variable(change: PutVariable) -> str:
+    """Its keys are named, and never its values."""
+    if not change.index:
+        return f"create the variable {change.variable} with {', '.join(change.items)}"
+    edits = (f"{'set' if key in change.items else 'remove'} {key}" for key in change.changed)
+    return f"change the variable {change.variable}: {', '.join(edits) or 'replace its items'}"
 
 
 def _allocation(change: RescheduleAllocation | InPlace, state: ClusterState) -> str:

@@ -44,6 +44,8 @@ def cluster_parts(workspace: Workspace) -> Iterator[Part]:
     yield Part(cluster_badge(identity), ALWAYS)
     if identity.kind not in (identity.name, "nomad"):
         yield Part(muted(f" {identity.kind}"), 7)
+    if workspace.state.rules.admission.other_regions:
+        yield Part(Span(f" {workspace.state.rules.admission.region}", "secondary", True), ALWAYS)
     if identity.read_only:
         yield Part(Span(" read-only", "warning", True), ALWAYS)
     if workspace.progress:

@@ -1,7 +1,7 @@
 """What a screen may ask of the app that it runs in."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import cast
 
 from textual.dom import DOMNode
@@ -11,6 +11,7 @@ from console.session.advisor import Advisor
 from console.session.drafting.sources import Sources
 from console.session.run_session import RunSession
 from console.session.workspace import Workspace
+from console.settings import OwnCommand
 from console.shell.services import Services
 from embedded_agent.model.draft import Change
 from embedded_agent.model.job import Job, JobKey
@@ -23,6 +24,7 @@ class Console(Services):
     sources: Sources
     advisor: Advisor
     runs: RunSession
+    own_commands: Mapping[str, OwnCommand]  # by name, with their views' titles
     tabs: Sequence[str]  # the titles of the numbered views
 
     @abstractmethod

@@ -9,6 +9,9 @@ from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.node import Drain
 from embedded_agent.model.notice import Notice
 from embedded_agent.model.resources import Network, RequestedDevice
+from embedded_agent.model.rules import Rules
+from embedded_agent.model.scheduler_settings import SchedulerSettings
+from embedded_agent.model.variables import VariableKey
 
 FieldName = Literal[
     "priority", "pool", "datacenters",  # of the job
@@ -164,6 +167,50 @@ class PublishHardware(Struct, frozen=True):
     record: str
 
 
+class PutVariable(Struct, frozen=True):
+    """Create a variable, or replace all its items."""
+
+    variable: VariableKey
+    items: dict[str, str]
+    index: int = 0  # the modify index at which it was read; 0 if it must not exist yet
+    changed: tuple[str, ...] = ()  # the keys that are added, set or removed
+
+    @property
+    def conflict(self) -> str:
+        """What to say if its index is no longer the variable's."""
+        if not self.index:
+            return f"the variable {self.variable} exists already"
+        return f"the variable {self.variable} has changed since it was read, or is locked"
+
+    def __repr__(self) -> str:
+        return f"PutVariable({str(self.variable)!r})"  # its values are secrets
+
+    __rich_repr__ = None  # type: ignore[assignment]
+
+
+class DeleteVariable(Struct, frozen=True):
+    variable: VariableKey
+    index: int  # the modify index at which it was listed
+
+    @property
+    def conflict(self) -> str:
+        return f"the variable {self.variable} has changed since it was listed, or is locked"
+
+
+class ConfigureScheduler(Struct, frozen=True):
+    settings: SchedulerSettings
+    was: SchedulerSettings
+    index: int  # the modify index at which `was` was read
+
+    @property
+    def conflict(self) -> str:
+        return "the scheduler's settings have changed since they were read"
+
+    @property
+    def affects_placement(self) -> bool:
+        return self.settings.applied_to(Rules()) != self.was.applied_to(Rules())
+
+
 class LoseNode(Struct, frozen=True):
     node_id: str
 
@@ -187,6 +234,8 @@ JobChange = (
     NewVersion | LaunchJob | PromoteJob | FailDeployment | EvaluateJob | RescheduleAllocation
 )
 InPlace = RestartAllocation | SignalAllocation
+# Each of these names the index that it may replace, so it fails if someone else was first.
+IndexedChange = PutVariable | DeleteVariable | ConfigureScheduler
 Change = (
     JobChange
     | InPlace
@@ -195,9 +244,12 @@ Change = (
     | SetEligibility
     | RepairNode
     | PublishHardware
+    | IndexedChange
     | WhatIf
 )
-_Preparation = StopJob | DrainNode | CancelDrain | SetEligibility | WhatIf
+_Preparation = (
+    StopJob | DrainNode | CancelDrain | SetEligibility | PutVariable | ConfigureScheduler | WhatIf
+)
 
 
 def job_changed_by(change: JobChange) -> JobKey:
@@ -221,6 +273,10 @@ def subject(change: Change) -> tuple[str, object]:
             return "allocation", change.alloc_id
         case RestartAllocation() | SignalAllocation():
             return "task", (change.alloc_id, change.task)
+        case PutVariable() | DeleteVariable():
+            return "variable", change.variable
+        case ConfigureScheduler():
+            return "scheduler", None
         case _:
             return type(change).__name__, change.job
 

@@ -105,6 +105,12 @@ class Node(Struct, frozen=True, omit_defaults=True):
         """The bandwidth that tasks' own network blocks share: that of the default interface."""
         return max((a.mbits for a in self.addresses if a.host_network == "default"), default=0)
 
+    @property
+    def address(self) -> str:
+        """The IP address at which an operator would reach it, if it has told one."""
+        own = (each.ip for each in self.addresses if each.host_network == "default")
+        return self.attributes.get("unique.network.ip-address") or next(own, "")
+
     def reserved_on(self, address: Address) -> frozenset[int]:
         return _port_numbers(self.reserved_ports, address.reserved_ports)
 

@@ -31,6 +31,8 @@ class Run:
             broker.rollout(job)
         draining = self._displace_at_once()
         self._announce_nodes()
+        if stage.wakes_blocked_jobs:
+            broker.wake_all()
         drainer = Drainer(self.world, draining, self._drain)
         # Either a job's change or the drain of its nodes may be the first to act.
         self.races_a_drain = any(each.job in stage.jobs for each in draining)

@@ -19,6 +19,7 @@ from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job, JobKey, Spec, TaskGroup
 from embedded_agent.model.node import Node
 from embedded_agent.model.state import ClusterState
+from embedded_agent.model.variables import VariableKey
 from embedded_agent.scheduler.backlog import short_jobs, stopping
 from embedded_agent.scheduler.placement.feasibility import Candidates, Feasibility
 from embedded_agent.scheduler.placement.fit import ResourceRequest
@@ -51,6 +52,10 @@ class Stage:
     stopping: list[Allocation] = field(default_factory=list)  # before the draft
     # Where no server has said who waits: the groups that lacked allocations before the draft.
     short: dict[JobKey, tuple[str, ...]] = field(default_factory=dict)
+    variables: list[VariableKey] = field(default_factory=list)  # that are written or deleted
+    configuration: changes.ConfigureScheduler | None = None  # `state` has its settings already
+    unconfigured: ClusterState | None = None  # the state without them
+    wakes_blocked_jobs: bool = False  # to show what new settings would let them do
     # Worked out by the first run that needs them:
     candidates: dict[Hashable, Candidates] = field(default_factory=dict)
     _asks: dict[tuple[int, str], tuple[Job, Feasibility, ResourceRequest]] = field(
@@ -107,7 +112,7 @@ class Stage:
 
 def stage(state: ClusterState, draft: Draft) -> Stage:
     state.require_nodes()
-    staged = Stage(state)
+    staged = _configured(state, draft)
     for change in draft.changes:
         if isinstance(change, changes.FailDeployment):
             _require_failable(change, draft, state)
@@ -124,6 +129,20 @@ def stage(state: ClusterState, draft: Draft) -> Stage:
     if state.blocked is None:
         staged.short = short_jobs(state)
     return staged
+
+
+def _configured(state: ClusterState, draft: Draft) -> Stage:
+    """An empty stage, under the scheduler's settings that the draft asks for."""
+    for change in draft.changes:
+        if isinstance(change, changes.ConfigureScheduler):
+            is_alone = len(draft.changes) == 1
+            return Stage(
+                state.with_rules(change.settings.applied_to(state.rules)),
+                configuration=change,
+                unconfigured=state,
+                wakes_blocked_jobs=is_alone and change.affects_placement,
+            )
+    return Stage(state)
 
 
 def _promote_all(staged: Stage) -> None:
@@ -195,6 +214,8 @@ def _apply(staged: Stage, change: Change) -> None:
             staged.repaired.append(node_id)
         case changes.RepairNode(node_id):
             staged.repaired.append(staged.node(node_id).id)
+        case changes.PutVariable(variable) | changes.DeleteVariable(variable):
+            staged.variables.append(variable)
 
 
 def _registered(job: Job, state: ClusterState) -> Job:

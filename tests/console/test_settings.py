@@ -52,7 +52,7 @@ def test_the_first_format_opens_however_it_was_saved(load, home, text):
 def test_a_context_takes_nothing_from_nomads_variables_and_stays_read_only(load):
     settings = load(PROD + "read_only = true")
     connection = Connection.from_context("prod", settings, {"NOMAD_TOKEN": "another cluster's"})
-    assert connection.headers() == {}
+    assert connection.headers().keys() == {"User-Agent"}
     assert connection.overridden(read_only=False).read_only
 
 
@@ -65,7 +65,7 @@ def test_a_token_comes_from_its_file_and_a_missing_source_has_its_place(load, ho
     with pytest.raises(NomadtuiError, match=r'no context "prd" .* did you mean "prod"'):
         Connection.from_context("prd", settings)
     (home / "staging.token").write_bytes("\ufeffsecret\r\n".encode())
-    assert Connection.from_context("staging", settings).headers() == {"X-Nomad-Token": "secret"}
+    assert Connection.from_context("staging", settings).headers()["X-Nomad-Token"] == "secret"
 
 
 def test_a_bindings_id_may_hold_a_dot_with_quotes_or_without(load):

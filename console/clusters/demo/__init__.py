@@ -5,10 +5,12 @@ import time
 
 from console.clusters.demo.faults import with_faults
 from console.clusters.demo.fleet import demo_state
+from console.clusters.demo.inventory import DemoInventory
 from console.clusters.demo.operations import DemoOperations
 from console.clusters.demo.usage import DemoUsage
 from console.clusters.local import LocalCluster
 from console.clusters.protocol import Conflict, Identity, Progress
+from console.clusters.writes import Sent, Write
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
 
@@ -18,6 +20,7 @@ DEFAULT_NODES = 12  # only a fleet of this size has faults, among them one more 
 class DemoCluster(LocalCluster):
     title = "the demo"
     note = "This is a demo: a commit starts no processes, and is forgotten when nomadtui exits."
+    keeps_settings = True
 
     def __init__(
         self, nodes: int = DEFAULT_NODES, *, namespace: str = "default", read_only: bool = False
@@ -25,6 +28,7 @@ class DemoCluster(LocalCluster):
         super().__init__(Identity("demo", "demo", namespace=namespace, read_only=read_only))
         self._size, self._began = nodes, time.time()
         self._lock = threading.Lock()
+        self._inventory = DemoInventory(self.title, lambda: self.state)
 
     def load(self, progress: Progress | None = None) -> ClusterState:
         if not self.state.nodes:
@@ -37,6 +41,15 @@ class DemoCluster(LocalCluster):
 
     def usage_source(self) -> DemoUsage:
         return DemoUsage()
+
+    def inventory(self) -> DemoInventory:
+        return self._inventory
+
+    def send(self, write: Write, plan: Plan) -> Sent:
+        self._inventory.require_unchanged(write.changes)
+        sent = super().send(write, plan)
+        self._inventory.take(write.changes)
+        return sent
 
     def _adopt(self, plan: Plan) -> None:
         with self._lock:

@@ -54,6 +54,15 @@ def read_sight(api: Api) -> Sight:
     return Sight(*(_reads_all(policies, kind) for kind in _READING))
 
 
+def own_policies(api: Api) -> list[Section] | None:
+    """None if the token needs none, or they cannot be read."""
+    try:
+        token = _own_token(api)
+        return None if token.type == "management" else list(_policies(api, token))
+    except (Denied, Barred, Refused, InputError):
+        return None
+
+
 def _own_token(api: Api) -> _Token:
     """Each version has its own way to say that ACLs are off, or that we have no token."""
     try:

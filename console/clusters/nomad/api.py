@@ -28,6 +28,7 @@ T = TypeVar("T")
 
 CONNECT_TIMEOUT_S = 5.0
 ANSWER_TIMEOUT_S = 30.0
+BRIEFLY_S = 3.0
 RETRY_PAUSES_S = (0.05, 0.2, 0.5, 1.0)
 OWN_TOKEN = "/v1/acl/token/self"
 VALIDATE = "/v1/validate/job"
@@ -98,6 +99,19 @@ class Api:
             return self.decode(response.content, shape), index
 
         return self.retrying(attempt, (failures.NoAnswer, failures.ServerError), patience_s)
+
+    def get_list(self, path: str, shape: type[T], /, *, needs: str = "", **query: Query) -> list[T]:
+        """Some endpoints answer null for an empty list."""
+        return self.get(path, list[shape] | None, needs=needs, **query) or []  # type: ignore[arg-type, valid-type]
+
+    def get_once(
+        self, path: str, shape: type[T], /, *, also_status: int = 200, **query: Query
+    ) -> T:
+        """Briefly and with no retry, for a detail that a view can do without."""
+        response = self._transport.exchange("GET", self.url(path, **query), None, BRIEFLY_S)
+        if response.status != also_status:
+            self.check(response, path, "")
+        return self.decode(response.content, shape)
 
     def get_bytes(self, path: str, /, *, needs: str = "", **query: Query) -> bytes:
         return self.retrying(lambda: self._read(path, needs, query), (failures.TurnedAway,)).content

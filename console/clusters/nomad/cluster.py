@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 
+from console.clusters.inventory.protocol import Inventory
 from console.clusters.nomad import sending
 from console.clusters.nomad.api import READ_ONLY, Api
 from console.clusters.nomad.connection import Connection
 from console.clusters.nomad.evidence import has_landed
 from console.clusters.nomad.failures import no_leader
 from console.clusters.nomad.follow import follow
+from console.clusters.nomad.inventory.endpoints import NomadInventory
 from console.clusters.nomad.mirror import Mirror
 from console.clusters.nomad.operations import NomadOperations
 from console.clusters.nomad.plan_by_nomad import plan_by_nomad
@@ -39,7 +41,7 @@ from console.clusters.protocol import (
 from console.clusters.run_support import RunSupport
 from console.clusters.specs import answer_on
 from console.clusters.usage_source import UsageSource
-from console.clusters.writes import Evidence, Sent, Write
+from console.clusters.writes import Configured, Evidence, Sent, Write
 from console.settings import load_settings
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.model.draft import Draft, JobSource
@@ -66,6 +68,7 @@ class NomadCluster:
         self._viewing_api = self._api.allowing_stale_reads()  # never for a commit or its evidence
         self._mirror = Mirror(self._viewing_api)
         self._watcher = Watcher(self._viewing_api, self._mirror, pace)
+        self._inventory = NomadInventory(self._viewing_api, lambda: self.state.rules)
 
     @property
     def identity(self) -> Identity:
@@ -170,7 +173,12 @@ class NomadCluster:
 
     def send(self, write: Write, plan: Plan) -> Sent:
         with self._catching_up_on_conflict():
-            return sending.send(self._api, write, plan.state.index)
+            sent = sending.send(self._api, write, plan.state.index)
+        if isinstance(write.evidence, Configured):
+            with suppress(NomadtuiError):  # the watcher's next survey will do it
+                self._mirror.resurvey()
+                self._watcher.tell()
+        return sent
 
     def verify(self, write: Write) -> None:
         sending.verify(self._api, write, self.state.rules)
@@ -208,6 +216,13 @@ class NomadCluster:
         context = self._api.connection.name
         contact = load_settings().prometheus_of(context, os.environ) if context else None
         return Prometheus(contact) if contact else None
+
+    def inventory(self) -> Inventory:
+        return self._inventory
+
+    def environment(self) -> dict[str, str]:
+        connection = self._api.connection
+        return connection.overridden(region=self._mirror.survey.region).as_environment()
 
     def core_load(self, node_id: str) -> dict[int, float]:
         try:

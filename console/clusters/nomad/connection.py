@@ -82,6 +82,12 @@ class Connection(Contact, frozen=True):
         values = settings.nomad_of(name, environment)
         return cls(name=name, proxies=Proxies.from_environment(environment), **values)
 
+    def as_environment(self) -> dict[str, str]:
+        """The variables with which the `nomad` CLI reaches the same cluster."""
+        values = {name: getattr(self, field) for field, name in VARIABLES.items()}
+        values["NOMAD_SKIP_VERIFY"] = "true" if self.tls_skip_verify else ""
+        return {name: value.strip() for name, value in values.items() if value}
+
     def overridden(self, **flags: str | bool | None) -> Connection:
         """An empty flag is unset, so none can lift a context's `read_only`."""
         return structs.replace(self, **{field: value for field, value in flags.items() if value})

@@ -9,6 +9,8 @@ from console.clusters.nomad import reads
 from console.clusters.nomad.api import Api, segment
 from console.clusters.nomad.evaluations import EvaluationRecord
 from console.clusters.nomad.failures import NotFound
+from console.clusters.nomad.inventory.scheduler import was_configured
+from console.clusters.nomad.inventory.variables import was_variable_changed
 from console.clusters.nomad.reads import job_path
 from console.clusters.nomad.wire import Record
 from embedded_agent.jobspec.admission import stored_job
@@ -64,7 +66,9 @@ class _Versions(Record, frozen=True):
     versions: list[Spec]
 
 
-def has_landed(api: Api, evidence: writes.Evidence) -> bool | None:
+def has_landed(
+    api: Api, evidence: writes.Evidence, sent: writes.Request | None = None
+) -> bool | None:
     """None where the cluster does not tell, as when someone else has changed the same thing.
 
     Raises if the token may not look: what is hidden from it is not thereby gone.
@@ -107,6 +111,10 @@ def has_landed(api: Api, evidence: writes.Evidence) -> bool | None:
             return True if node and node.eligible == evidence.eligible else None
         case writes.Drained():
             return _was_drained(api, evidence)
+        case writes.VariableChanged():
+            return was_variable_changed(api, evidence, sent)
+        case writes.Configured():
+            return was_configured(api, evidence)
     return None
 
 

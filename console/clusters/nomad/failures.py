@@ -59,6 +59,10 @@ class NoLeader(ServerError):
     """The servers have no leader, so they take no write and vouch for no read."""
 
 
+class IndexMismatch(Refused):
+    """A variable is not at the index that a write named, or is locked."""
+
+
 class NotFound(Refused):
     pass
 
@@ -134,7 +138,7 @@ def of_proxy(reason: str, proxy: str, address: str) -> Unreachable:
 
 def is_denial(status: int, body: str) -> bool:
     """Some versions answer 500 to a malformed token, and to a stream that they deny."""
-    if _is_page(body) or _REGISTRATION_DISABLED in body:
+    if status == 409 or _is_page(body) or _REGISTRATION_DISABLED in body:
         return False
     if "acl token lookup failed" in body or body.strip().endswith(_DENIALS):
         return True
@@ -145,6 +149,8 @@ def of_status(status: int, body: str, address: str) -> NomadtuiError:
     """For all but a denial, which takes another request to explain."""
     is_page = _is_page(body)
     said = "a web page" if is_page else clean_lines(body.strip()[:LONGEST_QUOTE]) or "no message"
+    if status == 409:  # its body is the variable, values and all
+        return IndexMismatch("Nomad answered 409: the variable has changed, or is locked")
     if 300 <= status < 400:
         return NomadtuiError(
             f"{address} answered with a redirect ({status}), which is never followed as it could "

@@ -13,6 +13,7 @@ from console.clusters.nomad.watcher import Watcher
 from console.clusters.protocol import Receipt, RolloutStatus
 from embedded_agent.model.allocation import Allocation, Deployment
 from embedded_agent.model.draft import (
+    ConfigureScheduler,
     DrainNode,
     FailDeployment,
     JobChange,
@@ -99,6 +100,8 @@ class _Follower:
     def _findings(self) -> list[_Finding]:
         findings = [*map(self._of_job, self._jobs), *self._of_drains(), _Finding("successful", "")]
         findings += self._of_publications()
+        if self._jobs and all(isinstance(each, ConfigureScheduler) for each in self._done):
+            return [_Finding("successful", "blocked jobs meet the settings when next evaluated")]
         if self._recovery:
             restart = self._recovery.look()
             findings.append(_Finding(restart.status, restart.summary))

@@ -19,22 +19,24 @@ from embedded_agent.model.plan import Action, Failure, GroupOutcome, Plan, Verdi
 from embedded_agent.model.state import ClusterState
 from embedded_agent.model.text import clean, plural
 from embedded_agent.scheduler.staging import stage
+from embedded_agent.scheduler.verdict.caveats.settings import variable_readers
 from embedded_agent.scheduler.verdict.outages import outages, with_outages
 
 
 def plan_by_nomad(api: Api, region: str, state: ClusterState, draft: Draft) -> Plan:
     if draft.promote:
         state.require_nodes()
-    stage(replace(state, unseen_nodes="", blocked={}), draft)  # for what it refuses
+    staged = stage(replace(state, unseen_nodes="", blocked={}), draft)  # it raises any refusal
     answers = dict(_answers(api, region, state, draft))
     failures = tuple(each for key in answers for each in _failures(key, answers[key]))
     stops = tuple(_stops(state, draft))
     counts = sum(map(_first_step, answers.values()), Counter(stop=len(stops))) + Counter()
     stopped_jobs = sum(isinstance(each, StopJob) for each in draft.changes)
-    is_covered = len(answers) + stopped_jobs == len(draft.changes)
+    is_covered = len(answers) + stopped_jobs + len(staged.variables) == len(draft.changes)
     verdict, headline = _judgement(counts, failures, is_covered)
     outcome = _outcome(stops)
     notices = (*outages(state, [*outcome, *_by_counts(state, draft)]), *state.notices)
+    notices += tuple(variable_readers(staged))
     return Plan(
         state,
         verdict,

@@ -6,9 +6,10 @@ from typing import Any
 
 from console.clusters.nomad import evidence, reads
 from console.clusters.nomad.api import Api
-from console.clusters.nomad.failures import NoAnswer, ServerError, TurnedAway
+from console.clusters.nomad.failures import IndexMismatch, NoAnswer, ServerError, TurnedAway
 from console.clusters.protocol import Conflict
 from console.clusters.writes import FateUnknown, Launched, Purged, Registered, Sent, Write
+from embedded_agent.model.draft import IndexedChange
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.release import Release
@@ -28,7 +29,12 @@ def send(api: Api, write: Write, previewed_index: int) -> Sent:
     """Raises `FateUnknown` if it may have been made. After any other error it has not."""
     if isinstance(write.evidence, Purged):
         _wait_until_quiet(api, write.evidence.job)
-    answer = _answer(api, write)
+    try:
+        answer = _answer(api, write)
+    except Conflict:
+        if isinstance(change := write.changes[0], IndexedChange):  # planning again cannot mend it
+            raise NomadtuiError(change.conflict) from None
+        raise
     launched = None
     if isinstance(write.evidence, Launched):
         with suppress(NomadtuiError):  # it has been launched, whether or not it can be followed
@@ -98,6 +104,8 @@ def _exchange(api: Api, write: Write) -> dict[str, Any]:
         answer = api.write(
             request.method, request.path, request.body, needs=request.needs, **request.query
         )
+    except IndexMismatch as refusal:
+        raise Conflict(str(refusal)) from None
     except ServerError as refusal:
         if any(words in str(refusal) for words in _CONFLICTS):
             raise Conflict("someone else has changed the job since the preview") from None
@@ -106,7 +114,11 @@ def _exchange(api: Api, write: Write) -> dict[str, Any]:
         if _look(api, write, pauses_s=(0,)):  # a server can fail after it has written
             return {}
         raise
-    return answer if isinstance(answer, dict) else {}
+    if not isinstance(answer, dict):
+        return {}
+    if answer.get("Updated") is False:
+        raise Conflict("the scheduler's configuration has changed")
+    return answer
 
 
 def _after_loss(api: Api, write: Write, loss: NoAnswer) -> dict[str, Any]:
@@ -125,7 +137,7 @@ def _look(api: Api, write: Write, pauses_s: tuple[float, ...]) -> bool | None:
     for pause in pauses_s:
         time.sleep(pause)
         try:
-            landed = evidence.has_landed(api, write.evidence)
+            landed = evidence.has_landed(api, write.evidence, write.request)
         except NomadtuiError:
             return None
         if landed:

@@ -84,9 +84,15 @@ class _Configuration(Record, frozen=True):
     scheduler_config: _Settings | None = None
 
 
-class _Pool(Record, frozen=True):
+class PoolRecord(Record, frozen=True):
     name: str
+    description: str = ""
+    meta: dict[str, str] | None = None
     scheduler_configuration: _Settings | None = None
+
+    def model(self) -> Pool:
+        own = self.scheduler_configuration or _Settings()
+        return Pool(own.algorithm, own.memory_oversubscription_enabled)
 
 
 class _Capabilities(Record, frozen=True):
@@ -96,8 +102,10 @@ class _Capabilities(Record, frozen=True):
     disabled_network_modes: tuple[str, ...] | None = None
 
 
-class _Namespace(Record, frozen=True):
+class NamespaceRecord(Record, frozen=True):
     name: str
+    description: str = ""
+    meta: dict[str, str] | None = None
     quota: str = ""
     capabilities: _Capabilities | None = None
 
@@ -120,7 +128,7 @@ def survey(api: Api, servers: Servers, pool: Executor) -> Survey:
     reading_sight = pool.submit(_sight_and_pools, api, release)
     reading_settings = pool.submit(_settings, api)
     reading_limits = pool.submit(limits_from_configuration, api, region, release)
-    namespaces = api.get("/v1/namespaces", list[_Namespace])
+    namespaces = api.get("/v1/namespaces", list[NamespaceRecord])
     names = tuple(each.name for each in namespaces)
     sight, pools = reading_sight.result()
     settings, assumed = reading_settings.result()
@@ -157,7 +165,7 @@ def survey(api: Api, servers: Servers, pool: Executor) -> Survey:
 
 def _survey_without_nodes(api: Api, servers: Servers) -> Survey:
     """Nomad's own plan judges every change then, so its settings do not matter to us."""
-    names = tuple(each.name for each in api.get("/v1/namespaces", list[_Namespace]))
+    names = tuple(each.name for each in api.get("/v1/namespaces", list[NamespaceRecord]))
     admission = Admission(servers.region, servers.other_regions, limits=None)
     rules = Rules(servers.release.version, servers.release.edition, admission=admission)
     caveats = (NO_LEADER, NODES_UNSEEN) if api.known.leaderless_since else (NODES_UNSEEN,)
@@ -198,8 +206,4 @@ def _version_caveats(versions: list[Version]) -> list[str]:
 
 
 def _pools(api: Api) -> dict[str, Pool]:
-    pools = {}
-    for pool in api.get("/v1/node/pools", list[_Pool]):
-        own = pool.scheduler_configuration or _Settings()
-        pools[pool.name] = Pool(own.algorithm, own.memory_oversubscription_enabled)
-    return pools
+    return {pool.name: pool.model() for pool in api.get_list("/v1/node/pools", PoolRecord)}

@@ -40,7 +40,7 @@ class _Topology(Record, frozen=True):
     segments: dict[str, str] | None = None
 
 
-class _Csi(Record, frozen=True):
+class CsiRecord(Record, frozen=True):
     id: str
     namespace: str
     plugin_id: str = ""
@@ -60,14 +60,14 @@ class _Csi(Record, frozen=True):
         )
 
 
-class _Host(Record, frozen=True):
+class HostRecord(Record, frozen=True):
     id: str
     namespace: str
     node_id: str = ""
     state: str = ""
 
 
-class _Claim(Record, frozen=True):
+class ClaimRecord(Record, frozen=True):
     namespace: str
     job_id: str
     task_group_name: str
@@ -93,7 +93,7 @@ def read_volumes(api: Api, release: Release, known: VolumeListing) -> VolumeList
     dynamic = _dynamic_volumes(api, known, indexes)
     if not dynamic:
         return VolumeListing(Volumes(csi), indexes)
-    claims, index = _list(api, "claims", _Claim)
+    claims, index = _list(api, "claims", ClaimRecord)
     if claims is None:
         return VolumeListing(Volumes(csi), indexes)
     volumes = Volumes(csi, dynamic, tuple(each.model() for each in claims))
@@ -108,14 +108,14 @@ def have_changed(api: Api, known: VolumeListing) -> bool:
 def _csi_volumes(
     api: Api, release: Release, indexes: dict[str, int]
 ) -> dict[str, dict[str, CsiVolume]] | None:
-    listed, index = _list(api, "csi", _Csi)
+    listed, index = _list(api, "csi", CsiRecord)
     if listed is None:
         return None
     if listed:
         indexes["csi"] = index
     only_readable = set()
     if release.filters_look_into_lists and not all(each.access_mode for each in listed):
-        found, _ = _list(api, "csi", _Csi, filter=_ONLY_READABLE)
+        found, _ = _list(api, "csi", CsiRecord, filter=_ONLY_READABLE)
         only_readable = {(each.namespace, each.id) for each in found or ()}
     volumes: dict[str, dict[str, CsiVolume]] = defaultdict(dict)
     for each in listed:
@@ -126,7 +126,7 @@ def _csi_volumes(
 def _dynamic_volumes(
     api: Api, known: VolumeListing, indexes: dict[str, int]
 ) -> dict[str, DynamicVolume]:
-    listed, index = _list(api, "host", _Host)
+    listed, index = _list(api, "host", HostRecord)
     if not listed:
         return {}
     indexes["host"] = index
@@ -136,7 +136,9 @@ def _dynamic_volumes(
     capabilities: dict[str, tuple[Capability, ...]] = defaultdict(tuple)
     for access, attachment in _HOST_CAPABILITIES:
         test = f'each.AccessMode == "{access}" and each.AttachmentMode == "{attachment}"'
-        able, _ = _list(api, "host", _Host, filter=f"any RequestedCapabilities as each {{{test}}}")
+        able, _ = _list(
+            api, "host", HostRecord, filter=f"any RequestedCapabilities as each {{{test}}}"
+        )
         for each in able or ():
             capabilities[each.id] += ((access, attachment),)
     return {

@@ -7,6 +7,8 @@ from typing import Any
 
 from console.clusters.nomad import evidence, reads
 from console.clusters.nomad.api import Api, segment
+from console.clusters.nomad.inventory.scheduler import configuration_write
+from console.clusters.nomad.inventory.variables import variable_write
 from console.clusters.nomad.reads import job_path
 from console.clusters.nomad.submission import job_to_send, submission
 from console.clusters.protocol import Conflict, Unsupported
@@ -114,6 +116,10 @@ class Preparer:
                 return self._drain(change)
             case draft.PublishHardware(node_id=node_id, record=record):
                 return _set_meta(node_id, META_KEY, record)
+            case draft.PutVariable() | draft.DeleteVariable():
+                return variable_write(change)
+            case draft.ConfigureScheduler():
+                return configuration_write(self._api, change)
         raise Unsupported("a what-if cannot be committed")
 
     def _register(self, run: draft.RunJob) -> tuple[Evidence, Request]:

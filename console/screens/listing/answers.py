@@ -120,6 +120,12 @@ class Answers:
                     answer.busy = True
                     self._start(partial(self._fetch, answer))
 
+    def hasten(self, every_s: float) -> None:
+        """Make due those that are asked for at least this often."""
+        for answer in list(self._answers.values()):
+            if answer.every_s <= every_s:
+                answer.due = 0
+
     def _fetch(self, answer: Answer[Any]) -> None:
         if answer.renew():
             self._changed()

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import lru_cache
 from typing import TypeVar
@@ -16,14 +16,14 @@ from widgets.table.columns import Column
 T = TypeVar("T")
 
 _MARKS = {
-    (UNICODE.on, "success"): "running ready eligible healthy",
+    (UNICODE.on, "success"): "running ready eligible healthy alive enabled",
     (UNICODE.good, "success"): "successful success fits detached same",
     (UNICODE.busy, "warning"): "pending initializing stopping deploying draining restarting "
     "committing",
     (UNICODE.warning, "warning"): "blocked paused ineligible degraded awaiting stalled unknown "
-    "disconnected may-not-fit awaiting-promotion restarted warning differs only",
+    "disconnected may-not-fit awaiting-promotion restarted warning differs only at",
     (UNICODE.bad, "error"): "failed failure lost down unhealthy unplaced OOM-killed does-not-fit "
-    "unreadable interrupted crash leaderless",
+    "unreadable interrupted crash leaderless unschedulable unavailable",
 }
 _MARK_OF = {word: mark for mark, words in _MARKS.items() for word in words.split()}
 _DIGITS = re.compile(r"[0-9]+")
@@ -90,6 +90,10 @@ def booked(amount: float, capacity: float, of: str = "") -> Line:
 
 def out_of(count: int, wanted: int) -> Span:
     return Span(f"{count:,}/{wanted:,}", "warning" if count < wanted else "foreground")
+
+
+def meta_lines(meta: Mapping[str, str]) -> list[Line]:
+    return [[muted(f"{key} "), value] for key, value in sorted(meta.items())]
 
 
 def name_column(title: str, name: Callable[[T], str]) -> Column[T]:

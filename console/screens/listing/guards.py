@@ -8,7 +8,7 @@ from typing import TypeVar
 from console.clusters.operations import Operations
 from console.clusters.protocol import Unsupported
 from console.screens.protocol import Console
-from embedded_agent.model.draft import Change
+from embedded_agent.model.draft import Change, Draft
 from embedded_agent.model.errors import NomadtuiError
 
 T = TypeVar("T")
@@ -25,6 +25,12 @@ def writable(app: Console) -> Operations:
     if refusal := operations.write_refusal():
         raise Unsupported(refusal)
     return operations
+
+
+def require_committable(app: Console) -> None:
+    """Likewise, for a change that needs no running task."""
+    if refusal := app.workspace.cluster.refusal(Draft()):
+        raise Unsupported(refusal)
 
 
 def only(rows: Sequence[T], what: str) -> T:

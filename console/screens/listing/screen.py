@@ -18,7 +18,8 @@ from console.screens.frame import Frame
 from console.screens.links import Link
 from console.screens.listing import habits
 from console.screens.listing.answers import Answers, Pending
-from console.screens.listing.view import Page, Source, View
+from console.screens.listing.own_commands import with_own_commands
+from console.screens.listing.view import POLL_S, Page, Source, View
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.outline import SpecsNeeded
 from embedded_agent.model.state import ClusterState
@@ -78,6 +79,7 @@ class Listing(Frame):
 
     def __init__(self, page: Page[Any]) -> None:
         super().__init__()
+        page = with_own_commands(page, self.console_app)
         self.page, self.crumb = page, page.title
         self.tab = next((n for n, view in enumerate(page.views) if view.title == page.start), 0)
         self._tables = [self._table_for(view) for view in page.views]
@@ -132,6 +134,10 @@ class Listing(Frame):
     def on_unmount(self) -> None:
         if self._source:
             self._source.answers.close()
+
+    def on_screen_resume(self) -> None:
+        if self._source:  # a dialog may have committed something
+            self._source.answers.hasten(POLL_S)
 
     def on_resize(self) -> None:
         self._arrange()

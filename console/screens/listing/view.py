@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 from textual.binding import Binding
 from textual.widget import Widget
 
+from console.clusters.inventory.protocol import Inventory
 from console.clusters.operations import ObjectKind, Operations, Stream
 from console.clusters.protocol import Cluster, NoServer
 from console.proposing.repository.gathering import Repository
@@ -49,6 +50,11 @@ class Source:
     @property
     def operations(self) -> Operations:
         return self.cluster.operations()
+
+    @property
+    def inventory(self) -> Inventory:
+        """Its methods block too."""
+        return self.cluster.inventory()
 
     @property
     def trouble(self) -> str:

@@ -26,7 +26,7 @@ from console.shell.services import Services
 from embedded_agent.jobspec.concealing import shown_edit
 from embedded_agent.jobspec.edits import parse_value, show_value
 from embedded_agent.jobspec.sources import load_source, with_text
-from embedded_agent.model.draft import Change, Edit, JobSource, LaunchJob, RunJob
+from embedded_agent.model.draft import Change, Edit, JobSource, LaunchJob, PutVariable, RunJob
 from embedded_agent.model.errors import NomadtuiError
 from themes.glyphs import UNICODE
 from widgets.lines import Line, Span, muted
@@ -90,8 +90,9 @@ class Recovery:
 
         runs = (each for each in unsaved if isinstance(each, RunJob))
         jobs = tuple(self._edited_job(run) for run in runs if not _piped(run))
-        # A launch's payload and meta may be secrets.
-        others = to_records(each for each in unsaved if not isinstance(each, RunJob | LaunchJob))
+        # A launch's payload and meta may be secrets, and a variable's values are.
+        secret = LaunchJob | PutVariable
+        others = to_records(each for each in unsaved if not isinstance(each, RunJob | secret))
         path = path_for(self._workspace.cluster.identity, os.getpid())
         content = DraftFile(FORMAT.name, FORMAT.version, jobs, others)
         return (path, content) if jobs or others else None

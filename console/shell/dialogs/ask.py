@@ -1,11 +1,14 @@
 """Asking for one line of text."""
 
+import re
+
+from textual import events
 from textual.app import ComposeResult
 from textual.widgets import Input
 
 from console.shell.dialogs.base import Box
 from embedded_agent.jobspec.errors import MissingVariable
-from widgets.line_input import LineInput
+from widgets.line_input import LONGEST, LineInput
 from widgets.lines import muted
 from widgets.rows import Caption
 
@@ -29,6 +32,24 @@ class Ask(Box[str]):
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self.close(event.value)
+
+
+class _WholeInput(LineInput):
+    """An `Input` would keep only the first line of a paste, and nobody sees a masked one do so."""
+
+    def on_paste(self, event: events.Paste) -> None:
+        lines = event.text.rstrip("\r\n").splitlines()
+        if lines[1:] or len(self.value + event.text) > LONGEST or not "".join(lines).isprintable():
+            event.prevent_default().stop()
+            self.post_message(Input.Submitted(self, re.sub(r"\r\n?", "\n", event.text)))
+
+
+class AskSecret(Ask):
+    """What is typed is masked. A paste that does not fit on the line is the answer, whole."""
+
+    def __init__(self, title: str, hint: str) -> None:
+        super().__init__(title, hint=hint)
+        self._input = _WholeInput(password=True)
 
 
 def ask_variable(missing: MissingVariable) -> Ask:

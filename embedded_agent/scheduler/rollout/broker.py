@@ -45,6 +45,10 @@ class Broker:
             for job in self._waiting_jobs.woken_by(node_ids, self.rollouts):
                 self.rollout(job)
 
+    def wake_all(self) -> None:
+        for job in self._waiting_jobs.jobs():
+            self.rollout(job)
+
     def due(self) -> list[Rollout]:
         return [each for each in self.rollouts.values() if each.is_due]
 

@@ -71,6 +71,9 @@ class WaitingJobs:
     def __init__(self, world: World) -> None:
         self._world = world
 
+    def jobs(self) -> list[Job]:
+        return [group.job for group in self._groups]
+
     def woken_by(self, node_ids: Collection[str], awake: Collection[JobKey]) -> Iterator[Job]:
         for group in self._groups:
             if group.job.key not in awake and group.may_gain_from(node_ids):

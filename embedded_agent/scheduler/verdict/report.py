@@ -26,13 +26,13 @@ def report(run: Run) -> Plan:
     # For one group alone, ample room would prove nothing more.
     alone = any_order and len(competitors(run)) == 1
     ample = not alone and not failures and has_ample_room(run)
-    if undecided or run.stage.state.partial:
+    if undecided or run.stage.state.partial or run.stage.wakes_blocked_jobs:
         for action in run.world.actions:
             action.certain = False
     else:
         mark_certain(run, ample)
     return Plan(
-        run.stage.state,
+        run.stage.unconfigured or run.stage.state,
         verdict_of(failures, notices),
         with_outages(outcome.headline(run.world.actions, groups, failures), notices),
         tuple(run.world.actions),

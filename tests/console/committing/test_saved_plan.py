@@ -11,6 +11,8 @@ from embedded_agent.jobspec.edits import apply_settings
 from embedded_agent.model import draft
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.node import Drain
+from embedded_agent.model.scheduler_settings import SchedulerSettings
+from embedded_agent.model.variables import VariableKey
 from tests.support.cli import eight_cores, job_file, nomadtui
 from tests.support.mutations import mutants
 
@@ -140,6 +142,10 @@ def test_every_kind_of_change_is_read_back_as_it_was():
         draft.CancelDrain("n"),
         draft.SetEligibility("n", False),
         draft.RepairNode("n"),
+        draft.PutVariable(VariableKey("default", "a/b"), {"k": "v"}, 3, ("k",)),
+        draft.DeleteVariable(VariableKey("default", "a/b"), 3),
+        draft.ConfigureScheduler(SchedulerSettings("spread"), SchedulerSettings(), 5),
+        draft.PublishHardware("n", "record"),
         draft.LoseNode("n"),
         draft.AddNode("n", 2),
         draft.ReserveCores("n", 1 << 200),

@@ -11,6 +11,7 @@ import msgspec
 from console.clusters.nomad import failures
 from console.clusters.nomad.allocations import DeploymentRecord
 from console.clusters.nomad.api import READ_ONLY, Api, segment
+from console.clusters.nomad.inventory.rights import READ_JOBS, unless_hidden
 from console.clusters.nomad.operations.events import EventStream
 from console.clusters.operations import LogKind, ObjectKind, Session, Stream, Submission
 from console.clusters.protocol import Unsupported
@@ -126,9 +127,10 @@ class NomadOperations:
         )
 
     def services(self, namespace: str) -> list[Service]:
+        catalogues = self._get("/v1/services", list[dict[str, Any]], namespace=namespace)
         return [
             instance
-            for catalogue in self._get("/v1/services", list[dict[str, Any]], namespace=namespace)
+            for catalogue in unless_hidden(self._api, READ_JOBS, catalogues)
             for service in catalogue.get("Services", ())
             for instance in self._get(
                 f"/v1/service/{segment(service['ServiceName'])}",

@@ -22,12 +22,10 @@ LONGEST_READ = 1 << 16
 
 def environment(node: Node) -> dict[str, str]:
     """The operator's own, so a token from a flag or a context is not in it."""
-    addresses = (each.ip for each in node.addresses if each.host_network == "default")
     facts = {
         "NOMADTUI_NODE": node.name,
         "NOMADTUI_NODE_ID": node.id,
-        "NOMADTUI_NODE_ADDRESS": node.attributes.get("unique.network.ip-address")
-        or next(addresses, ""),
+        "NOMADTUI_NODE_ADDRESS": node.address,
     }
     return {**os.environ, **{name: text.replace("\0", "") for name, text in facts.items()}}
 

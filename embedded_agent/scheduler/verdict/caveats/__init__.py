@@ -19,6 +19,7 @@ from embedded_agent.scheduler.verdict.caveats import (
     ports,
     resources,
     rollouts,
+    settings,
     volumes,
 )
 
@@ -35,6 +36,8 @@ _OF_RUN: tuple[Callable[[Run], Iterator[Notice]], ...] = (
     jobs.large_sources,
     jobs.special_jobs,
     jobs.fields_not_known,
+    settings.scheduler_settings,
+    lambda run: settings.variable_readers(run.stage),
 )
 _OF_GROUP: tuple[Callable[[Queue], Iterator[Notice]], ...] = (
     volumes.unknown_volumes,

@@ -23,7 +23,7 @@ from tests.support.scene import Recorded, Scene
 from tests.support.views import body, first_cells, go, press
 
 NODES = ["node-1", "node-2", "node-3", "node-10"]
-LISTS = [each.name for each in registry.VIEWS if each.maker.startswith("resources.")]
+LISTS = [each.name for each in registry.VIEWS if each.is_a_list]
 
 
 @pytest.fixture

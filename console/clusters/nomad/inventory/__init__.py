@@ -1,0 +1,1 @@
+"""The `Inventory` protocol, on a real Nomad."""

@@ -1,0 +1,1 @@
+"""The views of a cluster's `Inventory`: variables, volumes, servers, pools and so on."""
