@@ -49,6 +49,8 @@ class ConsoleApp(Console, inherit_bindings=False):
     BINDINGS = [
         Binding("colon", "go_to", "go to", id="app.go_to",
                 tooltip="go to a view, a namespace or a context"),
+        Binding("ctrl+k", "go('search')", "search", id="app.search", show=False,
+                tooltip="find any job, node or allocation"),
         Binding("question_mark,f1", "help", "help", id="app.help", tooltip="the keys of this view"),
         Binding("q,ctrl+c", "quit", "quit", id="app.quit"),
         Binding("ctrl+q", "quit", "quit", id="app.quit_typing", show=False),

@@ -43,6 +43,7 @@ VIEWS = (
     Entry("namespaces", "Namespaces", ("ns",), "resources.inventory.namespaces:all_namespaces"),
     Entry("scaling", "Scaling", ("policies",), "resources.inventory.scaling:all_policies"),
     Entry("scheduler", "Scheduler", ("preemption",), "resources.inventory.scheduler:all_settings"),
+    Entry("search", "Search", ("find",), "resources.search:SearchScreen"),
     Entry("history", "History", ("commits",), "resources.commits:all_commits"),
     Entry("drift", "Drift", ("files", "repository"), "resources.drift:drift_view"),
     Entry("cores", "Cores", ("numa",), "cores:CoresScreen"),

@@ -163,13 +163,13 @@ def _remove_items(app: Console, rows: Sequence[Item]) -> None:
 
 CREATE = Action("variable.add", "A", "add", "create a variable", _create, True)
 VARIABLE_ACTIONS = (
-    Action("variable.show", "d", "show values", "show the variable's values", _show, True),
+    Action("variable.show", "v", "show values", "show the variable's values", _show, True),
     Action("variable.edit", "e", "edit", "change the value of one of its items", _edit, True),
-    Action("variable.delete", "x", "delete", "delete the variable", _delete, True),
+    Action("variable.delete", "X", "delete", "delete the variable", _delete, True),
 )
 ADD_ITEM = Action("item.add", "A", "add", "add an item to the variable", _add_item, True)
 ITEM_ACTIONS = (
-    Action("item.show", "d", "show value", "show the item's value", _show_items, True),
+    Action("item.show", "v", "show value", "show the item's value", _show_items, True),
     Action("item.edit", "e", "edit", "change the item's value", _edit_item, True),
-    Action("item.remove", "x", "remove", "remove the item from the variable", _remove_items, True),
+    Action("item.remove", "X", "remove", "remove the item from the variable", _remove_items, True),
 )

@@ -198,7 +198,7 @@ async def test_a_value_is_nowhere_until_it_is_asked_for(lab, home, tmp_path, cap
         await until(pilot, f"index {index}")
         await pick(pilot, "password")
         await until(pilot, lambda: app.screen.table.current.variable.stub.index == index)
-        await press(pilot, "d")
+        await press(pilot, "v")
         await until(pilot, NEW_SECRET)
     seen += [path.read_text() for path in tmp_path.rglob("*.json")]
     assert "set password" in journal.saved()[0].read_text()
@@ -215,7 +215,7 @@ async def test_a_variable_is_created_with_a_pasted_certificate_and_deleted(lab):
         await confirm(pilot)
         assert items_of(lab, "tls/front", namespace="shop") == {"cert": "BEGIN\n日本語\nEND\n"}
         await pick(pilot, "tls/front")
-        await press(pilot, "x")
+        await press(pilot, "X")
         await confirm(pilot)
         assert lab.api("GET", "/v1/vars", namespace="shop") == []
 
