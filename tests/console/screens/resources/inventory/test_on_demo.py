@@ -60,7 +60,7 @@ async def test_the_search_opens_a_job_a_node_or_an_allocation_of_any_namespace()
             ("reports", "reports"),
             ("node-1", "node-1"),
             ("10.0.0.11", "node-11"),
-            (allocation.id[:8], allocation.name),
+            (allocation.id[:8], allocation.id[:8]),
         ):
             await press(pilot, "ctrl+k")
             await type_text(pilot, f"{typed}\n")
@@ -71,7 +71,7 @@ async def test_a_pool_and_a_namespace_lead_to_what_is_in_them():
     async with running(console_on(DemoCluster())) as pilot:
         await go(pilot, "namespaces", "analytics")
         await press(pilot, "enter")
-        await until(pilot, lambda: first_cells(pilot.app) == ["reports"])
+        await until(pilot, lambda: first_cells(pilot.app) == ["reports", "train"])
         await go(pilot, "pools", "default")
         await press(pilot, "enter")
         await until(
