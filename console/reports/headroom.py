@@ -13,7 +13,6 @@ from embedded_agent.model.text import plural
 from embedded_agent.scheduler.placement.dimensions import RESOURCES
 
 ROOMS = 15
-UNITS = {"cpu": "cpu_mhz", "cores": "cores", "memory": "memory_mb", "disk": "disk_mb"}
 
 
 def how_many(group: Headroom) -> str:
@@ -76,7 +75,7 @@ def headroom_fields(survey: Survey) -> Json:
     capacity = [
         {"pool": place.pool, "datacenter": place.datacenter, "nodes": place.nodes}
         | {
-            UNITS[name]: each._asdict() | {"node": each.node or None}
+            RESOURCES[name].field or name: each._asdict() | {"node": each.node or None}
             for name, each in place.supplies.items()
         }
         for place in survey.capacity

@@ -1,5 +1,9 @@
-"""The one table of what can run out on a node. A new resource is a row here, and a measure of
-what a group needs of it in `fit.ResourceRequest`."""
+"""The one table of what can run out on a node.
+
+A new resource is a row here, and a measure of what a group needs of it in `fit.ResourceRequest`.
+A few paths that run for every node spell the dimensions out, for speed. `test_dimensions.py` tries
+each row against those.
+"""
 
 from collections.abc import Callable
 from operator import attrgetter
@@ -25,6 +29,8 @@ class Resource(NamedTuple):
     capacity: Callable[[Usage], int]  # what the scheduler may book on the node
     reserved: Callable[[Usage], int] = lambda usage: 0  # what the node has besides
     in_units: Callable[[int], str] | None = None  # None for things that are counted one by one
+    field: str = ""  # its name in JSON, where that has a unit
+    is_comparable: bool = False  # see `COMPARABLE`
 
     @property
     def is_amount(self) -> bool:
@@ -79,6 +85,7 @@ _ROWS = (  # in the order in which Nomad checks them
         free=attrgetter("free_mbits"),
         capacity=attrgetter("node.mbits"),
         in_units="{:,} Mbit/s".format,
+        field="mbits",
     ),
     Resource(
         "devices",
@@ -114,6 +121,8 @@ _ROWS = (  # in the order in which Nomad checks them
         capacity=attrgetter("capacity_mhz"),
         reserved=lambda usage: usage.node.topology.total_mhz - usage.capacity_mhz,
         in_units="{:,} MHz".format,
+        field="cpu_mhz",
+        is_comparable=True,
     ),
     Resource(
         "memory",
@@ -124,6 +133,8 @@ _ROWS = (  # in the order in which Nomad checks them
         capacity=attrgetter("capacity_memory_mb"),
         reserved=attrgetter("node.reserved_memory_mb"),
         in_units=size,
+        field="memory_mb",
+        is_comparable=True,
     ),
     Resource(
         "disk",
@@ -134,7 +145,11 @@ _ROWS = (  # in the order in which Nomad checks them
         capacity=lambda usage: usage.node.disk_mb - usage.node.reserved_disk_mb,
         reserved=attrgetter("node.reserved_disk_mb"),
         in_units=size,
+        field="disk_mb",
+        is_comparable=True,
     ),
 )
 RESOURCES: dict[Dimension, Resource] = {each.name: each for each in _ROWS}
 AMOUNTS = tuple(each for each in _ROWS if each.is_amount)
+# Nomad's "comparable resources": it weighs victims by these, and any victim's share will do.
+COMPARABLE = tuple(each for each in _ROWS if each.is_comparable)

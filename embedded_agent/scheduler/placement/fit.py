@@ -17,6 +17,8 @@ from embedded_agent.scheduler.placement import cores, devices, ports
 from embedded_agent.scheduler.placement.dimensions import Dimension
 
 Measure = Callable[[Usage], tuple[int, int]]  # how much is needed, and how much there is
+# `fits` checks these itself. Any other dimension goes by its measure, and so is never missed.
+_SPELT_OUT: set[Dimension] = {"memory", "disk", "allocations", "cpu", "cores"}
 
 
 class Shortage(NamedTuple):
@@ -77,9 +79,8 @@ class ResourceRequest:
             self.measures["ports"] = self._measure_ports
         if self.devices:
             self.measures["devices"] = self._measure_devices
-        plain = {"memory", "disk", "allocations", "cpu", "cores"}
-        self._particulars = [each for name, each in self.measures.items() if name not in plain]
-        self._at_most_ports = self.measures.keys() - plain <= {"ports"}
+        self._particulars = [each for name, each in self.measures.items() if name not in _SPELT_OUT]
+        self._at_most_ports = self.measures.keys() - _SPELT_OUT <= {"ports"}
         self._plain_grant = None if self._particulars or self.cores else Grant(mhz)
 
     def fits(self, usage: Usage) -> bool:

@@ -11,15 +11,15 @@ from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.rules import Rules
 from embedded_agent.model.usage import Usage
-from embedded_agent.scheduler.placement.dimensions import Dimension
+from embedded_agent.scheduler.placement.dimensions import COMPARABLE, Dimension
 from embedded_agent.scheduler.placement.fit import Grant, ResourceRequest
 from embedded_agent.scheduler.placement.victims import Tiers, Victims
 
 PRIORITY_GAP = 10
 _CROWDING_PENALTY = 50  # for each eviction from a group beyond its migrate.max_parallel
-_FROM_ANYONE: set[Dimension] = {"cpu", "memory", "disk", "allocations"}
+_FROM_ANYONE: set[Dimension] = {"allocations", *(each.name for each in COMPARABLE)}
 
-Amounts = tuple[int, int, int]  # MHz, memory and disk
+Amounts = tuple[int, int, int]  # the `COMPARABLE` ones, spelt out for speed
 
 
 def may_evict(job: Job, priority: int, rules: Rules) -> bool:

@@ -8,6 +8,7 @@ from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job
 from embedded_agent.model.plan import Action
 from embedded_agent.model.usage import Usage
+from embedded_agent.scheduler.placement.dimensions import COMPARABLE
 from embedded_agent.scheduler.placement.placer import Choice, Placer
 from embedded_agent.scheduler.rollout.property_counts import PlanSoFar, has_distinct_property
 from embedded_agent.scheduler.rollout.queue import Cause, Order, Placement, Queue
@@ -178,7 +179,7 @@ class PlanApplier:
         staying = [each for each in usage.allocations if each.desired == "run"]
         if len(staying) < len(usage.allocations):
             usage = Usage.of(usage.node, staying, self._world.rules)
-        return min(usage.free_mhz, usage.free_memory_mb, usage.free_disk_mb) < 0
+        return any(each.free(usage) < 0 for each in COMPARABLE)
 
     def _undo(self, placement: Placement, rejected_nodes: set[str]) -> None:
         world, order = self._world, placement.order

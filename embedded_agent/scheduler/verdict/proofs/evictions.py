@@ -17,7 +17,7 @@ from embedded_agent.model.job import Job
 from embedded_agent.model.plan import Action, Plan
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.backlog import is_active
-from embedded_agent.scheduler.placement.dimensions import RESOURCES
+from embedded_agent.scheduler.placement.dimensions import COMPARABLE, RESOURCES
 from embedded_agent.scheduler.placement.fit import Shortage
 from embedded_agent.scheduler.placement.placer import Placer
 from embedded_agent.scheduler.placement.preemption import may_evict
@@ -29,7 +29,7 @@ from embedded_agent.scheduler.verdict.proofs.features import AMOUNTS, asked_for,
 from embedded_agent.scheduler.world import Usages, World
 
 COVERED = AMOUNTS | named("ports", "static port")  # of the system job; its victims' are `room`'s
-_EVICTED_FOR = named("cpu", "memory", "disk")
+_EVICTED_FOR = named(*(each.name for each in COMPARABLE))
 
 
 class _Victims(NamedTuple):

@@ -24,7 +24,7 @@ COVERED = IN_SLOTS | _IN_NODES
 
 
 class Load(NamedTuple):
-    """Some allocations of one size."""
+    """Some allocations of one size. The dimensions are spelt out, as this runs for every node."""
 
     number: int
     mhz: int  # besides those of the cores
