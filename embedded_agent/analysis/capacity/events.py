@@ -1,6 +1,6 @@
 """What a cluster has to get through to be large enough, each as a draft."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
 from msgspec import structs
@@ -12,11 +12,9 @@ from embedded_agent.model.draft import (
     Draft,
     Edit,
     EvaluateJob,
-    JobChange,
     JobField,
     LoseNode,
     RunJob,
-    job_changed_by,
 )
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job, JobKey
@@ -34,15 +32,10 @@ class Event(NamedTuple):
     job: JobKey | None = None  # that is rolled out
 
 
-def jobs_changed_by(draft: Draft) -> set[JobKey]:
-    return {job_changed_by(each) for each in draft.changes if isinstance(each, JobChange)}
-
-
-def waiting_jobs(state: ClusterState, draft: Draft) -> list[EvaluateJob]:
+def waiting_jobs(state: ClusterState, changed: Collection[JobKey]) -> list[EvaluateJob]:
     """Jobs that wait for room now will take the new nodes, so they count as well."""
     waiting = short_jobs(state) if state.blocked is None else state.blocked
     jobs = [state.jobs[key] for key in sorted(waiting.keys() & state.jobs.keys())]
-    changed = jobs_changed_by(draft)
     return [
         EvaluateJob(job.key)
         for job in jobs

@@ -83,8 +83,8 @@ def goes_first(change: Change) -> bool:
 
 
 def market(state: ClusterState, draft: Draft, shapes: Sequence[Shape], by: str) -> Market:
-    jobs = [*filter(is_active, state.jobs.values()), *(each.job for each in draft.jobs)]
-    jobs = list({job.key: job for job in jobs}.values())
+    active = {key: job for key, job in state.jobs.items() if is_active(job)}
+    jobs = [job for job in (active | staging.stage(state, draft).jobs).values() if not job.stopped]
     kinds = _Kinds(state, jobs, by)
     designs = [each for shape in shapes for each in _of_shape(shape, kinds, state)]
     if not shapes:

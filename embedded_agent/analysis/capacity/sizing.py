@@ -23,6 +23,7 @@ from embedded_agent.model.node import Node
 from embedded_agent.model.notice import Notice, texts
 from embedded_agent.model.plan import Failure, Verdict
 from embedded_agent.model.state import ClusterState
+from embedded_agent.scheduler import staging
 from embedded_agent.scheduler.planner import Trial
 from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.simulation import ShouldStop
@@ -65,6 +66,7 @@ class BeyondHelp(NamedTuple):
 class Sizing(Struct, frozen=True):
     verdict: Verdict  # with the additions
     additions: tuple[Addition, ...]
+    price: Decimal | None  # of them all, if the shapes have prices
     beyond_help: tuple[BeyondHelp, ...]
     is_cheapest: bool  # if not, there were too many mixes to try them all
     margins: Margins
@@ -79,11 +81,6 @@ class Sizing(Struct, frozen=True):
     @property
     def count(self) -> int:
         return sum(each.count for each in self.additions)
-
-    @property
-    def price(self) -> Decimal | None:
-        prices = [each.price for each in self.additions if each.price]
-        return sum(prices, Decimal(0)) if prices else None
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -103,18 +100,21 @@ def capacity(
     if margins.survive < 0:
         raise NomadtuiError("the number of losses to survive cannot be negative")
     draft, scaled = with_scales(state, draft, scales)
+    asked = set(staging.stage(state, draft).jobs)
     on_offer = market(state, draft, shapes, margins.by)
     judge = Judge(
-        on_offer, draft, events.waiting_jobs(state, draft), margins, progress, should_stop
+        on_offer, draft, events.waiting_jobs(state, asked), margins, progress, should_stop
     )
     mix, is_cheapest = cheapest_mix(judge)
     proof = judge.proofs[mix]
-    asked = events.jobs_changed_by(draft)
     beyond_help = _once_each(_beyond_help(u, judge, asked, state) for u in proof.unhelped.values())
     notices = dict.fromkeys((*state.notices, *draft.notices, *on_offer.notices, *proof.notices))
+    additions = sorted(_additions(judge, mix, state), key=_by_place)
+    price = sum((each.price for each in additions if each.price), Decimal(0))
     return Sizing(
         _verdict(beyond_help, proof),
-        tuple(sorted(_additions(judge, mix, state), key=_by_place)),
+        tuple(additions),
+        price if any(each.price for each in shapes) else None,
         tuple(beyond_help),
         is_cheapest,
         margins,

@@ -8,7 +8,7 @@ from embedded_agent.analysis.capacity.scales import parse_scales, with_scales
 from embedded_agent.analysis.capacity.shapes import built, parse_shapes
 from embedded_agent.analysis.capacity.sizing import capacity
 from embedded_agent.analysis.resilience import losses
-from embedded_agent.model.draft import AddNode
+from embedded_agent.model.draft import AddNode, LaunchJob
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.scheduler.planner import Stopped, preview
 from tests.support.build import cluster, draft, job, node
@@ -58,6 +58,13 @@ def test_the_answer_agrees_with_plan_and_resilience():
 def test_a_cluster_with_room_needs_nothing():
     found = ask(two_nodes(job("web", 2)), scale=["web=2x"])
     assert (found.verdict, found.additions) == ("fits", ())
+    assert ask(two_nodes(), shape=["m:like=a,price=2"]).price == 0
+
+
+def test_a_batch_job_is_sized_as_one_launch():
+    report = job("report", 4, job={"Type": "batch", "ParameterizedJob": {}}, Cores=8)
+    assert ask(two_nodes(), report).count == 3
+    assert ask(two_nodes(report), LaunchJob(report.key)).count == 3
 
 
 @pytest.mark.parametrize(
