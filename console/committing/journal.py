@@ -101,7 +101,7 @@ def new_entry(
 def operator() -> str:
     try:
         user = getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
+    except (ImportError, KeyError, OSError):  # a user may have no name, as in a container
         user = "unknown"
     return f"{user}@{socket.gethostname()}"
 

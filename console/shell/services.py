@@ -45,7 +45,7 @@ class Services(ThemedApp):
     def before_next_key(
         self, what: str, work: Callable[[], T], then: Callable[[T], object]
     ) -> None:
-        """As `background`, for what a key began. Keys typed meanwhile wait, and Esc gives up."""
+        """Run `work` in a thread, and hold back the keys typed until it ends. Esc gives up."""
         held = self._held_keys = self._held_keys or typeahead.HeldKeys()
 
         def say_so() -> None:
@@ -85,11 +85,15 @@ class Services(ThemedApp):
     def tell_error(self, error: NomadtuiError) -> None:
         self.tell(str(error), "error")
 
-    def copy(self, text: str) -> None:
-        """To the terminal's clipboard and the system's. Nothing confirms it, so it is shown too."""
-        self.copy_to_clipboard(text)
+    def copy_to_clipboard(self, text: str) -> None:
+        """The system's too: Textual's own reaches only the terminal's."""
+        super().copy_to_clipboard(text)
         if not (self.is_headless or clipboard.is_over_ssh()):
             self.background(lambda: clipboard.copy_to_system(text))
+
+    def copy(self, text: str) -> None:
+        """Nothing confirms a copy, so the text is shown too."""
+        self.copy_to_clipboard(text)
         short = len(text) <= 200 and "\n" not in text
         self.tell(f"Copied {clean(text)}" if short else f"Copied {len(text):,} characters")
 
@@ -121,7 +125,11 @@ class Services(ThemedApp):
     def confirm(
         self, title: str, lines: Sequence[Line], verb: str, then: Callable[[], object]
     ) -> None:
-        self.answer(Confirm(title, lines, verb), lambda agreed: agreed and then())
+        def answered(is_agreed: bool) -> None:
+            if is_agreed:
+                then()
+
+        self.answer(Confirm(title, lines, verb), answered)
 
     def choose(
         self, title: str, options: Sequence[Option | str], then: Callable[[int], object]

@@ -1,4 +1,5 @@
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -122,6 +123,16 @@ def test_a_mistake_among_the_keys_is_reported_with_its_line(home, entry, words):
     with pytest.raises(InputError, match=words) as caught:
         console_on(DemoCluster())
     assert caught.value.line == 3
+
+
+async def test_only_y_agrees_to_a_question():
+    app, agreed = console_on(DemoCluster()), []
+    async with running(app) as pilot:
+        for key in ("n", "q", "escape", "enter", "y"):
+            app.confirm("Really?", [], "Do it", partial(agreed.append, key))
+            await until(pilot, "Really?")
+            await pilot.press(key)
+    assert agreed == ["y"]
 
 
 async def test_the_operators_ctrl_z_undoes_where_ours_would_suspend(home, tmp_path):
