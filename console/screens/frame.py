@@ -34,7 +34,7 @@ class Frame(PacedScreen[None]):
 
     @property
     def is_current(self) -> bool:
-        """In view, if only behind a dialog. Textual also counts the view that this one hides."""
+        """Whether this is the top view, even behind a dialog. Textual's counts lower ones too."""
         frames = (each for each in reversed(self.app.screen_stack) if isinstance(each, Frame))
         return self is next(frames, None)
 
@@ -45,7 +45,7 @@ class Frame(PacedScreen[None]):
         """Called on coming into view, and on each change while in view."""
 
     def plan_changed(self) -> None:
-        """Likewise."""
+        """Called on coming into view, and on each new plan while in view."""
 
     def compose(self) -> ComposeResult:
         yield Bar(id="header")

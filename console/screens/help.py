@@ -10,6 +10,7 @@ from textual.widget import Widget
 from widgets.lines import Line, Span, muted, padded
 
 KEYS_WIDTH = 16
+MOST_KEYS = 5  # of one action; more are shown as a range
 MOVING = ("move", "page", "far", "first", "last")  # how the actions that move a cursor start
 
 
@@ -22,7 +23,7 @@ def help_lines(screen: Screen[None], keymap: Mapping[str, str]) -> list[Line]:
         if pane is not screen.focused and (title := getattr(pane, "HELP_TITLE", "")):
             sections[f"In {title}"] = list(_own_bindings(pane, keymap))
     sections["Moving"] = [each for each in own if each.action.startswith(MOVING)]
-    if screen.focus_chain[1:]:
+    if len(screen.focus_chain) > 1:
         sections["Moving"].insert(0, Binding("tab", "focus_next", "to the next pane"))
     tabs = Binding("1", "tab", "go to a numbered tab")
     shared = (each.binding for each in active if each.node is app)
@@ -31,7 +32,8 @@ def help_lines(screen: Screen[None], keymap: Mapping[str, str]) -> list[Line]:
     ]
     lines: list[Line] = []
     for title, bindings in sections.items():
-        lines += ["", Span(title, "accent", True), *_lines(app, bindings)] if bindings else []
+        if bindings:
+            lines += ["", Span(title, "accent", True), *_lines(app, bindings)]
     return [*lines[1:], "", muted("The mouse works too. Keys can be changed in settings.toml.")]
 
 
@@ -47,6 +49,6 @@ def _lines(app: App[object], bindings: Iterable[Binding]) -> Iterator[Line]:
         by_action.setdefault(binding.action, []).append(binding)
     for alike in by_action.values():
         shown = list(dict.fromkeys(app.get_key_display(each.with_key(each.key)) for each in alike))
-        keys = f"{shown[0]} to {shown[-1]}" if shown[5:] else " ".join(shown)
+        keys = f"{shown[0]} to {shown[-1]}" if len(shown) > MOST_KEYS else " ".join(shown)
         text = alike[0].tooltip or alike[0].description
         yield [padded(f"  {keys}", max(KEYS_WIDTH, len(keys) + 3), "primary", bold=True), text]

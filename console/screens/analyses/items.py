@@ -14,6 +14,12 @@ class Item(NamedTuple):
     opened: Callable[[], object] | None = None
 
 
+class _Row(NamedTuple):
+    line: Line
+    item: Item
+    is_first: bool  # of its item's rows
+
+
 def note(*lines: Line) -> Item:
     return Item(lines)
 
@@ -23,12 +29,12 @@ class Items(CursorRows):
         super().__init__(classes="pane")
         self._pointed = pointed
         self._items: Sequence[Item] = ()
-        self._rows: list[tuple[Line, Item, bool]] = []  # and whether it is the item's first
+        self._rows: list[_Row] = []
         self._moved = False
 
     @property
     def current(self) -> Item | None:
-        item = self._rows[self.cursor][1] if self.cursor < len(self._rows) else None
+        item = self._rows[self.cursor].item if self.cursor < len(self._rows) else None
         return item if item and item.key else None
 
     def show(self, items: Sequence[Item]) -> None:
@@ -36,12 +42,12 @@ class Items(CursorRows):
         key = self.current.key if self.current and self._moved else ""
         self._items, width = items, self.size.width - 2
         self._rows = [
-            (row, item, number == 0)
+            _Row(row, item, number == 0)
             for item in items
             for number, row in enumerate(self._wrapped(item, width))
         ]
         self.set_row_count(len(self._rows))
-        places = (at for at, (_, item, _) in enumerate(self._rows) if key and item.key == key)
+        places = (at for at, row in enumerate(self._rows) if key and row.item.key == key)
         self.place_cursor(next(places, 0))
         self._pointed()
 
@@ -58,10 +64,13 @@ class Items(CursorRows):
         self.show(self._items)
 
     def row(self, index: int, width: int) -> Line:
-        return self._rows[index][0]
+        return self._rows[index].line
 
     def selectable(self, index: int) -> bool:
-        return index < len(self._rows) and self._rows[index][2] and bool(self._rows[index][1].key)
+        if index >= len(self._rows):
+            return False
+        row = self._rows[index]
+        return row.is_first and bool(row.item.key)
 
     def action_move(self, rows: int) -> None:
         """Past the last item it scrolls on, so that no row is out of reach."""

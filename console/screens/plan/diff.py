@@ -17,8 +17,12 @@ def diff_lines(runs: Iterable[RunJob], state: ClusterState, *, masked: bool = Tr
     for run in runs:
         diffs = job_diff(run, state, "allowed" if masked else "all")
         current = state.jobs.get(run.job.key)
-        note = "is new" if not current else f"against version {current.version}"
-        note = f"is as at version {current.version}" if current and not diffs else note
+        if not current:
+            note = "is new"
+        elif diffs:
+            note = f"against version {current.version}"
+        else:
+            note = f"is as at version {current.version}"
         lines.append([Span("job ", "primary"), Span(run.job.id, bold=True), muted(f" {note}")])
         lines += (line for diff in diffs for line in field_lines(diff))
     if rest := len(lines[MOST_LINES:]):

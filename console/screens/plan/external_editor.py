@@ -1,4 +1,4 @@
-"""`E`: the job's file in the operator's own editor."""
+"""Opening the job's file in the operator's own editor."""
 
 from __future__ import annotations
 

@@ -30,7 +30,9 @@ class MapPane(NodeMap):
         self.show(node, *overlay(plan, node.id, wave), state.rules)
 
     def _node_for(self, plan: Plan | None, action: Action | None) -> Node | None:
-        state, run = plan.state if plan else self._workspace.state, self._workspace.run
+        """The node that was chosen, or else the action's, or else one on which the job runs."""
+        state = plan.state if plan else self._workspace.state
+        run = self._workspace.run
         if self.pinned in state.nodes:
             return state.nodes[self.pinned]
         if action:
@@ -38,9 +40,12 @@ class MapPane(NodeMap):
         running = [each for each in state.allocations_of(run.job.key) if each.live] if run else []
         homes = [each.node_id for each in sorted(running, key=lambda each: each.name)]
         last = self._followed.id if self._followed else ""
-        wanted = [last] if last in homes or not (homes and plan) else []
-        found = (state.nodes[each] for each in (*wanted, *homes) if each in state.nodes)
-        return next(found, None) or home_node(state)
+        keeps_last = last in homes or not homes or not plan  # so that the map does not jump about
+        candidates = [last, *homes] if keeps_last else homes
+        for node_id in candidates:
+            if node_id in state.nodes:
+                return state.nodes[node_id]
+        return home_node(state)
 
     def on_core_map_opened(self, message: CoreMap.Opened) -> None:
         if message.node_id in self._workspace.state.nodes:

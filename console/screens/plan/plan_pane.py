@@ -62,7 +62,7 @@ class PlanPane(Vertical):
 
     @property
     def plan(self) -> Plan | None:
-        """Never that of an earlier draft."""
+        """None while planning, so that an earlier draft's plan is never shown."""
         return None if self._workspace.planning else self._workspace.plan
 
     def show_plan(self) -> None:
@@ -82,7 +82,7 @@ class PlanPane(Vertical):
         self.show_diff()
 
     def show_reason(self) -> None:
-        """Of the current action, where its row has no room for it."""
+        """Shows the current action's reason below the rows, if its own row has no room."""
         action = self.rows.current
         if action and self.rows.cuts_reasons:
             line: Line = [Span(f"{action.allocation.name}: ", action.kind), muted(action.reason)]
@@ -127,11 +127,10 @@ class PlanPane(Vertical):
     def _waves(self, plan: Plan | None) -> Line:
         if not plan or plan.waves < 2:
             return ""
-        shown = range(1, plan.waves + 1) if plan.waves <= DOTTED_WAVES else ()
-        dots = [
-            Span(f"{UNICODE.on} ", "primary") if wave == self.wave else muted(f"{UNICODE.off} ")
-            for wave in shown
-        ]
+        on, off = Span(f"{UNICODE.on} ", "primary"), muted(f"{UNICODE.off} ")
+        dots = []
+        if plan.waves <= DOTTED_WAVES:
+            dots = [on if wave == self.wave else off for wave in range(1, plan.waves + 1)]
         if self.wave:
             return [*dots, Span(f"wave {self.wave} of {plan.waves}", "primary", True)]
         return [*dots, plural(plan.waves, "wave")]

@@ -71,7 +71,7 @@ class SourcePane(Vertical):
         set_titles(self, "Source", self._source.path)
 
     def _with_edits(self, run: RunJob) -> tuple[JobSource, frozenset[JobField]]:
-        """Only plain values: a variable or an expression is never replaced unasked."""
+        """The text with the edits of plain values. No variable or expression is replaced."""
         assert run.source
         try:
             indirect = {origin.field for origin in writeback.origins(run)} if run.edits else set()

@@ -85,7 +85,7 @@ class Dialog(Box[T]):
             rows.styles.max_height = max(1, self.size.height - 4)  # the border and the answers
 
     def offer(self, *answers: Answer) -> None:
-        """The first is the harmless one."""
+        """The cursor starts on the first answer, which should be the harmless one."""
         self.answers, self._pointed = answers, 0
         self._show_answers()
 

@@ -36,8 +36,11 @@ def matching(options: Sequence[Option], typed: str) -> list[int]:
         )
         return tests.index(True) if any(tests) else None
 
-    ranks = ((rank(option), index) for index, option in enumerate(options))
-    return [index for _, index in sorted(pair for pair in ranks if pair[0] is not None)]
+    ranked = []
+    for index, option in enumerate(options):
+        if (place := rank(option)) is not None:
+            ranked.append((place, index))
+    return [index for _, index in sorted(ranked)]
 
 
 class OptionRows(CursorRows, can_focus=False):
