@@ -1,6 +1,6 @@
 """`rightsize` of 1,000 tasks over 14 days, as a whole process, on a real Nomad and Prometheus.
 
-Filling the Prometheus takes a few minutes.
+Filling the Prometheus takes a few minutes. The suggestions are also compared with krr's.
 """
 
 import json
@@ -10,6 +10,7 @@ import random
 import subprocess
 import sys
 import time
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 
@@ -18,6 +19,7 @@ from benchmarks.harness import Row, in_turns
 from console.clusters.prometheus.client import Client
 from console.clusters.prometheus.promql import CPU
 from console.contact import PrometheusContact
+from tests.support.backtest import backtest
 from tests.support.lab import Lab, make_job, make_node
 from tests.support.prometheus import DAY, HOUR, MIB, Prometheus, labels_of, series_name
 from tests.support.terminal import NOMADTUI
@@ -26,6 +28,8 @@ JOBS, TASKS, NODES = 500, ("main", "sidecar"), 50
 DAYS, SCRAPE_S, ROUNDS, LIMIT_S = 14, 60, 3, 10
 BLOCK_S = 18 * HOUR  # the longest that Prometheus makes with its default retention
 REDEPLOYED_S = 3 * DAY
+SEEDS = range(201, 206)  # of usage that the rule was not tuned on
+LOOKING_AHEAD = "--look-ahead 3d"
 SHAPES = 25  # tasks share them, as writing 60 million different lines would take far longer
 
 
@@ -82,7 +86,31 @@ def sizes_all(lab: Lab, address: str, _round: int) -> None:
     assert report["nodes_freed"] > 0
 
 
+def against_krr() -> Iterator[Row]:
+    rules = {
+        "--min-change 0": {"min_change": 0},
+        "the defaults, which leave nearly right requests alone": {},
+        LOOKING_AHEAD: {"look_ahead": "3d"},
+    }
+    totals = defaultdict[str, Counter[str]](Counter)
+    for seed in SEEDS:
+        for name, score in backtest(seed, 100, **rules).items():
+            totals[name] += score
+    krr = totals.pop("krr")
+    for name, ours in totals.items():
+        shares = {key.replace("_", " "): ours[key] / krr[key] for key in krr}
+        judged = "overruns" if name == LOOKING_AHEAD else ""  # it books more on purpose
+        yield Row(
+            f"three days after a week of history, {100 * len(SEEDS)} generated tasks, with {name}",
+            ", ".join(f"{key} {share:.3f}×" for key, share in shares.items()),
+            "krr's rule, with every change made",
+            f"{judged or 'all'} at most 1×",
+            all(share <= 1 for key, share in shares.items() if judged in key),
+        )
+
+
 def run() -> Iterator[Row]:
+    yield from against_krr()
     with Prometheus(*history()) as prometheus, Lab() as lab:
         fill(lab)
         client = Client(PrometheusContact(prometheus.address))

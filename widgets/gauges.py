@@ -10,6 +10,8 @@ from themes.glyphs import UNICODE
 from themes.palette import heat_role
 from widgets.lines import Gauge, Span
 
+_NEAR_THE_CEILING = 0.9
+
 
 class Part(NamedTuple):
     amount: float
@@ -73,6 +75,39 @@ class Sparkline(Gauge):
         level = min(steps, max(1, math.ceil(share * steps * self.height)) - self.row * steps)
         glyph = UNICODE.levels[level - 1] if level > 0 else " "
         return Span(glyph, "error" if share > 1 else heat_role(share))
+
+
+@dataclass(frozen=True)
+class Trend(Gauge):
+    """As `Sparkline`, but of all its samples: each column is the highest of its share of them.
+
+    Only what comes near the ceiling is drawn warm, since well below it is where use should be.
+    """
+
+    samples: Sequence[float | None]  # None is a gap
+    ceiling: float
+    row: int = 0
+    height: int = 1
+
+    def draw(self, width: int) -> list[Span]:
+        spans, count = [], len(self.samples)
+        for column in range(width):
+            first = column * count // width
+            own = self.samples[first : max(first + 1, (column + 1) * count // width)]
+            highest = sorted(each for each in own if each is not None)[-1:]
+            _, *drawn = Sparkline(highest, self.ceiling, self.row, self.height).draw(1)
+            if not drawn:
+                spans.append(Span(" " if self.row else UNICODE.free, "faint"))
+            elif drawn[0].text == " " and self.row == self.height - 1:
+                spans.append(Span(UNICODE.horizontal, "faint"))  # the ceiling
+            else:
+                spans.append(Span(drawn[0].text, self._role(highest[0])))
+        return spans
+
+    def _role(self, sample: float) -> str:
+        if sample > self.ceiling:
+            return "error"
+        return "warning" if sample > _NEAR_THE_CEILING * self.ceiling else "primary"
 
 
 def chart(samples: Sequence[float], ceiling: float, height: int) -> list[Sparkline]:

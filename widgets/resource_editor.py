@@ -29,13 +29,20 @@ class Entry(NamedTuple):
     unset: bool = False
     hint: str = ""  # what may be typed
     limit: str = ""  # how far it can go
-    usage: str = ""  # how much of it is really used
+    usage: Line = ""  # under it: how much of it is really used
+    suggestion: str = ""  # the value that one key takes
+    remark: str = ""  # on the usage, while the cursor is here
 
 
 @dataclass
 class Stepped(Message):
     field: JobField
     by: int
+
+
+@dataclass
+class SuggestionTaken(Message):
+    field: JobField
 
 
 @dataclass
@@ -60,6 +67,10 @@ def _shown(field: JobField, value: str) -> str:
     return "none" if not value or (field.name, value) == ("cores", "0") else value
 
 
+TAKE = Binding("a", "take", "suggestion", id="editor.suggestion",
+               tooltip="take the value that the task's usage suggests")  # fmt: skip
+
+
 class Form(CursorRows):
     HELP_TITLE = "the editor"
     BINDINGS = [
@@ -67,6 +78,7 @@ class Form(CursorRows):
                 id="editor.more", tooltip="raise the value"),
         Binding("minus,left,h", "step(-1)", "lower the value", id="editor.less", show=False),
         Binding("enter", "open", "type", id="editor.type", tooltip="type a value, such as 2 GiB"),
+        TAKE,
     ]  # fmt: skip
 
     def __init__(self, editor: ResourceEditor) -> None:
@@ -84,6 +96,8 @@ class Form(CursorRows):
         return row if isinstance(row, Entry) else None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "take":
+            return bool(self.current and self.current.suggestion)
         return self.current is not None or action not in ("step", "open")
 
     def selectable(self, index: int) -> bool:
@@ -111,8 +125,12 @@ class Form(CursorRows):
         if self.current:
             self.post_message(Stepped(self.current.field, by))
 
+    def action_take(self) -> None:
+        if self.current:
+            self.post_message(SuggestionTaken(self.current.field))
+
     def cursor_moved(self) -> None:
-        self._editor.explain("")
+        self._editor.cursor_moved()
 
     def row_opened(self) -> None:
         self._editor.call_next(self._editor.begin_typing)
@@ -134,6 +152,8 @@ class ResourceEditor(Vertical):
         self.typing: JobField | None = None
         self._rows: Sequence[Entry | Line] = ()
         self._problem = ""
+        self.take_key = TAKE.key  # unless the operator has another
+        self._offers = False  # a suggestion, under the cursor
 
     def compose(self) -> ComposeResult:
         yield self.form
@@ -147,6 +167,11 @@ class ResourceEditor(Vertical):
         """Shows a problem under the current field, until the next one or a move of the cursor."""
         if problem != self._problem:
             self._problem = problem
+            self.lay_out()
+
+    def cursor_moved(self) -> None:
+        if self._problem or any(isinstance(row, Entry) and row.usage for row in self._rows):
+            self._problem = ""
             self.lay_out()
 
     def lay_out(self) -> None:
@@ -167,7 +192,9 @@ class ResourceEditor(Vertical):
         if self.typing not in (None, field):
             self.end_typing()
         self._place_input()
-        if (current is None) != (field is None):
+        offers = bool(form.current and form.current.suggestion)
+        if (current is None) != (field is None) or offers != self._offers:
+            self._offers = offers
             self.refresh_bindings()
 
     def _field_for_cursor(self) -> JobField | None:
@@ -179,11 +206,19 @@ class ResourceEditor(Vertical):
         return next(iter(counts or fields), None)
 
     def _notes(self, entry: Entry, here: bool) -> list[Line]:
-        notes: list[Line] = [["    ", Span(entry.usage, "secondary")]] if entry.usage else []
+        notes: list[Line] = [entry.usage] if entry.usage else []
         if here and self._problem:
             notes.append([Span(f"  {UNICODE.bad} ", "error"), Span(self._problem, "error")])
         elif here and self.typing:
             notes.append(["    ", muted(entry.hint)])
+        elif here and entry.suggestion:
+            taken = Span(entry.suggestion, "success", True)
+            remark = muted(entry.remark and f"; {entry.remark}")
+            notes.append(
+                ["    ", Span(self.take_key, "primary", True), muted(" takes "), taken, remark]
+            )
+        elif here and entry.remark:
+            notes.append(["    ", muted(entry.remark)])
         return notes
 
     async def begin_typing(self) -> None:

@@ -30,6 +30,7 @@ from console.session.advisor import Advisor
 from console.session.drafting.recovery import Recovery
 from console.session.drafting.sources import Sources
 from console.session.run_session import RunSession
+from console.session.usage import UsageWatch
 from console.session.workspace import Workspace
 from console.settings import load_settings
 from embedded_agent.model.draft import Change, Draft
@@ -80,7 +81,8 @@ class ConsoleApp(Console, inherit_bindings=False):
         self.workspace = Workspace(self, cluster)
         self.sources = Sources(self, self.workspace)
         self.recovery = Recovery(self, self.workspace, self.sources)
-        self.advisor = Advisor(self, self.workspace, self.sources)
+        usage = UsageWatch(self, self.workspace, launch.prometheus, self.settings.rightsize)
+        self.advisor = Advisor(self, self.workspace, self.sources, usage)
         self.runs = RunSession(self, self.workspace)
         self.keymap = checked_keymap(self.settings)
         self.own_commands = checked_commands(self.settings)

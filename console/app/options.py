@@ -3,6 +3,7 @@
 from msgspec import Struct, field
 
 from console.clusters.choice import ClusterChoice
+from console.contact import PrometheusContact
 from console.proposing.repository.gathering import Repository
 from embedded_agent.model.draft import JobSource
 
@@ -17,3 +18,4 @@ class Launch(Struct, frozen=True):
     theme: str = ""
     repository: Repository = field(default_factory=Repository)  # that `sources` are from
     view: str = ""  # to open on, if not the editor
+    prometheus: PrometheusContact | None = None  # in place of the context's

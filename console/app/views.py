@@ -51,6 +51,7 @@ VIEWS = (
     Entry("why", "Why", (), "analyses.why:WhyScreen"),
     Entry("headroom", "Headroom", (), "analyses.headroom:HeadroomScreen"),
     Entry("capacity", "Capacity", ("buy",), "analyses.capacity:CapacityScreen"),
+    Entry("rightsize", "Rightsize", ("usage",), "analyses.rightsizing:RightsizingScreen"),
     Entry("resilience", "Resilience", (), "analyses.resilience:ResilienceScreen"),
     Entry("maintenance", "Maintenance", (), "analyses.maintenance:MaintenanceScreen"),
     Entry("rebalance", "Rebalance", ("balance", "pack"), "analyses.rebalance:RebalanceScreen"),

@@ -5,13 +5,17 @@ from typing import Protocol
 
 from embedded_agent.analysis.rightsizing.history import Histories
 from embedded_agent.analysis.rightsizing.rule import Rule
+from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job
 
-HOW_TO_GET_ONE = (
-    "Set publish_allocation_metrics and prometheus_metrics in each client's telemetry block, and "
-    "have a Prometheus scrape /v1/metrics?format=prometheus. Then pass --prometheus URL, or set "
-    "prometheus in the context."
-)
+
+class NoUsageSource(NomadtuiError):
+    def __init__(self) -> None:
+        super().__init__(
+            "Nomad keeps no history of usage, so pass --prometheus URL, or set prometheus in the "
+            "context. It has to scrape /v1/metrics?format=prometheus on each client, whose "
+            "telemetry block has to set publish_allocation_metrics and prometheus_metrics."
+        )
 
 
 class UsageSource(Protocol):

@@ -2,17 +2,17 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from msgspec import structs
 
-from console.clusters.protocol import Cluster, Progress, Unsupported
+from console.clusters.prometheus.source import Prometheus
+from console.clusters.protocol import Cluster, Progress
 from console.clusters.specs import analysis_state, preview_on
-from console.clusters.usage_source import HOW_TO_GET_ONE, UsageSource
+from console.clusters.usage_source import NoUsageSource, UsageSource
 from console.committing.counts import with_cut_counts
 from console.contact import PrometheusContact
 from console.reports.changes import job_name
-from embedded_agent.analysis.rightsizing.history import Histories, History, TaskKey
+from embedded_agent.analysis.rightsizing.history import Histories, TaskKey, with_kills
 from embedded_agent.analysis.rightsizing.rule import Rule
 from embedded_agent.analysis.rightsizing.survey import (
     Rightsizing,
@@ -33,14 +33,12 @@ from embedded_agent.scheduler.simulation import ShouldStop
 
 
 def usage_source(cluster: Cluster, prometheus: PrometheusContact | None) -> UsageSource:
-    """The Prometheus that was named, or else the cluster's own. Raises `Unsupported`."""
+    """The Prometheus that was named, or else the cluster's own. Raises `NoUsageSource`."""
     if prometheus:
-        from console.clusters.prometheus.source import Prometheus
-
         return Prometheus(prometheus)
     if source := cluster.usage_source():
         return source
-    raise Unsupported(f"Nomad keeps no history of usage, so this needs one. {HOW_TO_GET_ONE}")
+    raise NoUsageSource
 
 
 def rightsize(
@@ -55,9 +53,8 @@ def rightsize(
     jobs = [run.job for run in runs]
     _require_sizable(runs, cluster)
     cluster.read_specs(worth_sizing(cluster.state), progress)  # a job's name is in its spec
-    histories = with_recorded_kills(
-        histories_of(jobs, cluster, source, rule, progress), cluster, rule
-    )
+    histories = histories_of(jobs, cluster, source, rule, progress)
+    histories = with_kills(histories, recorded_kills(cluster, rule))
     found = survey(cluster.state, jobs, histories, rule, source.name)
     return previewed(found, runs, cluster, progress)
 
@@ -83,19 +80,15 @@ def _name(job: Job) -> tuple[str, object]:
     return job.namespace, job.stored.get("Name") or job.id
 
 
-def with_recorded_kills(histories: Histories, cluster: Cluster, rule: Rule) -> Histories:
-    """With the OOM kills that Nomad remembers. A scrape can miss one, as its counter soon goes."""
-    found = dict(histories)
-    with suppress(NomadtuiError):  # only a real cluster has tasks
-        for key, limit in _recorded_kills(cluster, time.time() - rule.window):
-            history = found.get(key, History())
-            found[key] = structs.replace(
-                history, killed_at_mb=max(limit, history.killed_at_mb or 0)
-            )
-    return found
+def recorded_kills(cluster: Cluster, rule: Rule) -> dict[TaskKey, int]:
+    """The limit at each OOM kill that Nomad remembers, as a scrape can miss one. 0 is unknown."""
+    try:
+        return dict(sorted(_kills(cluster, time.time() - rule.window)))  # the highest limit wins
+    except NomadtuiError:  # only a real cluster has tasks
+        return {}
 
 
-def _recorded_kills(cluster: Cluster, since_s: float) -> Iterator[tuple[TaskKey, int]]:
+def _kills(cluster: Cluster, since_s: float) -> Iterator[tuple[TaskKey, int]]:
     state = cluster.state
     for report in cluster.operations().troubled_tasks("*"):
         allocation = next((a for a in state.allocations_of(report.job) if a.id == report.id), None)

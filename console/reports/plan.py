@@ -43,13 +43,17 @@ _VERDICTS = {
 }
 
 
+def verdict_line(plan: Plan) -> Toned:
+    word, tone = _verdict(plan)
+    return Toned(f"Plan: {word}. {plan.headline}", tone)
+
+
 def plan_blocks(draft: Draft, plan: Plan, values: Values) -> Iterator[Block]:
     """The verdict and any loss come first. `closing_blocks` repeats them at the end."""
-    word, tone = _verdict(plan)
     yield from loss_alarm(plan, detailed=True)
     yield from outage_alarm(plan, detailed=True)
     yield from cut_alarm(plan)
-    yield Paragraph(Toned(f"Plan: {word}. {plan.headline}", tone))
+    yield Paragraph(verdict_line(plan))
     warnings = [each.text for each in plan.notices if each.code not in ("count-cut", OUTAGE)]
     if draft.job_files is not None or len(draft.jobs) > MOST_JOBS_IN_FULL:
         by_job = JobByJob(draft, plan, values)

@@ -34,8 +34,8 @@ def summary(survey: Survey) -> Toned:
 def booked(survey: Survey) -> str:
     (mhz, mhz_after), (memory, memory_after) = survey.booked("cpu"), survey.booked("memory")
     return (
-        f"Booked: cpu {mhz:,} → {mhz_after:,} MHz ({_share(mhz, mhz_after)}), "
-        f"memory {size(memory)} → {size(memory_after)} ({_share(memory, memory_after)})."
+        f"Booked: {mhz:,} → {mhz_after:,} MHz ({_share(mhz, mhz_after)}), and "
+        f"{size(memory)} → {size(memory_after)} ({_share(memory, memory_after)})."
     )
 
 
@@ -91,7 +91,7 @@ def rightsizing_blocks(found: Rightsizing, values: Values) -> Iterator[Block]:
     yield Paragraph(booked(survey))
     if found.spare:
         names = [node.name for node in found.spare.after.nodes]
-        spare = f" They are {', '.join(capped(names, NAMED_NODES, str))}."
+        spare = f" Those {len(names):,} are {', '.join(capped(names, NAMED_NODES, str))}."
         yield Paragraph(nodes_freed(found.spare) + (spare if found.spare.freed > 0 else ""))
     yield from closing_blocks(plan)
 

@@ -37,10 +37,12 @@ NEAREST_FIT = Binding("f", "nearest_fit", "fit", id="plan.nearest_fit",
 class Advisor:
     """Used from the UI loop alone."""
 
-    def __init__(self, app: Services, workspace: Workspace, sources: Sources) -> None:
+    def __init__(
+        self, app: Services, workspace: Workspace, sources: Sources, usage: UsageWatch
+    ) -> None:
         self._app, self._workspace, self._sources = app, workspace, sources
         self._latest = Latest(app, self._planned)
-        self._usage = UsageWatch(app, workspace)
+        self.usage = usage
         self._timer: Timer | None = None
         self._advised: Plan | None = None  # of the draft as it is now
         self.suggestions: list[Suggestion] = []
@@ -51,12 +53,12 @@ class Advisor:
         """Whether the first advice on this draft is still to come, or under way."""
         workspace = self._workspace
         due = workspace.planning or (workspace.plan is not None and self._advised is None)
-        return due or self._latest.channel is not None
+        return due or self._latest.channel is not None or self.usage.is_awaited
 
     def start(self) -> None:
         self._workspace.draft_changed.subscribe(self._app, self._forget, immediate=True)
         self._workspace.plan_changed.subscribe(self._app, self._planned, immediate=True)
-        self._usage.start()
+        self.usage.start()
 
     def stop(self) -> None:
         self._latest.stop()
@@ -79,7 +81,7 @@ class Advisor:
         self.stop()
         self._advised, self.suggestions, self.searching = None, [], False
         self._advise(limits={}, lines=())
-        self._usage.show()
+        self.usage.show()
         self._planned()
 
     def _planned(self, _: None = None) -> None:

@@ -1,130 +1,139 @@
-"""Right-sizing: what the tasks of the job in the editor really use, since it was opened."""
+"""What tasks really use, for the editor and the right-sizing view."""
 
-from __future__ import annotations
-
+import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec import structs
 
-from console.clusters.protocol import Cluster
-from console.clusters.records import Use
+from console.clusters.protocol import Cluster, Progress
+from console.clusters.usage_source import NoUsageSource
+from console.contact import PrometheusContact
+from console.proposing.rightsizing import histories_of, recorded_kills, usage_source
+from console.session import readings
+from console.session.advice import Usage
 from console.session.workspace import Workspace
 from console.shell.services import Services
-from embedded_agent.model.allocation import Allocation
+from embedded_agent.analysis.rightsizing.history import Histories, History, TaskKey, with_kills
+from embedded_agent.analysis.rightsizing.rule import Rule
+from embedded_agent.analysis.rightsizing.sizing import Sizing
+from embedded_agent.analysis.rightsizing.survey import sizings
+from embedded_agent.analysis.trials import unreported
 from embedded_agent.model.draft import JobField
 from embedded_agent.model.errors import NomadtuiError
-from embedded_agent.model.job import JobKey
-from embedded_agent.model.text import plural, size
+from embedded_agent.model.job import Job, JobKey
+from embedded_agent.model.outline import SpecsNeeded
 
-INTERVAL_S = 5
-RETRY_S = 60  # after a round in which nothing was measured
-MOST_ASKED = 8  # allocations of a group: each is a request that a server passes on to its node
-
-Sample = tuple[Allocation, str, "Use"]  # of the task with that name
+FRESH_S = 600  # the queries are heavy, and ten minutes add little to two weeks
+RETRY_S = 60
+OWN_READINGS = "the console's own readings"
 
 
-@dataclass
-class Record:
-    """Of one task, over all the allocations that were asked."""
+class Basis(NamedTuple):
+    histories: Histories
+    source: str = ""
+    problem: str = ""  # why they are only the console's own readings
 
-    first_s: float
-    last_s: float = 0
-    samples: int = 0
-    total_mhz: float = 0
-    peak_mhz: float = 0
-    total_mb: float = 0
-    peak_mb: float = 0
-    allocations: set[str] = field(default_factory=set)
 
-    def add(self, allocation_id: str, use: Use, now_s: float) -> None:
-        self.last_s, self.samples = now_s, self.samples + 1
-        self.total_mhz, self.peak_mhz = (
-            self.total_mhz + use.cpu_mhz,
-            max(self.peak_mhz, use.cpu_mhz),
-        )
-        self.total_mb, self.peak_mb = (
-            self.total_mb + use.memory_mb,
-            max(self.peak_mb, use.memory_mb),
-        )
-        self.allocations.add(allocation_id)
+class UsageCache:
+    """Of one cluster. It may be used from any thread."""
 
-    @property
-    def cpu(self) -> str:
-        return self._words(f"{self.total_mhz / self.samples:,.0f} MHz", f"{self.peak_mhz:,.0f} MHz")
+    def __init__(self, cluster: Cluster, prometheus: PrometheusContact | None, rule: Rule) -> None:
+        self.cluster, self._prometheus, self._rule = cluster, prometheus, rule
+        self._lock = threading.Lock()
+        self._readings = readings.Readings(cluster, rule)
+        self._histories: dict[TaskKey, History] = {}
+        self._jobs: set[JobKey] = set()  # whose histories have been read
+        self._kills: dict[TaskKey, int] = {}
+        self._source, self._problem, self._expires_s = "", "", 0.0
 
-    @property
-    def memory(self) -> str:
-        return self._words(size(round(self.total_mb / self.samples)), size(round(self.peak_mb)))
+    def expire(self) -> None:
+        self._expires_s = 0
 
-    def _words(self, mean: str, peak: str) -> str:
-        seconds = round(self.last_s - self.first_s)
-        period = f"over {seconds} s" if seconds < 120 else f"over {seconds // 60} min"
-        asked = plural(len(self.allocations), "alloc")
-        return f"uses {mean}, peak {peak} ({asked}, {period if seconds else 'one reading'})"
+    def read(self, jobs: Sequence[Job], progress: Progress = unreported) -> Basis:
+        """This blocks."""
+        with self._lock:
+            if time.monotonic() > self._expires_s:
+                self._histories, self._jobs, self._problem = {}, set(), ""
+                self._kills = recorded_kills(self.cluster, self._rule)
+                self._expires_s = time.monotonic() + FRESH_S
+            if not self._problem:
+                self._ask_source([job for job in jobs if job.key not in self._jobs], progress)
+            if self._problem:
+                own = self._readings.take(jobs)
+                return Basis(with_kills(own, self._kills), OWN_READINGS, self._problem)
+            return Basis(with_kills(self._histories, self._kills), self._source)
+
+    def _ask_source(self, jobs: Sequence[Job], progress: Progress) -> None:
+        if self._source and not jobs:
+            return
+        try:
+            source = usage_source(self.cluster, self._prometheus)
+            self._histories |= histories_of(jobs, self.cluster, source, self._rule, progress)
+        except NomadtuiError as error:
+            self._problem = str(error)
+            if not isinstance(error, NoUsageSource):
+                self._expires_s = time.monotonic() + RETRY_S
+        else:
+            self._source = source.name
+            self._jobs |= {job.key for job in jobs}
 
 
 class UsageWatch:
-    def __init__(self, app: Services, workspace: Workspace) -> None:
-        self._app, self._workspace = app, workspace
-        self._subject: tuple[Cluster, JobKey] | None = None
-        self._records: dict[tuple[str, str], Record] = {}  # by group and task
-        self._due_s = 0.0
+    """Keeps the advice on the job in the editor current. Used from the UI loop alone."""
+
+    def __init__(
+        self, app: Services, workspace: Workspace, prometheus: PrometheusContact | None, rule: Rule
+    ) -> None:
+        """`prometheus` is for the first cluster only: another context has its own."""
+        self._app, self._workspace, self.rule = app, workspace, rule
+        self._cache = UsageCache(workspace.cluster, prometheus, rule)
+        self._subject: tuple[UsageCache, JobKey] | None = None
+        self._basis = Basis({})
+        self._asking = False
+        self.is_awaited = False  # the first answer about the job in the editor
+
+    @property
+    def cache(self) -> UsageCache:
+        if self._cache.cluster is not self._workspace.cluster:
+            self._cache = UsageCache(self._workspace.cluster, None, self.rule)
+        return self._cache
 
     def start(self) -> None:
-        self._app.set_interval(INTERVAL_S, self._ask)
+        self._app.set_interval(readings.INTERVAL_S, self._ask)
 
     def show(self) -> None:
-        """Starts over if another job is in the editor."""
         workspace, run = self._workspace, self._workspace.run
-        subject = (workspace.cluster, run.job.key) if run else None
+        subject = (self.cache, run.job.key) if run else None
         if subject != self._subject:
-            self._subject, self._records, self._due_s = subject, {}, 0
+            self._subject, self._basis = subject, Basis({})
+            self._asking, self.is_awaited = False, subject is not None
             self._ask()
-        usage = {}
-        for group in run.job.groups if run else ():
-            for task in group.tasks:
-                if record := self._records.get((group.name, task.name)):
-                    pinned = task.resources.cores
-                    usage[JobField("cores" if pinned else "cpu", group.name, task.name)] = (
-                        record.cpu
-                    )
-                    usage[JobField("memory", group.name, task.name)] = record.memory
-        if usage != workspace.advice.usage:
-            workspace.advise(structs.replace(workspace.advice, usage=usage))
+        usage: dict[JobField, Sizing] = {}
+        if run and self._basis.histories:
+            with suppress(SpecsNeeded):  # the cluster's copy is read for the plan, in a moment
+                for each in sizings(workspace.state, run.job, self._basis.histories, self.rule):
+                    if each.history != History():
+                        group, task = each.key.group, each.key.task
+                        usage |= {JobField(name, group, task): each for name in each.requests}
+        advice = Usage(usage, self.rule, is_own=bool(self._basis.problem))
+        if advice != workspace.advice.usage:
+            workspace.advise(structs.replace(workspace.advice, usage=advice))
 
     def _ask(self) -> None:
-        if not (subject := self._subject) or time.monotonic() < self._due_s:
+        subject, run = self._subject, self._workspace.run
+        if self._asking or not (subject and run):
             return
-        cluster, key = subject
-        groups: dict[str, list[Allocation]] = {}
-        for each in self._workspace.state.allocations_of(key):
-            if each.live and each.status == "running":
-                groups.setdefault(each.group, []).append(each)
-        asked = [a for own in groups.values() for a in sorted(own, key=_name)[:MOST_ASKED]]
 
-        def arrived(samples: list[Sample]) -> None:
+        def arrived(basis: Basis) -> None:
             if subject is self._subject:
-                now = time.monotonic()
-                self._due_s = 0 if samples else now + RETRY_S
-                for allocation, task, use in samples:
-                    record = self._records.setdefault((allocation.group, task), Record(now))
-                    record.add(allocation.id, use, now)
-                self.show()
+                self._asking = self.is_awaited = False
+                if basis != self._basis:
+                    self._basis = basis
+                    self.show()
 
-        if asked:
-            self._due_s = float("inf")
-            self._app.background(lambda: _measured(cluster, asked), arrived, lambda _: arrived([]))
-
-
-def _name(allocation: Allocation) -> str:
-    return allocation.name
-
-
-def _measured(cluster: Cluster, allocations: list[Allocation]) -> list[Sample]:
-    operations, samples = cluster.operations(), []
-    for each in allocations:
-        with suppress(NomadtuiError):  # its node is out of reach; the others still count
-            samples += [(each, task, use) for task, use in operations.usage(each).items()]
-    return samples
+        self._asking = True
+        cache = subject[0]
+        self._app.background(lambda: cache.read([run.job]), arrived, lambda _: arrived(Basis({})))

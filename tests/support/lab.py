@@ -80,6 +80,7 @@ plugin "docker" {{
 }}
 telemetry {{
   publish_allocation_metrics = true # without it, 1.11 collects no task stats
+  prometheus_metrics         = true
 }}
 """
 CNI_PLUGINS = ("bridge", "firewall", "host-local", "loopback", "portmap")

@@ -34,7 +34,7 @@ def find_prometheus():
     return Path(found).absolute()
 
 
-def labels_of(job, alloc_id="a", *, task="main", **others):
+def labels_of(job, alloc_id="a", /, *, task="main", **others):
     """As a scrape leaves them, with Nomad's `job` renamed. None leaves one out."""
     labels = {"job": "nomad", "exported_job": job, "namespace": "default", "task_group": "app"}
     labels |= {"task": task, "alloc_id": alloc_id, **others}

@@ -10,6 +10,7 @@ import click
 from console.cli import completion, options
 
 if TYPE_CHECKING:
+    from console.cli.prometheus_flags import PrometheusFlags
     from console.clusters.choice import ClusterChoice
     from console.proposing.variables import Variables
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 @click.option("--theme", metavar="NAME", default="", help="The theme to start with.")
 @click.option("--ascii", "ascii_only", is_flag=True, help="Draw with ASCII characters only.")
 @options.cluster
+@options.prometheus
 @click.version_option(package_name="nomadtui", message="nomadtui %(version)s")
 def command(
     files: tuple[str, ...],
@@ -32,6 +34,7 @@ def command(
     theme: str,
     ascii_only: bool,
     choice: ClusterChoice,
+    prometheus: PrometheusFlags,
 ) -> int:
     """See what a change will do to a Nomad cluster before it is made.
 
@@ -60,6 +63,7 @@ def command(
             ascii=ascii_only,
             theme=theme,
             repository=repository,
+            prometheus=prometheus.contact(),
         )
     )
 

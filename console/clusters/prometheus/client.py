@@ -78,7 +78,8 @@ class Client:
             raise self._failure(_cause_of(error)) from None
         log.debug("prometheus %s: %d in %.2f s", path, status, time.monotonic() - began)
         try:
-            # Not strict, because numbers come as text, NaN among them.
+            # Not strict, because numbers come as text, NaN among them. msgspec knows no +Inf.
+            body = body.replace(b'"+Inf"]', b'"Inf"]')
             answer = msgspec.json.decode(body, type=_Answer, strict=False)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             answer = None

@@ -79,6 +79,14 @@ class Queries:
         """A mean, so that a NaN in any sample shows. It would drag a percentile down unseen."""
         return _by_task("avg", self._over_time("avg", CPU, step_s))
 
+    def rss_curve(self, step_s: int) -> str:
+        return _by_task("max", f"{self._over_time('max', RSS, step_s)} != 0")
+
+    def lacking_rss(self) -> str:
+        """The tasks that have an allocation with `usage` and no rss. It reads few samples."""
+        rss, usage = (f"({' or '.join(self._series(each))})" for each in (RSS, USAGE))
+        return _by_task("max", f"{usage} != 0 unless {rss} != 0")
+
     def memory_curve(self, step_s: int) -> str:
         """An allocation's `usage` stands in wherever its rss is missing or 0."""
         rss, usage = (self._over_time("max", each, step_s) for each in (RSS, USAGE))
@@ -105,10 +113,12 @@ class Queries:
 
     def _over_time(self, function: str, metric: str, range_s: int, first: str = "") -> str:
         calls = (
-            f"{function}_over_time({first}{metric}{{{','.join(matchers)}}}[{range_s}s])"
-            for matchers in self._selectors
+            f"{function}_over_time({first}{each}[{range_s}s])" for each in self._series(metric)
         )
         return f"({' or '.join(calls)})"
+
+    def _series(self, metric: str) -> list[str]:
+        return [f"{metric}{{{','.join(matchers)}}}" for matchers in self._selectors]
 
 
 def _by_task(aggregate: str, series: str, *kept: str) -> str:

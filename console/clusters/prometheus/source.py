@@ -1,4 +1,4 @@
-"""Tasks' histories from Prometheus: four requests at once, and then at most two."""
+"""Tasks' histories from Prometheus: five requests at once, and then at most three."""
 
 import math
 import threading
@@ -27,6 +27,7 @@ from embedded_agent.model.job import Job
 
 STEPS = 112  # of a curve: three hours each in 14 days, and far below Prometheus's 11,000
 SHORTEST_STEP_S = 5 * MINUTE  # longer than any scrape interval, so that an empty step is a gap
+STEPS_BETWEEN_PROBES = 8  # for allocations that report no rss beside others that do
 MIB = 1 << 20
 _BEYOND_ANY_USE = 2**50
 
@@ -79,16 +80,19 @@ class _Reading:
 
     def histories(self, tasks: Collection[Labels]) -> dict[Labels, History]:
         queries = self._about(tasks)
-        percentiles, cpu, memory, kills = self._together(
+        percentiles, cpu, memory, lacking_rss, kills = self._together(
             partial(self._at_the_end, queries.cpu_percentile(self._rule.cpu_percentile)),
             partial(self._by_step, queries.cpu_curve(self._step_s)),
-            partial(self._by_step, queries.memory_curve(self._step_s)),
+            partial(self._by_step, queries.rss_curve(self._step_s)),
+            partial(self._by_step, queries.lacking_rss(), STEPS_BETWEEN_PROBES),
             partial(self._at_the_end, queries.kills()),
         )
         self.saw_usage = bool(percentiles or cpu or memory or kills)
-        found = {each: self._history(percentiles[each], cpu[each], memory[each]) for each in tasks}
 
-        # These two read every sample again, so they ask only about the tasks that need them.
+        # The other queries read every sample again, so each is only about the tasks that need it.
+        if lacking := [t for t in tasks if lacking_rss[t] or _times(cpu[t]) - _times(memory[t])]:
+            memory |= self._by_step(self._about(lacking).memory_curve(self._step_s))
+        found = {each: self._history(percentiles[each], cpu[each], memory[each]) for each in tasks}
         if sparse := [each for each in tasks if 0 < found[each].samples < LEAST_SAMPLES]:
             counts = self._at_the_end(self._about(sparse).samples())
             for each in sparse:
@@ -138,8 +142,9 @@ class _Reading:
     def _at_the_end(self, query: str) -> ByTask:
         return _by_task(self._client.at(query, self._end_s))
 
-    def _by_step(self, query: str) -> ByTask:
-        return _by_task(self._client.over(query, self._start_s, self._end_s, self._step_s))
+    def _by_step(self, query: str, every: int = 1) -> ByTask:
+        start_s = self._start_s + (self._steps - 1) % every * self._step_s  # so that it ends now
+        return _by_task(self._client.over(query, start_s, self._end_s, every * self._step_s))
 
     def _together(self, *requests: Callable[[], ByTask]) -> list[ByTask]:
         """On daemon threads: an executor's would make Ctrl+C wait for a slow query."""
@@ -173,6 +178,10 @@ def _by_task(series: list[Series]) -> ByTask:
 
 def _values(series: list[Series]) -> list[float]:
     return [value for each in series for _, value in each.values or [each.value]]
+
+
+def _times(series: list[Series]) -> set[float]:
+    return {time_s for each in series for time_s, _ in each.values}
 
 
 def _is_usable(value: float) -> bool:

@@ -79,10 +79,14 @@ class AnswerScreen(Frame):
             self.action_again()
         elif self._is_old and not (self.latest.channel or self.cancelled):
             if self.latest.took_s < QUICK_S and time.monotonic() > self._asked_at + REST_S:
-                self._refreshing = True
-                self._ask()
+                self.ask_quietly()
             else:
                 self.show()
+
+    def ask_quietly(self) -> None:
+        """The answer on show stays until the new one replaces it."""
+        self._refreshing = True
+        self._ask()
 
     @property
     def _is_old(self) -> bool:

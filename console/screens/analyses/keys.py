@@ -13,4 +13,6 @@ ANSWER_KEYS = [
             id="plan.resilience", show=False),
     Binding("D", "app.go('maintenance')", "maintenance: which nodes can be drained together",
             id="plan.maintenance", show=False),
+    Binding("percent_sign", "app.go('rightsize')", "rightsize: what tasks use of what they ask for",
+            id="plan.rightsize", show=False),
 ]  # fmt: skip

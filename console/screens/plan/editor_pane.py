@@ -4,15 +4,16 @@ import os
 from collections.abc import Callable
 
 from console.screens.plan.form import form_rows
+from console.screens.protocol import console_of
 from console.session.drafting.sources import Sources
 from console.session.workspace import Workspace
 from embedded_agent.jobspec.admission import InvalidJob
-from embedded_agent.jobspec.edits import edited, fields_of, parse_value
+from embedded_agent.jobspec.edits import fields_of, parse_value, with_edits
 from embedded_agent.jobspec.stepping import step
 from embedded_agent.model.draft import Draft, Edit, FieldValue, JobField, RunJob
 from embedded_agent.model.errors import NomadtuiError
 from widgets.lines import Line, Span, muted
-from widgets.resource_editor import ResourceEditor, Stepped, Typed
+from widgets.resource_editor import TAKE, ResourceEditor, Stepped, SuggestionTaken, Typed
 from widgets.titles import set_titles
 
 NO_JOB: list[Line] = [
@@ -49,6 +50,16 @@ class EditorPane(ResourceEditor):
         set_titles(self, [name, Span(" (edited)" if edited else "", "edited")], origin)
         self.show(list(form_rows(run, workspace.advice)))
 
+    def on_mount(self) -> None:
+        self.take_key = console_of(self).keymap.get(TAKE.id or "", TAKE.key).partition(",")[0]
+
+    def on_suggestion_taken(self, message: SuggestionTaken) -> None:
+        """With the task's `memory_max` too, if that has to keep up."""
+        workspace, field = self._workspace, message.field
+        if sizing := workspace.advice.usage.by_field.get(field):
+            edits = [each for each in sizing.edits() if each.field.name.startswith(field.name)]
+            self._change(field, lambda _: edits)
+
     def on_stepped(self, message: Stepped) -> None:
         self._edit(message.field, lambda run: step(run.job, message.field, message.by))
 
@@ -67,6 +78,11 @@ class EditorPane(ResourceEditor):
     def _edit(
         self, field: JobField, value: Callable[[RunJob], FieldValue], gesture: object = None
     ) -> bool:
+        return self._change(field, lambda run: [Edit(field, value(run))], gesture)
+
+    def _change(
+        self, field: JobField, edits: Callable[[RunJob], list[Edit]], gesture: object = None
+    ) -> bool:
         """A bad value is explained, and leaves the draft and its plan as they were."""
         workspace, run = self._workspace, self._workspace.run
         if not run or field not in fields_of(run.job):
@@ -76,7 +92,7 @@ class EditorPane(ResourceEditor):
                 raise NomadtuiError("wait until the cluster has loaded")
             if self._sources.broken:
                 raise NomadtuiError("the source has a mistake; mend it or undo it first")
-            changed = edited(run, Edit(field, value(run)), workspace.state.rules)
+            changed = with_edits(run, edits(run), workspace.state.rules)
         except NomadtuiError as error:
             self.explain(error.problem.message if isinstance(error, InvalidJob) else str(error))
             return False

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 
-from console.session.advice import Advice
+from console.screens.usage_lines import figure, trend
+from console.session.advice import Advice, Usage
+from embedded_agent.analysis.rightsizing.rule import period
 from embedded_agent.jobspec import edits
 from embedded_agent.model.draft import FieldValue, JobField, RunJob
 from embedded_agent.model.text import size
-from widgets.lines import Line, Span, muted
+from widgets.lines import Line, Piece, Span, muted
 from widgets.resource_editor import Entry
+
+_NO_PROMETHEUS = "the console's own readings; :rightsize says how to get more"
 
 
 def form_rows(run: RunJob, advice: Advice) -> Iterator[Entry | Line]:
@@ -34,7 +38,7 @@ def _heading(kind: str, name: str, note: str = "") -> Line:
 
 def _entry(run: RunJob, field: JobField, advice: Advice) -> Entry:
     value, before = (edits.value_of(job, field) for job in (run.job, run.base or run.job))
-    return Entry(
+    entry = Entry(
         field,
         edits.show_value(field, value),
         was=edits.show_value(field, before) if before != value else None,
@@ -42,8 +46,25 @@ def _entry(run: RunJob, field: JobField, advice: Advice) -> Entry:
         unset=value in (0, (), "none") and field.name != "count",
         hint=edits.hint(field),
         limit=advice.limits.get(field, ""),
-        usage=advice.usage.get(field, ""),
     )
+    return _with_usage(entry, advice.usage)
+
+
+def _with_usage(entry: Entry, usage: Usage) -> Entry:
+    name = entry.field.name
+    if not (sizing := usage.by_field.get(entry.field)):
+        return entry
+    request, line = sizing.requests[name], list[Piece]()
+    if used := figure(sizing, name, usage.rule):
+        over = period(sizing.history.span_s).replace(" days", "d")  # the editor is narrow
+        line = ["    ", trend(sizing, name), Span(f" {used}", "secondary"), muted(f" {over} ")]
+    remarks = []
+    if sizing.was_killed and name.startswith("memory"):
+        remarks.append("OOM-killed")
+    if request.suggested is None:
+        remarks.append(_NO_PROMETHEUS if usage.is_own else sizing.withheld)
+    suggestion = str(request.suggested) if request.change else ""
+    return entry._replace(usage=line, suggestion=suggestion, remark="; ".join(remarks))
 
 
 def _unit(field: JobField, value: FieldValue) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import combinations
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from embedded_agent.analysis.rightsizing.rule import DAY
 from embedded_agent.model.job import JobKey
@@ -95,6 +95,14 @@ class History(Struct, frozen=True):
 
 
 Histories = Mapping[TaskKey, History]
+
+
+def with_kills(histories: Histories, limits_mb: Mapping[TaskKey, int]) -> Histories:
+    found = dict(histories)
+    for key, limit in limits_mb.items():
+        history = found.get(key, History())
+        found[key] = structs.replace(history, killed_at_mb=max(limit, history.killed_at_mb or 0))
+    return found
 
 
 def percentile(values: list[float], rank: float) -> float:

@@ -54,8 +54,8 @@ class Rule(Struct, frozen=True):
         return (
             f"cpu is p{self.cpu_percentile:g} of the busiest allocation, and memory the peak plus "
             f"{self.memory_margin:g}%{ahead}. An OOM-killed task gets {self.oom_margin:g}% more "
-            f"than it had. Nothing changes by less than {self.min_change:g}%, or on less than "
-            f"{period(self.least_history_s)} of history."
+            f"than it had. A change has to be of {self.min_change:g}%, or half that for more "
+            f"memory, and to rest on {period(self.least_history_s)} of history."
         )
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from embedded_agent.analysis.rightsizing.history import (
     LEAST_SAMPLES,
@@ -166,7 +166,7 @@ def _request(
     if not trusted:
         return Request(requested, None, needed)
     is_slight = abs(needed - requested) < requested * rule.min_change / 100
-    is_slight_cut = 0 < requested - needed < least
+    is_slight_cut = rule.min_change > 0 and 0 < requested - needed < least
     return Request(requested, requested if is_slight or is_slight_cut else needed, needed)
 
 
@@ -218,6 +218,8 @@ def _memory_limit(subject: Subject, history: History, rule: Rule, trusted: bool)
         amount = max(_with_margin(peak, history, rule), subject.resources.secrets_mb)
         if history.rss_peak_mb is not None:  # page cache fills any limit, so it earns no raise
             amount = min(amount, max(limit, _with_margin(history.rss_peak_mb, history, rule)))
+    if amount is not None and amount > limit:  # too little memory kills, where cpu only slows
+        rule = structs.replace(rule, min_change=rule.min_change / 2)
     if history.killed_at_mb is None:
         return _request(limit, amount, LEAST_MB, rule, trusted)
     had = history.killed_at_mb or limit

@@ -13,6 +13,7 @@ from embedded_agent.analysis.rightsizing.sizing import Sizing, Subject, size
 from embedded_agent.jobspec.edits import with_edits
 from embedded_agent.model import cpuset
 from embedded_agent.model.draft import Draft, RunJob
+from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job, JobKey, TaskGroup
 from embedded_agent.model.notice import Notice
 from embedded_agent.model.plan import Plan
@@ -184,7 +185,10 @@ def draft_of(tasks: Iterable[Sizing], runs: Mapping[JobKey, RunJob], rules: Rule
     changes = []
     for key in sorted(by_job, key=lambda key: (any(each.grows for each in by_job[key]), key)):
         edits = [edit for each in by_job[key] for edit in each.edits()]
-        changes.append(with_edits(runs[key], edits, rules))
+        try:
+            changes.append(with_edits(runs[key], edits, rules))
+        except NomadtuiError as error:
+            raise NomadtuiError(f'the job "{key.id}" cannot be resized: {error}') from None
     return Draft(tuple(changes))
 
 

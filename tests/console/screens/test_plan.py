@@ -28,7 +28,11 @@ DB = EXAMPLES / "db.nomad.hcl"
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=str)
 def test_the_main_screen(snap_compare, size):
-    assert snap_compare(console_on(DemoCluster(), DB), terminal_size=size, run_before=settled)
+    async def shown(pilot):
+        await until(pilot, lambda: pilot.app.workspace.advice.usage.by_field)
+        await settled(pilot)
+
+    assert snap_compare(console_on(DemoCluster(), DB), terminal_size=size, run_before=shown)
 
 
 async def test_growing_a_job_of_high_priority_shows_evictions():

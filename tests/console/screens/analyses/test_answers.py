@@ -1,20 +1,15 @@
 import threading
-from functools import partial
 
 import pytest
 
-from console.clusters.choice import ClusterChoice
 from console.clusters.local import LocalCluster
 from console.clusters.protocol import Identity
-from console.clusters.records import Use
 from console.screens.analyses import resilience
-from console.session import usage
 from embedded_agent.analysis.maintenance import batches
 from embedded_agent.model.draft import DrainNode, LoseNode
 from tests.support import build
 from tests.support.cli import job_file
 from tests.support.console import advised, console_on, running, screen_text, settled, until
-from tests.support.lab import Lab, make_job, wait_for
 
 RACKS = {"node-1": "a", "node-2": "a", "node-3": "b", "node-4": "b"}
 
@@ -149,42 +144,6 @@ async def test_batches_are_shown_before_the_whole_answer_is_known(monkeypatch):
         assert "can be drained in" not in screen_text(app)
         seen.set()
         await until(pilot, "4 nodes can be drained in 4 batches")
-
-
-async def test_the_editor_shows_real_use_with_its_period(monkeypatch):
-    class Measured(Small):
-        readings = iter([100, 200, 600])
-
-        def operations(self):
-            return self
-
-        def usage(self, allocation):
-            return {"main": Use(next(self.readings, 300), 512)}
-
-    monkeypatch.setattr(usage, "INTERVAL_S", 0.2)
-    app = console_on(Measured())
-    async with running(app, (160, 48)) as pilot:
-        app.edit_job(app.workspace.state.find_job("search"))
-        await until(pilot, "uses 300 MHz, peak 600 MHz")
-        await until(pilot, "uses 512 MiB, peak 512 MiB")
-        await until(pilot, "over ")
-
-
-async def test_use_is_read_from_a_real_client(monkeypatch):
-    monkeypatch.setattr(usage, "INTERVAL_S", 0.3)
-    monkeypatch.setattr(usage, "RETRY_S", 0)
-    with Lab() as lab:
-        lab.add_client("real")
-        lab.run(make_job("sleeper", CPU=10, MemoryMB=32))
-        try:
-            app = console_on(ClusterChoice(address=lab.address).open())
-            async with running(app, (160, 48)) as pilot:
-                app.edit_job(app.workspace.state.find_job("sleeper"))
-                await until(pilot, "MiB, peak", 90)
-        finally:
-            lab.api("DELETE", "/v1/job/sleeper")
-            allocations = partial(lab.api, "GET", "/v1/allocations")
-            wait_for(lambda: all(a["ClientStatus"] != "running" for a in allocations()), "its end")
 
 
 @pytest.mark.parametrize(
