@@ -50,8 +50,9 @@ from console.proposing.proposal import Proposal
 from console.proposing.repository.comparing import drift
 from console.proposing.repository.gathering import gather
 from console.proposing.request import DraftRequest
-from console.proposing.rightsizing import rightsize, usage_source
+from console.proposing.rightsizing import rightsize
 from console.proposing.subjects import Subjects
+from console.proposing.usage_history import usage_source
 from console.proposing.variables import Variables
 from console.settings import load_settings
 from embedded_agent.analysis.capacity.judge import Margins

@@ -1,44 +1,30 @@
 """From a cluster and its usage history to one previewed draft. Every function blocks."""
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from msgspec import structs
 
-from console.clusters.prometheus.source import Prometheus
 from console.clusters.protocol import Cluster, Progress
 from console.clusters.specs import analysis_state, preview_on
-from console.clusters.usage_source import NoUsageSource, UsageSource
+from console.clusters.usage_source import UsageSource
 from console.committing.counts import with_cut_counts
-from console.contact import PrometheusContact
+from console.proposing.usage_history import histories_of, recorded_kills
 from console.reports.changes import job_name
-from embedded_agent.analysis.rightsizing.history import Histories, TaskKey, with_kills
+from embedded_agent.analysis.rightsizing.freed_nodes import spare_around
+from embedded_agent.analysis.rightsizing.history import with_kills
 from embedded_agent.analysis.rightsizing.rule import Rule
 from embedded_agent.analysis.rightsizing.survey import (
     Rightsizing,
     Survey,
     draft_of,
     has_ended,
-    memory_limit_in,
-    spare_around,
     survey,
     worth_sizing,
 )
 from embedded_agent.analysis.trials import unreported
 from embedded_agent.model.draft import RunJob
 from embedded_agent.model.errors import NomadtuiError
-from embedded_agent.model.job import Job, JobKey
-from embedded_agent.model.outline import JobOutline
 from embedded_agent.scheduler.simulation import ShouldStop
-
-
-def usage_source(cluster: Cluster, prometheus: PrometheusContact | None) -> UsageSource:
-    """The Prometheus that was named, or else the cluster's own. Raises `NoUsageSource`."""
-    if prometheus:
-        return Prometheus(prometheus)
-    if source := cluster.usage_source():
-        return source
-    raise NoUsageSource
 
 
 def rightsize(
@@ -63,44 +49,6 @@ def all_runs(cluster: Cluster, progress: Progress) -> list[RunJob]:
     keys = worth_sizing(cluster.state)
     state = cluster.read_specs(keys, progress)
     return [RunJob(state.jobs[key]) for key in keys if key in state.jobs]
-
-
-def histories_of(
-    jobs: Sequence[Job], cluster: Cluster, source: UsageSource, rule: Rule, progress: Progress
-) -> Histories:
-    """The source is also told of the jobs' namesakes, whose usage it may not tell from theirs."""
-    keys, names = {job.key for job in jobs}, {_name(job) for job in jobs}
-    state = cluster.state
-    others = (state.jobs[key] for key in worth_sizing(state) if key not in keys)
-    namesakes = [job for job in others if not isinstance(job, JobOutline) and _name(job) in names]
-    return source.histories([*jobs, *namesakes], rule, progress)
-
-
-def _name(job: Job) -> tuple[str, object]:
-    return job.namespace, job.stored.get("Name") or job.id
-
-
-def recorded_kills(cluster: Cluster, rule: Rule) -> dict[TaskKey, int]:
-    """The limit at each OOM kill that Nomad remembers, as a scrape can miss one. 0 is unknown."""
-    try:
-        return dict(sorted(_kills(cluster, time.time() - rule.window)))  # the highest limit wins
-    except NomadtuiError:  # only a real cluster has tasks
-        return {}
-
-
-def _kills(cluster: Cluster, since_s: float) -> Iterator[tuple[TaskKey, int]]:
-    state = cluster.state
-    for report in cluster.operations().troubled_tasks("*"):
-        allocation = next((a for a in state.allocations_of(report.job) if a.id == report.id), None)
-        if allocation is None or report.job not in state.jobs:
-            continue
-        job = JobKey(report.namespace, state.jobs[report.job].parent_id or report.job_id)
-        version = state.job_of(allocation)
-        for name, task in report.tasks.items():
-            if any(each.oom_killed and each.time_ns / 1e9 > since_s for each in task.events):
-                key = TaskKey(job, allocation.group, name)
-                known = None if isinstance(version, JobOutline) else version
-                yield key, memory_limit_in(known, key, state.rules)
 
 
 def previewed(

@@ -44,7 +44,7 @@ def _share(before: int, after: int) -> str:
 
 
 def nodes_freed(spare: SpareNodes) -> str:
-    before, after = len(spare.before.nodes), len(spare.after.nodes)
+    before, after = len(spare.before), len(spare.after)
     could_go = f"the cluster could then do without {after:,}, against {before:,} now"
     if spare.freed > 0:
         return f"It frees {plural(spare.freed, 'node')}: {could_go}."
@@ -90,7 +90,7 @@ def rightsizing_blocks(found: Rightsizing, values: Values) -> Iterator[Block]:
     yield from (each for each in plan_blocks(draft, plan, values) if not isinstance(each, Fold))
     yield Paragraph(booked(survey))
     if found.spare:
-        names = [node.name for node in found.spare.after.nodes]
+        names = [node.name for node in found.spare.after]
         spare = f" Those {len(names):,} are {', '.join(capped(names, NAMED_NODES, str))}."
         yield Paragraph(nodes_freed(found.spare) + (spare if found.spare.freed > 0 else ""))
     yield from closing_blocks(plan)
@@ -143,7 +143,7 @@ def rightsizing_fields(found: Rightsizing, values: Values) -> Json:
             for name in ("cpu", "memory")
         },
         "nodes_freed": spare.freed if spare else None,
-        "spare_nodes": [node.name for node in spare.after.nodes] if spare else None,
+        "spare_nodes": [node.name for node in spare.after] if spare else None,
     }
 
 

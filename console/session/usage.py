@@ -11,7 +11,7 @@ from msgspec import structs
 from console.clusters.protocol import Cluster, Progress
 from console.clusters.usage_source import NoUsageSource
 from console.contact import PrometheusContact
-from console.proposing.rightsizing import histories_of, recorded_kills, usage_source
+from console.proposing.usage_history import histories_of, recorded_kills, usage_source
 from console.session import readings
 from console.session.advice import Usage
 from console.session.workspace import Workspace

@@ -78,6 +78,11 @@ def test_a_bindings_id_may_hold_a_dot_with_quotes_or_without(load):
     ("text", "line", "cause"),
     [
         ('\nthem = "dark"', 2, 'them: there is no such setting; did you mean "theme"?'),
+        ('[rightsize]\n\nwindow = "14"', 3, "rightsize.window: expected a period"),
+        ("[rightsize]\nmargin = 1", 2, "rightsize.margin: there is no such setting"),
+        (PROD + "prometheus = 9090", 3, "prometheus: must be an address in quotes, or a table"),
+        (PROD + "[contexts.prod.prometheus]\ntoken = 'x'", 3, "prometheus: needs an address"),
+        (PROD + "prometheus.address = 'x'\nprometheus.labels.a = 1", 4, "labels.a: must be text"),
         ("theme = 3", 1, "theme: must be text in quotes"),
         ("\n\ntheme = dark\n", 3, "not valid TOML: invalid value"),
         ('theme = "a"\ntheme = "b"\n', 2, "not valid TOML: cannot overwrite"),

@@ -70,8 +70,9 @@ def command(
     from console.cli.working import working
     from console.committing.saved_plan import save_plan
     from console.proposing.request import DraftRequest
-    from console.proposing.rightsizing import rightsize, usage_source
+    from console.proposing.rightsizing import rightsize
     from console.proposing.subjects import Subjects
+    from console.proposing.usage_history import usage_source
     from console.reports.rightsizing import rightsizing_blocks, rightsizing_fields
 
     if write and not names:

@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from embedded_agent.analysis.maintenance.drain_search import Batch
-from embedded_agent.analysis.maintenance.spare_nodes import spare_nodes
 from embedded_agent.analysis.rightsizing.history import Histories, History, TaskKey
 from embedded_agent.analysis.rightsizing.rule import DAY, Rule, period
 from embedded_agent.analysis.rightsizing.sizing import Sizing, Subject, size
@@ -15,11 +13,11 @@ from embedded_agent.model import cpuset
 from embedded_agent.model.draft import Draft, RunJob
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.model.job import Job, JobKey, TaskGroup
+from embedded_agent.model.node import Node
 from embedded_agent.model.notice import Notice
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.rules import Rules
 from embedded_agent.model.state import ClusterState
-from embedded_agent.scheduler.simulation import ShouldStop
 
 SOON_S = 7 * DAY  # for growth to reach a limit
 
@@ -43,12 +41,12 @@ class Survey(Struct, frozen=True):
 class SpareNodes(NamedTuple):
     """Sets of nodes that the cluster is proved to do without."""
 
-    before: Batch
-    after: Batch
+    before: tuple[Node, ...]
+    after: tuple[Node, ...]
 
     @property
     def freed(self) -> int:
-        return len(self.after.nodes) - len(self.before.nodes)
+        return len(self.after) - len(self.before)
 
 
 class Rightsizing(Struct, frozen=True):
@@ -190,15 +188,3 @@ def draft_of(tasks: Iterable[Sizing], runs: Mapping[JobKey, RunJob], rules: Rule
         except NomadtuiError as error:
             raise NomadtuiError(f'the job "{key.id}" cannot be resized: {error}') from None
     return Draft(tuple(changes))
-
-
-def spare_around(plan: Plan, should_stop: ShouldStop | None = None) -> SpareNodes | None:
-    """The nodes that could go for good, before the plan and after it."""
-    if plan.verdict != "fits" or not plan.actions:
-        return None
-
-    def spare(state: ClusterState) -> Batch:
-        nodes = [node for node in state.nodes.values() if node.accepts_work]
-        return spare_nodes(state, nodes, Batch(), should_stop, quick=True).batch
-
-    return SpareNodes(spare(plan.state), spare(plan.after))

@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from embedded_agent.analysis.rightsizing.freed_nodes import spare_around
 from embedded_agent.analysis.rightsizing.history import Curve, History, TaskKey
 from embedded_agent.analysis.rightsizing.rule import DAY, HOUR, BadSetting, Rule
-from embedded_agent.analysis.rightsizing.survey import draft_of, spare_around, survey
+from embedded_agent.analysis.rightsizing.survey import draft_of, survey
 from embedded_agent.model.draft import RunJob
 from embedded_agent.model.rules import Rules
 from embedded_agent.scheduler.planner import preview
