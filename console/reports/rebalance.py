@@ -100,9 +100,10 @@ def _room_summary(proposal: RebalanceProposal) -> Toned:
     if not names:
         return Toned("There is no job to make room for.", "plain")
     if plan and proposal.falls_short:
+        if not proposal.moves:
+            return Toned(f"No moves were found that make room for {names}. {plan.headline}.", "bad")
         verb = "may" if plan.verdict == "may-not-fit" else "would"
-        start = f"Even after {moves}" if proposal.moves else "No moves help, and"
-        return Toned(f"{start} {names} {verb} not fit. {plan.headline}.", "bad")
+        return Toned(f"Even after {moves}, {names} {verb} not fit. {plan.headline}.", "bad")
     if proposal.moves:
         return Toned(f"{moves} would make room for {names}.", "strong")
     return Toned(f"There is room for {names} already, so there is nothing to do.", "good")

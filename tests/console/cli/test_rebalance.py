@@ -30,7 +30,7 @@ def test_the_exit_code_says_whether_there_is_room(tmp_path):
     assert nomadtui(*DEMO, "--for", EXAMPLES / "web.nomad.hcl").code == 0
     assert nomadtui(*DEMO, "--for", "frontend").code == 0
     too_large = nomadtui(*DEMO, "--for", job_file(tmp_path, resources="cores = 500"))
-    assert (too_large.code, "No moves help" in too_large.out) == (2, True)
+    assert (too_large.code, "No moves were found" in too_large.out) == (2, True)
 
 
 def test_a_run_that_nomad_would_only_undo_is_not_started():
