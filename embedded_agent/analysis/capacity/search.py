@@ -6,7 +6,8 @@ from decimal import Decimal
 from itertools import cycle, islice, permutations
 from typing import NamedTuple
 
-from embedded_agent.analysis.capacity.judge import Judge, Mix, Witness
+from embedded_agent.analysis.capacity.futures import Mix, Witness
+from embedded_agent.analysis.capacity.judge import Judge
 from embedded_agent.analysis.capacity.offers import Offer
 from embedded_agent.analysis.capacity.shortfalls import Shortfall, nodes_needed
 from embedded_agent.analysis.trials import largest

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from embedded_agent.analysis.capacity import events
-from embedded_agent.analysis.capacity.judge import Judge, Margins, Mix, Proof, Unhelped, Witness
+from embedded_agent.analysis.capacity.futures import Findings, Futures, Mix, Unhelped, Witness
+from embedded_agent.analysis.capacity.judge import Judge, Margins
 from embedded_agent.analysis.capacity.offers import Offer, market
 from embedded_agent.analysis.capacity.scales import Scale, Scaled, with_scales
 from embedded_agent.analysis.capacity.search import cheapest_mix
@@ -102,17 +103,17 @@ def capacity(
     draft, scaled = with_scales(state, draft, scales)
     asked = set(staging.stage(state, draft).jobs)
     on_offer = market(state, draft, shapes, margins.by)
-    judge = Judge(
-        on_offer, draft, events.waiting_jobs(state, asked), margins, progress, should_stop
-    )
+    futures = Futures(on_offer, draft, events.waiting_jobs(state, asked), should_stop)
+    judge = Judge(futures, margins, progress)
     mix, is_cheapest = cheapest_mix(judge)
     proof = judge.proofs[mix]
-    beyond_help = _once_each(_beyond_help(u, judge, asked, state) for u in proof.unhelped.values())
-    notices = dict.fromkeys((*state.notices, *draft.notices, *on_offer.notices, *proof.notices))
+    unhelped, doubts = proof.findings.unhelped.values(), proof.findings.doubts
+    beyond_help = _once_each(_beyond_help(each, judge, asked, state) for each in unhelped)
+    notices = dict.fromkeys((*state.notices, *draft.notices, *on_offer.notices, *doubts))
     additions = sorted(_additions(judge, mix, state), key=_by_place)
     price = sum((each.price for each in additions if each.price), Decimal(0))
     return Sizing(
-        _verdict(beyond_help, proof),
+        _verdict(beyond_help, proof.findings),
         tuple(additions),
         price if any(each.price for each in shapes) else None,
         tuple(beyond_help),
@@ -136,10 +137,10 @@ def _once_each(found: Iterable[BeyondHelp]) -> list[BeyondHelp]:
     return list(kept.values())
 
 
-def _verdict(beyond_help: Sequence[BeyondHelp], proof: Proof) -> Verdict:
+def _verdict(beyond_help: Sequence[BeyondHelp], findings: Findings) -> Verdict:
     if any(each.decides for each in beyond_help):
         return "does-not-fit"
-    return "may-not-fit" if proof.notices else "fits"
+    return "may-not-fit" if findings.doubts else "fits"
 
 
 def _by_place(each: Addition) -> tuple[str, ...]:
