@@ -30,6 +30,7 @@ class Crash(NamedTuple):
     task: str
     event: TaskEvent
     restarts: int
+    outlook: str  # while it waits to restart, what Nomad last said of it
 
     @property
     def at(self) -> float:
@@ -63,7 +64,8 @@ def latest_crashes(state: ClusterState, job: JobKey, reports: TaskReports) -> li
         node_name = state.node_name(allocation.node_id)
         for name, task in report.tasks.items():
             if events := crashes(task):
-                found.append(Crash(allocation, node_name, name, events[-1], task.restarts))
+                outlook = task.events[-1].message if task.state == "pending" else ""
+                found.append(Crash(allocation, node_name, name, events[-1], task.restarts, outlook))
     return sorted(found, key=lambda each: -each.at)
 
 
@@ -84,7 +86,7 @@ def job_reasons(
         reasons = [*(of_tasks or ["Its allocations fail one after another"]), *of_room, *of_rollout]
     else:
         reasons = [*of_room, *of_rollout, *of_tasks]
-    reasons += _absence_reasons(state, job)
+    reasons += _absence_reasons(state, job, {each.allocation.id for each in crashed})
     if health.wanted:
         reasons.append(f"{health.running:,} of {health.wanted:,} running")
     return reasons or ["Nothing runs, and nothing waits for room: no node may suit it"]
@@ -96,6 +98,8 @@ def _crash_reasons(crashed: Sequence[Crash]) -> Iterator[str]:
     latest, *others = crashed
     yield latest.gist
     yield latest.whereabouts
+    if latest.outlook:
+        yield latest.outlook
     for each in others[: MOST_NAMED - 1]:
         yield f"{each.whereabouts}: {each.gist}"
     if rest := others[MOST_NAMED - 1 :]:
@@ -120,7 +124,7 @@ def _rollout_reasons(state: ClusterState, deployment: Deployment) -> Iterator[st
         return
     progress = f"{counts.healthy:,} of {counts.wanted:,} healthy"
     if status == "stalled":
-        yield f"{version.capitalize()} has {counts.unhealthy:,} unhealthy, and {progress}"
+        yield f"{counts.unhealthy:,} unhealthy in {version}; {progress}"
     elif status == "deploying":
         yield f"The deployment of {version} has {progress}"
     else:
@@ -129,9 +133,10 @@ def _rollout_reasons(state: ClusterState, deployment: Deployment) -> Iterator[st
         yield f"{each.name} on {state.node_name(each.node_id)} did not become healthy in time"
 
 
-def _absence_reasons(state: ClusterState, job: Job) -> Iterator[str]:
-    """Allocations that neither run nor have failed."""
+def _absence_reasons(state: ClusterState, job: Job, crashed_ids: set[str]) -> Iterator[str]:
+    """A line for each allocation that does not run, and has neither crashed nor failed."""
     words = {"lost": "was lost with", "unknown": "is out of reach on", "pending": "is starting on"}
-    absent = [a for a in state.allocations_of(job.key) if a.status in words and not a.replaced]
+    others = (a for a in state.allocations_of(job.key) if not (a.replaced or a.id in crashed_ids))
+    absent = [each for each in others if each.status in words]
     for each in absent[:MOST_NAMED]:
         yield f"{each.name} {words[each.status]} {state.node_name(each.node_id)}"

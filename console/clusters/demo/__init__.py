@@ -15,6 +15,7 @@ from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
 
 DEFAULT_NODES = 12  # only a fleet of this size has faults, among them one more node that is down
+_IMPORTED_AT = time.time()  # dates count back from here, so that any two demos have equal states
 
 
 class DemoCluster(LocalCluster):
@@ -33,7 +34,7 @@ class DemoCluster(LocalCluster):
     def load(self, progress: Progress | None = None) -> ClusterState:
         if not self.state.nodes:
             state = demo_state(self._size)
-            self.state = with_faults(state, self._began) if self._size == DEFAULT_NODES else state
+            self.state = with_faults(state, _IMPORTED_AT) if self._size == DEFAULT_NODES else state
         return self.state
 
     def operations(self) -> DemoOperations:

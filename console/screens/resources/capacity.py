@@ -124,9 +124,9 @@ def _measured(row: Capacity) -> str:
 def _used_meter(row: Capacity) -> Line:
     """Where only some nodes have been measured, their share stands for all."""
     if not row.measured:
-        return [Meter(0), "    ", cells.NOTHING]
+        return [Meter(0), "     ", cells.NOTHING]
     roughly = "~" if row.measured < row.nodes else ""
-    return [Meter(row.used_share), f"{f'{roughly}{row.used_share:.0%}':>5}"]
+    return [Meter(row.used_share), f"{roughly}{row.used_share:.0%}".rjust(6)]
 
 
 def _amount(title: str, amount: Callable[[Capacity], int], spare: int = 0) -> Column[Capacity]:

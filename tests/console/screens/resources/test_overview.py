@@ -33,7 +33,7 @@ async def test_each_problem_has_its_keys_and_leads_to_its_cause(fixed_clock):
         "blocked": ("w why", "the constraint ${meta.rack} = r2 fails on 1 node"),
         "awaiting": ("P promote", "running canary"),
         "draining": ("C cancel drain", "web.app[2]"),
-        "down": ("I ", "Node registered"),
+        "down": ("I eligible", "Node registered"),
     }
     async with running(console_on(Scene(), view="overview")) as pilot:
         assert "5 Overview" in screen_text(pilot.app)
