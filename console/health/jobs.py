@@ -32,9 +32,13 @@ def job_health(state: ClusterState, job: Job, reports: TaskReports, now: float) 
     """This reads only what a `JobOutline` has, so it costs no request."""
     allocations = list(state.allocations_of(job.key))
     current = [each for each in allocations if each.desired == "run" and not each.replaced]
-    looping = [each for each in current if is_in_a_loop(each, reports.get(each.id), now)]
-    looping += [each for each in _rescheduled_in_a_loop(allocations, now) if each not in looping]
-    up = [each for each in current if each.status == "running" and each not in looping]
+    in_a_chain = {each.id for each in _rescheduled_in_a_loop(allocations, now)}
+    looping, up = [], []
+    for each in current:
+        if each.id in in_a_chain or is_in_a_loop(each, reports.get(each.id), now):
+            looping.append(each)
+        elif each.status == "running":
+            up.append(each)
     canaries = sum(each.canary for each in up)
     health = JobHealth(
         status="",

@@ -81,7 +81,8 @@ def _of_jobs(state: ClusterState, signs: Signs) -> Iterator[Problem]:
         crashes = latest_crashes(state, job.key, signs.reports)
         recent = [each for each in crashes if each.at > signs.now - RECENT_S]
         if health.status in _GRAVEST_FIRST:
-            at_fault = [c for c in crashes if c.allocation in (*health.looping, *health.failed)]
+            broken = {each.id for each in (*health.looping, *health.failed)}
+            at_fault = [each for each in crashes if each.allocation.id in broken]
             yield _of_job(state, job, health, at_fault or recent, signs)
         elif recent and health.status != "complete":
             yield _of_task(recent)

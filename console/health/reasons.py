@@ -1,9 +1,10 @@
 """Why a job is in trouble, in sentences."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from console.clusters.records import Evaluation, TaskEvent
+from console.clusters.records import Evaluation, TaskEvent, TaskState
 from console.health.deployments import rollout_status, total, unhealthy_of, unpromoted
 from console.health.jobs import JobHealth, TaskReports
 from console.health.shortfalls import failures
@@ -64,9 +65,14 @@ def latest_crashes(state: ClusterState, job: JobKey, reports: TaskReports) -> li
         node_name = state.node_name(allocation.node_id)
         for name, task in report.tasks.items():
             if events := crashes(task):
-                outlook = task.events[-1].message if task.state == "pending" else ""
+                outlook = _outlook(task)
                 found.append(Crash(allocation, node_name, name, events[-1], task.restarts, outlook))
     return sorted(found, key=lambda each: -each.at)
+
+
+def _outlook(task: TaskState) -> str:
+    """Such as `Task restarting in 16s`. Nomad gives that to the nanosecond."""
+    return re.sub(r"\.\d+s$", "s", task.events[-1].message) if task.state == "pending" else ""
 
 
 def job_reasons(

@@ -17,7 +17,7 @@ ALWAYS = 9
 
 
 def cluster_badge(identity: Identity) -> Span:
-    """In the context's colour, which is how production is told from the rest."""
+    """The cluster's name in its context's colour, which is how production is marked."""
     try:
         colour = Color.parse(identity.colour).hex
     except ColorParseError:
@@ -66,7 +66,7 @@ def cluster_parts(workspace: Workspace) -> Iterator[Part]:
 
 
 def place_parts(tabs: Sequence[str], crumbs: Sequence[str]) -> Iterator[Part]:
-    """The numbered tabs; deeper in, or in a view that has no tab, the way there comes first."""
+    """The numbered tabs, after the breadcrumbs of a page or of a view that has no tab."""
     if len(crumbs) > 1 or crumbs[0] not in tabs:
         for depth, crumb in enumerate(crumbs, 1):
             last = depth == len(crumbs)

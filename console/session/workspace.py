@@ -70,7 +70,11 @@ class Workspace:
 
     @property
     def previewed(self) -> Draft:
-        """The job in question, or else the draft. With nothing staged, the job in the editor."""
+        """What `plan` is made of.
+
+        That is the job that the screen asks about, if any, and otherwise the draft. With nothing
+        staged, it is the job in the editor.
+        """
         draft = self.draft
         is_staged = any(run.job.key == self.question for run in draft.jobs)
         if self.question and self.question in self.state.jobs and not is_staged:
@@ -101,7 +105,7 @@ class Workspace:
         return any(each is run for each in self.draft.jobs)
 
     def report_progress(self, what: str, done: int, total: int) -> None:
-        """From any thread."""
+        """Show how far loading has come. Any thread may call this."""
         if self.progress is not None:
             self.progress = what, done, total
             self._app.on_ui(self.progress_changed.publish, None)
@@ -111,7 +115,7 @@ class Workspace:
         self.progress_changed.publish(None)
 
     def show_early(self, state: ClusterState) -> None:
-        """From any thread: the lists of a cluster that is still being loaded."""
+        """Show the lists of a cluster that is still being loaded. Any thread may call this."""
 
         def show() -> None:
             if not self.loaded:
@@ -121,7 +125,7 @@ class Workspace:
         self._app.on_ui(show)
 
     def with_specs(self, work: Callable[[], object]) -> None:
-        """Do it now or, if it needs jobs that have not been read, again once they have been.
+        """Call `work` now, and again after reading any job that it turns out to need.
 
         So `work` takes its jobs from `state`, and changes nothing before it has looked at them.
         """
@@ -235,7 +239,7 @@ class Workspace:
             self._draft_moved()
 
     def committed(self, done: Sequence[Change]) -> None:
-        """What was done leaves the draft, and undo cannot bring it back. Its jobs stay open."""
+        """Take committed changes out of the draft and of undo. Their jobs stay open."""
         self.take_state()
         self.saved_plan, self.commit = None, None
         draft = self.draft
@@ -244,8 +248,8 @@ class Workspace:
                 draft = draft.unstage(change)
                 if isinstance(change, RunJob):
                     self.opened.add(change)
-        was_staged_once = any(isinstance(each, RunJob) and each.edits for each in done)
-        if draft != self.draft or was_staged_once:
+        has_edits = any(isinstance(each, RunJob) and each.edits for each in done)
+        if draft != self.draft or has_edits:
             self.history = DraftHistory(draft)
         self._draft_moved()  # even for the same draft, as its plan has been carried out
 
@@ -293,15 +297,15 @@ class Workspace:
         self.state_changed.publish(None)
 
     def _update_open_jobs(self, before: ClusterState) -> None:
-        """A committed edit that the cluster no longer has must not be sent again with the next."""
+        """Drop the committed edits that the cluster has lost, so that none is sent again."""
+        runs = self.runs
         for key, edits in self.opened.catch_up(before, self.state).items():
-            run = self.runs[key]
-            draft = self.draft
+            run, draft = runs[key], self.draft
             if self.is_staged(run):
                 draft = draft.stage(without_edits(run, edits, self.state))
             self.history = DraftHistory(draft)
-            fields = ", ".join(str(edit.field) for edit in edits)
-            self._app.tell(f"{key.id} has changed in the cluster, so the editor drops {fields}")
+            if fields := ", ".join(str(edit.field) for edit in edits if edit in run.edits):
+                self._app.tell(f"{key.id} has changed in the cluster, so the editor drops {fields}")
 
     def _meant(self, draft: Draft) -> Draft:
         if self.saved_plan:  # it is reviewed just as it was saved

@@ -108,6 +108,9 @@ class Painter:
         glyph, role = STATUS_MARKS[status]
         if owner:
             return Face(glyph, glyph + owner.letter, glyph + owner.name, role, strong=True)
+        usage = self.occupancy.then
+        if status == "free" and usage.on_offer is not usage:
+            return Face(glyph, glyph, usage.node.status, role)
         return Face(glyph, glyph, STATE_WORDS[core.state], role)
 
     @cached_property

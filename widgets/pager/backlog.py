@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import repeat
 from typing import NamedTuple
 
 from widgets.pager.scrollback import Entry
@@ -62,5 +63,6 @@ def _times(log: Log, last_lines: int) -> list[float]:
     elif log.written_at is None and not log.is_stderr:
         unstamped = 0
     if unstamped:
-        times[-unstamped:] = [end + TOGETHER_S if log.is_stderr else end] * unstamped
+        last = end + TOGETHER_S if log.is_stderr else end
+        times[-unstamped:] = repeat(last, unstamped)
     return times

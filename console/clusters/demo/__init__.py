@@ -3,7 +3,7 @@
 import threading
 import time
 
-from console.clusters.demo.faults import with_faults
+from console.clusters.demo.faults import dated_now, with_faults
 from console.clusters.demo.fleet import demo_state
 from console.clusters.demo.inventory import DemoInventory
 from console.clusters.demo.operations import DemoOperations
@@ -56,4 +56,4 @@ class DemoCluster(LocalCluster):
         with self._lock:
             if plan.state.index != self.state.index:
                 raise Conflict("the demo has changed since this plan was made")
-            self.state = plan.after
+            self.state = dated_now(plan.after, self.state)

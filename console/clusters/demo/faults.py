@@ -4,6 +4,8 @@ The job `train` was lost with the one node that is large enough for it, one of `
 out of memory, and one of `worker` has crashed once.
 """
 
+import time
+
 from msgspec import structs
 
 from console.clusters.demo.machines import GIB, LARGE
@@ -26,7 +28,7 @@ _OTHERS_HOURS_AGO = 12 * 24
 
 
 def with_faults(state: ClusterState, began: float) -> ClusterState:
-    """The state with a past, and with one more node and job. `began` is when the demo did."""
+    """Add the down node and the job `train`, and date the jobs back from `began`."""
     machine = structs.replace(LARGE, node_class="bigmem", memory_mb=512 * GIB)
     down = structs.replace(machine.node(DOWN_NODE_ID, len(state.nodes) + 1), status="down")
     train = registered(training(), TRAIN.id, 1)
@@ -44,7 +46,7 @@ def with_faults(state: ClusterState, began: float) -> ClusterState:
     )
     return state.derive(
         nodes=[down],
-        jobs=[_dated(job, began) for job in (*state.jobs.values(), train)],
+        jobs=[_dated(job, _submitted_at(job.key, began)) for job in (*state.jobs.values(), train)],
         allocations=[
             structs.replace(each, created_at=_submitted_at(each.job, began))
             for each in (*state.allocations(), lost)
@@ -56,9 +58,23 @@ def _submitted_at(job: JobKey, began: float) -> float:
     return began - HOUR * _HOURS_AGO.get(job.id, _OTHERS_HOURS_AGO)
 
 
-def _dated(job: Job, began: float) -> Job:
-    submitted_ns = _ns(_submitted_at(job.key, began))
-    return structs.replace(job, stored=job.stored | {"SubmitTime": submitted_ns})
+def dated_now(after: ClusterState, before: ClusterState) -> ClusterState:
+    """Give a commit's new versions and allocations their time, as a server would."""
+    now, known = time.time(), {each.id for each in before.allocations()}
+    versions = {(job.key, job.version) for job in before.jobs.values()}
+    placed = (each for each in after.allocations() if each.id not in known)
+    return after.derive(
+        jobs=[
+            _dated(job, now)
+            for key, job in after.jobs.items()
+            if (key, job.version) not in versions
+        ],
+        allocations=[structs.replace(each, created_at=now) for each in placed],
+    )
+
+
+def _dated(job: Job, at: float) -> Job:
+    return structs.replace(job, stored=job.stored | {"SubmitTime": _ns(at)})
 
 
 def _ns(moment: float) -> int:
@@ -83,7 +99,7 @@ def blocked_evaluation(state: ClusterState, began: float) -> Evaluation | None:
 
 
 def crash_times(allocation: Allocation, began: float, now: float) -> list[float]:
-    """Oldest first. An allocation that a commit has placed never crashes."""
+    """When the allocation has crashed, oldest first. One that a commit placed never does."""
     if not (allocation.live and 0 < allocation.created_at < began):
         return []
     if allocation.name == CRASHED:

@@ -100,7 +100,7 @@ def workloads() -> dict[str, Job]:
 
 
 def training() -> Job:
-    """It needs more memory than any node has that is up."""
+    """The job `train`, which needs more memory than any node that is up has."""
     resources, names = _shared(6000, 320), ("model", "trainer")
     return _job("train", 40, "example/train:4", resources, names=names, Namespace="analytics")
 

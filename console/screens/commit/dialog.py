@@ -45,7 +45,7 @@ class CommitDialog(Dialog[None]):
     answers = (CANCEL,)
 
     def __init__(self, draft: Draft, *, staged: bool) -> None:
-        """A draft that is not `staged` is an action's own, and leaves the workspace's alone."""
+        """`staged` is False for the changes of one action, which are not in the workspace."""
         super().__init__("Commit", large=True)
         # A commit promotes nothing, so its preview must not.
         self._draft, self._staged = structs.replace(draft, promote=False), staged
@@ -63,7 +63,7 @@ class CommitDialog(Dialog[None]):
         self._review_when_planned()
 
     def _review_when_planned(self, _: None = None) -> None:
-        """Planning the same draft beside the workspace would only take twice as long."""
+        """Begin the review, once the workspace has finished planning the same draft."""
         workspace = console_of(self).workspace
         unfinished = workspace.planning or (workspace.plan and workspace.plan.checking)
         if not (self._begun or (unfinished and workspace.previewed == self._draft)):

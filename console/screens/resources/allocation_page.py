@@ -247,7 +247,7 @@ def _facts(watched: Watched, source: Source) -> list[Fact]:
 
 
 def _charts(watched: Watched, source: Source) -> list[Fact]:
-    """All of its tasks together. A full column is what it asked for."""
+    """Charts of all the allocation's tasks together. A full column is what it asked for."""
     allocation, samples = watched.now(source.state), watched.samples(source)
     length = max(map(len, samples.values()), default=0)
     moments = [

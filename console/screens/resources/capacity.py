@@ -178,7 +178,7 @@ NODE_COLUMNS: list[Column[NodeRow]] = [
 
 
 def _reachable(source: Source) -> list[Usage]:
-    """Nodes that are down or disconnected count for nothing."""
+    """The nodes that are neither down nor disconnected."""
     usages = map(source.state.usage, source.state.nodes)
     return [each for each in usages if each.on_offer is each]
 
@@ -211,7 +211,7 @@ def totals(source: Source) -> list[Capacity]:
 
 
 def busiest(source: Source) -> list[NodeRow]:
-    """By the highest of the four shares that a row shows."""
+    """The nodes with the highest share of CPU or memory, booked or used."""
     vitals = vitals_of(source)
 
     def pressure(usage: Usage) -> float:

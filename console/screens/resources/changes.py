@@ -37,7 +37,7 @@ class Happening(NamedTuple):
 
 
 def _of_job(state: ClusterState, job: Job, reports: TaskReports) -> Iterator[Happening]:
-    """The latest of each kind."""
+    """The job's latest version, placement and crash."""
     key, versions = job.key, JobLink(job.key, "Versions", job.is_template)
     if job.stopped:
         yield Happening(job.submitted_at, key, "stop", "stopped", versions)
@@ -59,7 +59,7 @@ def _of_job(state: ClusterState, job: Job, reports: TaskReports) -> Iterator[Hap
 
 
 def happenings(source: Source) -> list[Happening]:
-    """The newest first. The runs of periodic and dispatched jobs would crowd out the rest."""
+    """The newest first, without periodic and dispatched runs, which would crowd out the rest."""
     state, reports = source.state, reports_for(source)
     jobs = (job for job in state.jobs.values() if source.shows(job.key) and not job.parent_id)
     found = (each for job in jobs for each in _of_job(state, job, reports) if each.at > 0)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from console.clusters.job_changes import failing, latest_deployment, promoting, require_under_way
 from console.health.deployments import recounted, total
 from console.health.jobs import deployment_status
+from console.health.tasks import CRASH_LOOP
 from console.screens.listing import cells
 from console.screens.listing.guards import propose_later
 from console.screens.listing.view import Action, Source, View
@@ -25,11 +26,23 @@ from widgets.lines import Line, Span, muted
 from widgets.table.columns import Column
 from widgets.table.sheet import Arrangement
 
+STUCK = {
+    CRASH_LOOP: "A task keeps crashing",
+    "blocked": "An allocation waits for room",
+    "stalled": "An allocation is unhealthy",
+}
+
 
 class DeploymentRow(NamedTuple):
     job: JobKey
     deployment: Deployment  # recounted
     status: str
+
+    @property
+    def description(self) -> str:
+        """Nomad's, unless that only says `running` of one that is in trouble."""
+        is_outdated = self.deployment.status == "running" and self.status in STUCK
+        return STUCK[self.status] if is_outdated else self.deployment.description
 
 
 def _progress(group: GroupProgress) -> Line:
@@ -54,7 +67,7 @@ def _canaries(groups: Iterable[GroupProgress]) -> str:
 
 def _detail(row: DeploymentRow) -> list[Line]:
     deployment = row.deployment
-    lines: list[Line] = [deployment.description] if deployment.description else []
+    lines: list[Line] = [row.description] if row.description else []
     for name, group in deployment.groups.items():
         counts = f"{group.wanted} wanted, {group.placed} placed, {group.healthy} healthy"
         if group.unhealthy:
@@ -106,7 +119,7 @@ COLUMNS: list[Column[DeploymentRow]] = [
     cells.text_column("Canaries", lambda row: _canaries(row.deployment.groups.values()), spare=1),
     cells.namespace_column(lambda row: row.job, spare=3),
     cells.id_column(lambda row: row.deployment.id, spare=2),
-    cells.text_column("Description", lambda row: row.deployment.description, spare=4),
+    cells.text_column("Description", lambda row: row.description, spare=4),
 ]
 
 

@@ -196,7 +196,7 @@ def _logs(app: Console, rows: Sequence[OfJob]) -> None:
 
 
 def _latest(state: ClusterState, key: JobKey) -> list[Allocation]:
-    """Those that run, of the job or of its children. With none, the last that did."""
+    """The running allocations of a job and its children, or else the newest that has ended."""
     family = [job.key for job in state.jobs.values() if JobKey(job.namespace, job.parent_id) == key]
     allocations = [each for job in (key, *family) for each in state.allocations_of(job)]
     allocations.sort(key=lambda each: each.created_at, reverse=True)

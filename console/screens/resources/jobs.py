@@ -73,7 +73,7 @@ def running_of(row: JobRow) -> Line:
 
 
 def _measuring(source: Source, rows: Sequence[JobRow]) -> Measuring | None:
-    """One allocation of every job comes before the second of any."""
+    """Measure one allocation of each job on screen first, and then the rest of their samples."""
     samples = [row.sample for row in rows]
     in_turn = (each[turn] for turn in range(SAMPLED) for each in samples if turn < len(each))
     return vitals_of(source).measuring(in_turn)

@@ -130,7 +130,7 @@ class Logs(Paged):
         self.set_timer(LAST_BACKLOG_S, watching.stop)
 
     def _order_backlogs(self) -> None:
-        """Again whenever a further log has answered, as a far node's may come late."""
+        """Sort the lines by time whenever one more log has answered, as some answer late."""
         followers = [each for each in self._started if each.has_spoken]
         if len(followers) > max(1, self._ordered):
             self._ordered = len(followers)
@@ -138,7 +138,7 @@ class Logs(Paged):
             self.console_app.background(partial(self._order, followers, last_lines))
 
     def _order(self, followers: Sequence[Follower], last_lines: int) -> None:
-        """This blocks."""
+        """Ask when each log was last written, and sort the lines. This blocks."""
         allocations = {each.source.allocation for each in followers}
         files = {each.id: _log_files(self._operations, each) for each in allocations}
         written_at = {

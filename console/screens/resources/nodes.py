@@ -94,7 +94,7 @@ def _status(row: NodeRow) -> Line:
 
 
 def booked_bar(usage: Usage, booked: Callable[[Usage], tuple[int, int]], of: str = "") -> Line:
-    """An empty bar would say that a node out of reach has room."""
+    """A meter of what is booked. A node that is out of reach gets none, as it has no room."""
     return cells.booked(*booked(usage), of) if usage.on_offer is usage else cells.NOTHING
 
 

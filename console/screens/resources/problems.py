@@ -99,7 +99,7 @@ def heading(problem: Problem) -> Line:
 
 
 def _logs(app: Console, rows: Sequence[Any]) -> None:
-    """Of the allocation that crashed, where that is known, so that the healthy do not bury it."""
+    """Show the logs of the allocation at fault if that is known, and otherwise the job's."""
     problem, *others = rows
 
     def targets(state: ClusterState) -> list[tuple[Allocation, str]]:

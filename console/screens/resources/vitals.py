@@ -82,7 +82,7 @@ class Vitals:
         self._reports: dict[str, TaskReports] = {}  # by the namespace that was asked about
 
     def reports(self, source: Source) -> TaskReports | None:
-        """One request for all jobs. None until its first answer has come."""
+        """The tasks that have restarted or failed, or None until the first answer has come."""
         operations, namespace = self.operations, source.namespace
         if operations is None:
             return {}
@@ -111,7 +111,7 @@ class Vitals:
         )
 
     def shares(self, allocations: Sequence[Allocation]) -> Use | None:
-        """What those that have been measured use, as shares of what they have booked."""
+        """What the measured allocations use, as shares of what they have booked."""
         running = (each for each in allocations if each.status == "running")
         measured = [(each, use) for each in running if (use := self.readings.of(each.id))]
         if not measured:
@@ -170,7 +170,7 @@ def _used_column(
     spare: int,
     exported_as: str,
 ) -> Column[T]:
-    """A cell is as wide before its figure has come as after."""
+    """A percentage. Its cell is as wide before the figure has come as after."""
 
     def percent(row: T) -> float | str:
         found = share(row)
@@ -201,7 +201,7 @@ def used_columns(
     spare: int,
     titles: tuple[str, str] = ("CPU%", "Mem%"),
 ) -> tuple[Column[T], Column[T]]:
-    """For CPU, and for memory."""
+    """The columns of used CPU and used memory."""
 
     def cpu(row: T) -> float | None:
         use = shares(row)

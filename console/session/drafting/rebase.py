@@ -38,7 +38,10 @@ class Rebaser:
     def rebase(
         self, draft: Draft, seen: ClusterState, now: ClusterState
     ) -> tuple[Draft, list[str]]:
-        """`seen` is what the operator was looking at. With nothing to do it returns `draft`."""
+        """The draft on the jobs of `now`, and a message for each edit that had to be dropped.
+
+        `seen` is the state that the operator was looking at. An unchanged draft is the same object.
+        """
         problems: list[str] = []
         for run in draft.jobs:
             base, newest = run.base or run.job, now.jobs.get(run.job.key)

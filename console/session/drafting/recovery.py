@@ -49,7 +49,7 @@ class Recovery:
             self._app.background(self._find, self._offer)
 
     def close(self) -> None:
-        """Keep what is unsaved now, and nothing later."""
+        """Write the unsaved changes one last time."""
         if self._active:
             self._wanted, self._active = self._snapshot(), False
             with suppress(NomadtuiError):  # nobody is left to tell
@@ -182,7 +182,7 @@ class Recovery:
 
 
 def _loaded(job: EditedJob) -> JobSource:
-    """The draft does not say which variable files are shared, and they were checked back then."""
+    """Read the job's files. Its variable files count as shared, as the draft does not say."""
     source = load_source(job.path, {}, job.variable_files)
     return structs.replace(source, shared_files=tuple(source.variable_files))
 

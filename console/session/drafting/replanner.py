@@ -35,11 +35,14 @@ class Replanner:
         self._for_an_edit = False
 
     def plan(self, state: ClusterState, draft: Draft) -> None:
-        """For an edit: at once, giving up whatever is under way."""
+        """Plan an edited draft at once, and give up any planning that is under way."""
         self._start(state, draft, for_an_edit=True)
 
     def refresh(self, state: ClusterState, draft: Draft) -> None:
-        """The run under way ends first, or a cluster that never rests would never get a plan."""
+        """Plan again because the cluster has changed.
+
+        Planning that is under way ends first, or a busy cluster would never get a plan.
+        """
         if self._latest.channel or self._rest:
             self._waiting = state, draft
         else:

@@ -184,7 +184,7 @@ class Sources:
     def _carry_over(
         self, old: RunJob, new: RunJob, folded: Collection[JobField]
     ) -> RunJob | NomadtuiError:
-        """A value that the new text changes wins over an earlier edit of it."""
+        """The new text's job with the old one's edits, except of fields that the text changes."""
         if any(
             run is not old and subject(run) == subject(new) for run in self._workspace.draft.jobs
         ):

@@ -143,6 +143,17 @@ async def test_a_revert_takes_a_committed_edit_out_of_the_jobs_next_change(tmp_p
         assert (staged(app), edits_of(app)) == (["shop"], {"app.count": 3})
 
 
+async def test_a_field_can_be_committed_twice(tmp_path):
+    path = job_file(tmp_path)
+    app = console_on(demo_running(path), path)
+    async with running(app) as pilot:
+        for mhz in (700, 900):
+            edit(app, f"app/main.cpu={mhz}")
+            await commit_draft(pilot)
+        assert (staged(app), edits_of(app)) == ([], {"app/main.cpu": 900})
+        assert "drops" not in screen_text(app)
+
+
 async def test_an_unchanged_file_does_not_overwrite_a_colleagues_change(tmp_path):
     path = job_file(tmp_path)
     cluster = demo_running(path)
@@ -162,7 +173,7 @@ async def test_stopping_a_service_looks_like_an_outage():
         await press(pilot, "x")
         await until(pilot, "Commit, and take it down")
         dialog = screen_text(pilot.app)
-        await press(pilot, "s")
+        await press(pilot, "a")
         await until(pilot, "Plan  ▲ OUTAGE")
         for shown in (dialog, screen_text(pilot.app)):
             assert "KAFKA.APP GOES DOWN: ALL OF ITS 6 INSTANCES STOP" in shown

@@ -81,6 +81,8 @@ async def test_the_console_lists_edits_and_stays_current(site):
         for view in ("nodes", "fleet", "headroom", "resilience"):
             await go(pilot, view)
             await until(pilot, "node:read")
+        await go(pilot, "overview")
+        await until(pilot, "The nodes cannot be seen")
         await go(pilot, "allocs")
         await until(pilot, f"{site.name}-0")
         site.lab.run(site.job(suffix="-late", job={"Namespace": "other"}))
