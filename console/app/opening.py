@@ -115,7 +115,7 @@ def switch_context(app: Console, choice: ClusterChoice, switched: Callable[[], N
     """Job files come along with their edits. The rest of the draft is about the old cluster."""
     workspace = app.workspace
     files = [run for run in workspace.runs.values() if run.source]
-    only_open = {run.source for run in files if not workspace.is_staged(run)}
+    only_open = [run.source for run in files if not workspace.is_staged(run)]
 
     def load() -> tuple[Cluster, Draft, list[str]]:
         cluster, draft = choice.open(), Draft()
