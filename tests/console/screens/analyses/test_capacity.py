@@ -9,7 +9,7 @@ async def grown(pilot):
     await settled(pilot)
     await type_text(pilot, ":capacity\n")
     await until(pilot, "Nothing to add")
-    await type_text(pilot, "ssearch=2x\n")
+    await type_text(pilot, "Ssearch=2x\n")
     await until(pilot, "Add 3 nodes")
 
 
@@ -17,7 +17,7 @@ async def test_growth_is_typed_and_its_nodes_are_staged():
     app = console_on(Small())
     async with running(app) as pilot:
         await grown(pilot)
-        await pilot.press("n", "enter")
+        await pilot.press("L", "enter")
         await until(pilot, "Add 2 nodes")
         await pilot.press("down", "enter")
         await settled(pilot)
@@ -27,9 +27,9 @@ async def test_growth_is_typed_and_its_nodes_are_staged():
 async def test_a_malformed_shape_is_kept_to_be_mended():
     async with running(console_on(Small()), (120, 30)) as pilot:
         await grown(pilot)
-        await type_text(pilot, "mbig:cores=32\n")
+        await type_text(pilot, "Abig:cores=32\n")
         await until(pilot, "it needs both cores and memory")
-        await pilot.press("m", "end")
+        await pilot.press("A", "end")
         await type_text(pilot, ",memory=64G,price=3\n")
         await until(pilot, "Add 2 nodes at a price of 6")
 
