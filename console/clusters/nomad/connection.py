@@ -54,7 +54,7 @@ class _TlsContext(ssl.SSLContext):
         return options | {"server_hostname": self.server_name} if self.server_name else options
 
 
-class _SystemTlsContext(_TlsContext, truststore.SSLContext):
+class _SystemTlsContext(_TlsContext, truststore.SSLContext):  # type: ignore[misc]
     """Trusts what the system does: on macOS the keychains, which OpenSSL cannot read."""
 
 

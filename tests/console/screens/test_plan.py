@@ -164,11 +164,12 @@ async def test_the_diff_masks_what_looks_sensitive_until_asked(tmp_path):
         await pilot.press("escape", "d")
         await until(pilot, "Env.DB_PASSWORD")
         app.clear_notifications()
-        await until(pilot, "+ port 2")
-        assert "- port 1" in screen_text(app)
+        await until(pilot, "EmbeddedTmpl")
+        assert "port 2" not in screen_text(app)
         assert "secret" not in screen_text(app)
         await pilot.press("v")
         await until(pilot, "old-secret")
+        assert "+ port 2" in screen_text(app)
 
 
 async def test_a_saved_plan_is_opened_for_review_and_says_when_it_is_stale(tmp_path):

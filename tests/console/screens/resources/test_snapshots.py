@@ -43,7 +43,7 @@ WALKS = {
         ("tasks", ["enter"], "498/512"),
         ("events", ["tab"], "3 rows"),
         ("checks", ["tab"], "503"),
-        ("files", ["f"], "notes.txt"),
+        ("files", ["o"], "notes.txt"),
         ("file", ["j", "enter"], "second line"),
     ]),
     "overview": ("", [
