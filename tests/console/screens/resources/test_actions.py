@@ -37,7 +37,7 @@ async def test_drains_and_what_ifs_combine_in_one_draft():
             AddNode(two, 3),
             DrainNode(three, Drain(600)),
         )
-        await go(pilot, "nodes")
+        await go(pilot, "nodes", "node-1")
         for staged in ("→ lose", "→ 3 more", "→ drain"):
             await until(pilot, staged)
         await press(pilot, "space", "space", "backspace")
