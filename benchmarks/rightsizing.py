@@ -25,7 +25,8 @@ from tests.support.prometheus import DAY, HOUR, MIB, Prometheus, labels_of, seri
 from tests.support.terminal import NOMADTUI
 
 JOBS, TASKS, NODES = 500, ("main", "sidecar"), 50
-DAYS, SCRAPE_S, ROUNDS, LIMIT_S = 14, 60, 3, 10
+DAYS, ROUNDS, LIMIT_S = 14, 3, 10
+SCRAPES_S = 300, 60  # Prometheus's share of the time grows with the samples
 BLOCK_S = 18 * HOUR  # the longest that Prometheus makes with its default retention
 REDEPLOYED_S = 3 * DAY
 SEEDS = range(201, 206)  # of usage that the rule was not tuned on
@@ -33,8 +34,8 @@ LOOKING_AHEAD = "--look-ahead 3d"
 SHAPES = 25  # tasks share them, as writing 60 million different lines would take far longer
 
 
-def block(start_s: int, end_s: int) -> Iterator[str]:
-    chance, times = random.Random(start_s), range(start_s, end_s, SCRAPE_S)
+def block(start_s: int, end_s: int, scrape_s: int) -> Iterator[str]:
+    chance, times = random.Random(start_s), range(start_s, end_s, scrape_s)
 
     def samples(level: float, cycle: float, noise: float) -> list[str]:
         loads = (1 + cycle * math.sin(2 * math.pi * each / DAY) for each in times)
@@ -57,11 +58,11 @@ def block(start_s: int, end_s: int) -> Iterator[str]:
                     yield name + name.join(lines)
 
 
-def history() -> Iterator[Iterator[str]]:
+def history(scrape_s: int) -> Iterator[Iterator[str]]:
     now = int(time.time())
     first = now - DAYS * DAY
     for start in range(first - first % BLOCK_S, now, BLOCK_S):
-        yield block(max(first, start), min(now, start + BLOCK_S))
+        yield block(max(first, start), min(now, start + BLOCK_S), scrape_s)
 
 
 def fill(lab: Lab) -> None:
@@ -109,10 +110,8 @@ def against_krr() -> Iterator[Row]:
         )
 
 
-def run() -> Iterator[Row]:
-    yield from against_krr()
-    with Prometheus(*history()) as prometheus, Lab() as lab:
-        fill(lab)
+def timed(lab: Lab, scrape_s: int) -> Row:
+    with Prometheus(*history(scrape_s)) as prometheus:
         client = Client(PrometheusContact(prometheus.address))
         percentiles = f"max(quantile_over_time(0.95, {CPU}[{DAYS}d]))"
         ours_ms, query_ms = in_turns(
@@ -120,11 +119,19 @@ def run() -> Iterator[Row]:
             lambda _: client.at(percentiles, int(time.time())),
             repeats=ROUNDS,
         )
-    yield Row(
+    return Row(
         f"`nomadtui rightsize` of {JOBS * len(TASKS):,} tasks over {DAYS} days, scraped every "
-        f"{SCRAPE_S} s, with the final verdict and the nodes freed",
+        f"{scrape_s} s, with the final verdict and the nodes freed",
         f"{ours_ms / 1000:.1f} s, {ours_ms / query_ms:.1f}×",
         f"Prometheus's own query for the percentiles alone, {query_ms / 1000:.1f} s",
         f"under {LIMIT_S} s",
         ours_ms < 1000 * LIMIT_S,
     )
+
+
+def run() -> Iterator[Row]:
+    yield from against_krr()
+    with Lab() as lab:
+        fill(lab)
+        for scrape_s in SCRAPES_S:
+            yield timed(lab, scrape_s)

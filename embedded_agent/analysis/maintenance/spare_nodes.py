@@ -62,6 +62,8 @@ def spare_nodes(
     if len(packed) <= len(known.nodes):
         plan = planner.plan(state, drains(known.nodes), should_stop=should_stop)
         return _drained(known, plan, should_stop)
+    if quick:  # without asking whether a drain would do, or what one more loss would cost
+        return Spare(tuple(packed), len(packing.hops), 0, False)
     progress("trying to drain the spare nodes", 0, 0)
     if proved := Trials(state, should_stop).proof(drains(packed)):
         return _drained(Batch.of(packed, proved), proved, should_stop)
