@@ -6,6 +6,7 @@ import base64
 import os
 import re
 import ssl
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,8 @@ VARIABLES = {
     "consul_token": "CONSUL_HTTP_TOKEN",
 }
 USER_AGENT = f"nomadtui/{__version__}"
+# There `truststore` would add nothing, and would read the whole store again for each connection.
+OPENSSL_READS_SYSTEM_STORE = sys.platform == "linux"
 _ADDRESSES = "http://HOST:4646, https://HOST:4646 or unix:///PATH"
 
 
@@ -141,7 +144,8 @@ class Connection(Contact, frozen=True):
         if self._url().scheme != "https":
             return None
         trusts_the_system = not (self.tls_skip_verify or self.ca_cert or self.ca_path)
-        kind = _SystemTlsContext if trusts_the_system else _TlsContext
+        needs_truststore = trusts_the_system and not OPENSSL_READS_SYSTEM_STORE
+        kind = _SystemTlsContext if needs_truststore else _TlsContext
         context = kind(ssl.PROTOCOL_TLS_CLIENT)
         context.server_name = self.tls_server_name
         if self.tls_skip_verify:
@@ -149,7 +153,7 @@ class Connection(Contact, frozen=True):
         elif self.ca_cert or self.ca_path:
             self._trust_own_authorities(context)
         else:
-            context.load_default_certs()  # for SSL_CERT_FILE and SSL_CERT_DIR
+            context.load_default_certs()
         if self.client_cert or self.client_key:
             self._add_client_certificate(context)
         return context

@@ -250,7 +250,9 @@ def test_mutual_tls_with_a_ca_file_a_folder_a_server_name_or_no_check(mutual, tm
         assert load(changed(connection, **fields)).rules.edition == "community"
 
 
-def test_with_no_ca_given_the_systems_store_is_trusted(mutual, monkeypatch):
+@pytest.mark.parametrize("on_linux", [True, False])
+def test_with_no_ca_given_the_systems_store_is_trusted(mutual, monkeypatch, on_linux):
+    monkeypatch.setattr("console.clusters.nomad.connection.OPENSSL_READS_SYSTEM_STORE", on_linux)
     connection = changed(mutual[0], ca_cert="", tls_server_name="server.global.nomad")
     assert "not trusted" in failure(connection)
     monkeypatch.setenv("SSL_CERT_FILE", mutual[0].ca_cert)
