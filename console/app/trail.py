@@ -34,6 +34,8 @@ class Trail:
             older = self._earlier[-MOST_VISITS + 1 :]
             self._earlier = [*map(_without_streams, older), here]
         self._show(there)
+        if there and there[0].is_mounted:
+            there[0].called_up_again()
 
     def back(self) -> None:
         here = self._here()

@@ -47,6 +47,9 @@ class Frame(PacedScreen[None]):
     def plan_changed(self) -> None:
         """Called on coming into view, and on each new plan while in view."""
 
+    def called_up_again(self) -> None:
+        """Called when a view that was kept is gone to by name, and not by going back."""
+
     def compose(self) -> ComposeResult:
         yield Bar(id="header")
         yield from self.compose_body()

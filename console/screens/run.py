@@ -92,7 +92,14 @@ class RunScreen(Frame):
         set_titles(self._events, "Steps, the latest first")
         self._session.changed.subscribe(self, self._state_signalled)
         self._session.look()
-        self.set_interval(LOOK_S, self._session.look)
+        self.set_interval(LOOK_S, self._look)
+
+    def called_up_again(self) -> None:
+        self._session.look()
+
+    def _look(self) -> None:
+        if self.is_current:
+            self._session.look()
 
     def state_changed(self) -> None:
         attendant = self._session.attendant

@@ -50,6 +50,7 @@ class CoreMap(Canvas, inherit_bindings=False):
             "next_owner",
             "alloc",
             id="cores.next",
+            show=False,
             tooltip="light the next allocation",
         ),
         Binding(

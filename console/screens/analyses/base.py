@@ -72,6 +72,10 @@ class AnswerScreen(Frame):
             self.latest.stop()
             self._asked = None
 
+    def called_up_again(self) -> None:
+        if self.cancelled or self.latest.error or self._is_old:
+            self.action_again()
+
     def plan_changed(self) -> None:
         if not self.is_current:
             return

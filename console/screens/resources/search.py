@@ -98,6 +98,10 @@ class SearchScreen(Listing):
     def on_mount(self) -> None:
         self.action_filter()
 
+    def called_up_again(self) -> None:
+        self._narrow("")
+        self.action_filter()
+
     def action_filter(self) -> None:
         self.console_app.filter(self.table.arrangement.search, self._narrow, HINT)
 

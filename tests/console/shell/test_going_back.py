@@ -46,6 +46,19 @@ async def test_a_list_keeps_its_filter_and_follows_what_changed_while_it_was_awa
         assert app.screen.styles.background == app.screen_stack[0].styles.background
 
 
+async def test_each_search_starts_afresh_and_escape_returns_to_its_results():
+    app = console_on(DemoCluster())
+    async with running(app) as pilot:
+        for name in ("kafka", "auth"):
+            await pilot.press("ctrl+k")
+            await type_text(pilot, name)
+            await until(pilot, f"/{name}")
+            await pilot.press("enter")
+            await until(pilot, lambda name=name: crumbs(app) == ["Search", name])
+        assert await way_back(pilot, 1) == [["Search"]]
+        await until(pilot, "/auth")
+
+
 async def test_q_closes_a_pager_and_not_the_console():
     app = console_on(DemoCluster())
     async with running(app) as pilot:
