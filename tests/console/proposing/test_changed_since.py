@@ -90,7 +90,7 @@ def test_deleted_jobs_are_named_and_stopped_only_when_asked(run, since):
     stopping = run("plan", *command, "--stop-deleted")
     assert (stopping.json["changes"], codes(stopping)) == (
         ["stop file", "stop m", "run renamed"],
-        [],
+        ["outage", "outage"],
     )
 
 
