@@ -139,6 +139,11 @@ class Listing(Frame):
         if self._source:  # a dialog may have committed something
             self._source.answers.hasten(POLL_S)
 
+    def called_up_again(self) -> None:
+        """Marks from an earlier visit would steer an action to rows that are out of mind."""
+        if self.table.marks:
+            self.table.action_mark_all()
+
     def on_resize(self) -> None:
         self._arrange()
 

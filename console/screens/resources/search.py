@@ -99,6 +99,7 @@ class SearchScreen(Listing):
         self.action_filter()
 
     def called_up_again(self) -> None:
+        super().called_up_again()
         self._narrow("")
         self.action_filter()
 

@@ -79,7 +79,7 @@ async def test_advice_is_shown_by_its_field_until_the_draft_moves(tmp_path):
     app = console_on(DemoCluster(), job_file(tmp_path))
     async with running(app) as pilot:
         count = JobField("count", "app")
-        app.workspace.advise(Advice({count: "≤ 987"}, {}, ("Try fewer",)))
+        app.workspace.advise(Advice({count: "≤ 987"}, lines=("Try fewer",)))
         await until(pilot, "≤ 987")
         assert "Try fewer" in screen_text(app)
         await pilot.press("plus")

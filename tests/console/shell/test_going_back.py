@@ -32,15 +32,16 @@ async def test_escape_retraces_pages_tabs_the_editor_and_questions(tmp_path):
         assert await way_back(pilot, 7) == [["Nodes"], ["Why"], [], page, ["Jobs"], [], []]
 
 
-async def test_a_list_keeps_its_filter_and_follows_what_changed_while_it_was_away():
+async def test_a_list_keeps_its_filter_but_not_its_marks_and_follows_the_theme_and_size():
     app = console_on(DemoCluster())
     async with running(app) as pilot:
-        await type_text(pilot, "3/kafka\n2")
+        await type_text(pilot, "3/kafka\n 2")
         await until(pilot, "node-1")
         app.theme = "light"
         await pilot.resize_terminal(160, 48)
         await pilot.press("3")
         await until(pilot, "/kafka")
+        assert not app.screen.table.marks
         assert "auth" not in screen_text(app)
         assert app.screen.has_class("-wide")
         assert app.screen.styles.background == app.screen_stack[0].styles.background
