@@ -87,7 +87,7 @@ def test_an_output_that_is_not_utf_8_still_gets_its_report():
 @pytest.mark.parametrize(
     ("line", "offered"),
     [
-        ("nomadtui s", ["plain,snapshot", "plain,status"]),
+        ("nomadtui s", ["plain,scale", "plain,snapshot", "plain,status"]),
         ("nomadtui plan --dr", ["plain,--drain"]),
         ("nomadtui plan --demo --job a", ["plain,api", "plain,auth"]),
         ("nomadtui apply --demo-nodes 2 --drain n", ["plain,node-1", "plain,node-2"]),
