@@ -23,6 +23,7 @@ from embedded_agent.scheduler.simulation import ShouldStop
 # A drain spares nothing, so neither does this.
 PACKING = Terms("pack", steer=True, survive=0, include=("lone", "stateful", "batch"))
 _LOSSES_TRIED = 16
+_MOST_MOVES_PROVED = 1000  # the verdict on a larger drain takes too long to wait for
 
 
 class NextLoss(NamedTuple):
@@ -38,7 +39,7 @@ class Spare(NamedTuple):
     nodes: tuple[Node, ...] = ()
     moves: int = 0
     evictions: int = 0
-    by_draining: bool = True  # else it takes a steered rebalance to empty them all
+    by_draining: bool = True  # their drain is proved to fit; else it may take a steered rebalance
     next_loss: NextLoss | None = None  # once they have gone
 
     @property
@@ -64,9 +65,10 @@ def spare_nodes(
         return _drained(known, plan, should_stop)
     if quick:  # without asking whether a drain would do, or what one more loss would cost
         return Spare(tuple(packed), len(packing.hops), 0, False)
-    progress("trying to drain the spare nodes", 0, 0)
-    if proved := Trials(state, should_stop).proof(drains(packed)):
-        return _drained(Batch.of(packed, proved), proved, should_stop)
+    if len(packing.hops) <= _MOST_MOVES_PROVED:
+        progress("trying to drain the spare nodes", 0, 0)
+        if proved := Trials(state, should_stop).proof(drains(packed)):
+            return _drained(Batch.of(packed, proved), proved, should_stop)
     rest = without(packing.outcome, packing.spare)
     return Spare(tuple(packed), len(packing.hops), 0, False, _next_loss(rest, should_stop))
 
