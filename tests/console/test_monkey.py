@@ -12,14 +12,17 @@ from textual.keys import format_key
 
 from console.app.views import VIEWS
 from console.clusters.demo import DemoCluster
+from console.settings import settings_path
 from embedded_agent.model.rules import EMBEDDED_RULES
 from embedded_agent.model.state import ClusterState
 from tests.support.console import EXAMPLES, PATIENCE_S, console_on, running
 from tests.support.tasks import cluster_of, lab_with_client, shell_job, wait_until_running
 
 SEED, STEPS = map(int, os.environ.get("NOMADTUI_TEST_MONKEY", "1,1000").split(","))
-PLACES = ["plan", *(view.name for view in VIEWS), "plan", "plan"]
-STEPS_IN_A_PLACE, BURST = 35, 5
+PAGES = ["variables enter", "volumes enter", "scaling enter"]
+PLACES = ["plan", *(view.name for view in VIEWS), *PAGES, "plan", "plan"]
+STEPS_IN_A_PLACE, BURST = 30, 5
+OWN_COMMAND = "[commands.nothing]\nkey = 'ctrl+o'\nrun = 'true'\nconfirm = true\n"
 SIZES = [(80, 24), (80, 24), (80, 24), (130, 36), (40, 12), (12, 5), (1, 1)]
 STRAY_KEYS = [*"0159ay-[/é日", "enter", "enter", "escape", "escape", "tab", "backspace", "space"]
 
@@ -75,7 +78,10 @@ async def go_to(app, place):
 
 
 async def monkey_on(cluster, places, folder, monkeypatch):
-    """Gives the names of the screens that it has been on."""
+    """Gives the names of the screens that it has been on. It goes to every place at least once."""
+    steps = max(STEPS, STEPS_IN_A_PLACE * len(places))
+    settings_path().parent.mkdir(exist_ok=True)
+    settings_path().write_text(OWN_COMMAND)
     monkeypatch.chdir(folder)  # for what it exports
     monkeypatch.setattr("console.app.leaving.leave", lambda *_: None)
     # What it types as a run's command must never reach a shell.
@@ -85,7 +91,7 @@ async def monkey_on(cluster, places, folder, monkeypatch):
     chance, visited = random.Random(SEED), set()
     app = console_on(cluster, shutil.copy(EXAMPLES / "db.nomad.hcl", folder))
     async with running(app) as pilot:
-        for number in range(STEPS):
+        for number in range(steps):
             if number % STEPS_IN_A_PLACE == 0:
                 place, *keys = places[number // STEPS_IN_A_PLACE % len(places)].split()
                 visited.add(await go_to(app, place))
@@ -95,7 +101,7 @@ async def monkey_on(cluster, places, folder, monkeypatch):
                     visited.add(await keys_handled(app))
             else:
                 step(app, chance)
-            if number % BURST == 0 or number == STEPS - 1:
+            if number % BURST == 0 or number == steps - 1:
                 await keys_handled(app)
         assert app.is_running
     assert not app.failure
