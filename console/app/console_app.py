@@ -190,6 +190,9 @@ class ConsoleApp(Console, inherit_bindings=False):
     def action_context(self, name: str) -> None:
         self._switch(ClusterChoice(context=name, read_only=self.launch.choice.read_only))
 
+    def action_first_cluster(self) -> None:
+        self._switch(self.launch.choice)
+
     def action_region(self, region: str) -> None:
         self._switch(structs.replace(self._choice, region=region))
 

@@ -1,6 +1,6 @@
 """Where `:` and the numbered tabs lead."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from console.app.views import VIEWS
@@ -19,7 +19,7 @@ class Place(NamedTuple):
     aliases: tuple[str, ...] = ()
 
 
-def places(state: ClusterState, contexts: Iterable[str]) -> Iterator[Place]:
+def places(state: ClusterState, contexts: Collection[str]) -> Iterator[Place]:
     views = [(PLAN, ("editor",)), *((view.name, view.aliases) for view in VIEWS)]
     for name, aliases in views:
         key = str(TAB_NAMES.index(name) + 1) if name in TAB_NAMES else ""
@@ -33,6 +33,8 @@ def places(state: ClusterState, contexts: Iterable[str]) -> Iterator[Place]:
         yield Place(f"region {region}", "switch to this region", f"region({region!r})")
     for context in contexts:
         yield Place(f"ctx {context}", "switch to this cluster", f"context({context!r})")
+    if contexts:
+        yield Place("ctx -", "back to the cluster that nomadtui began on", "first_cluster")
     yield Place("theme", "choose a theme", "choose_theme")
     yield Place("help", "the keys of this view", "help")
     yield Place("quit", "leave nomadtui", "quit", aliases=("q", "exit"))

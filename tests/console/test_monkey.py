@@ -70,11 +70,11 @@ async def go_to(app, place):
     title = next((view.title for view in VIEWS if view.name == place), "Plan")
     for _ in range(20):
         app.call_later(app.go, place)
-        if (shown := await keys_handled(app)) == title:
-            break
+        if (await keys_handled(app)).casefold().endswith(title.casefold()):  # as "node-1 cores"
+            return title
         press(app, "escape")
         await asyncio.sleep(0.05)
-    return shown
+    return ""
 
 
 async def monkey_on(cluster, places, folder, monkeypatch):

@@ -51,3 +51,6 @@ async def test_a_region_is_reached_through_the_cluster_that_is_open(regions, hom
 
         now = await switch(pilot, "region global", "here")
         assert (now.name, now.address, now.read_only) == ("far", west.address, True)
+
+        now = await switch(pilot, "ctx -", "here")
+        assert (now.region, now.address, now.read_only) == ("global", first.address, False)

@@ -23,8 +23,8 @@ from embedded_agent.model.variables import (
 from widgets.pager.painters import by_pattern
 
 VALUE_HINT = (
-    "Type or paste it, or write @FILE for a file's text. @@ at the start stands for @.\n"
-    "A preview comes next."
+    "Type or paste it, or write @FILE for a file's text.\n"
+    "A leading @@ stands for @. A preview comes next."
 )
 _PAINT = by_pattern(r"(?P<primary>^\[.*\]$)")
 

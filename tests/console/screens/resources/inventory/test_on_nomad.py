@@ -15,9 +15,17 @@ from embedded_agent.model.variables import VariableKey
 from tests.support.commits import commit
 from tests.support.console import console_on, running, screen_text, type_text
 from tests.support.lab import Lab, find_nomad, make_job, make_node
-from tests.support.tasks import cluster_of
+from tests.support.tasks import cluster_of, lab_with_client, shell_job, wait_until_running
 from tests.support.views import body, first_cells, go, pick, press, until
-from tests.support.volumes import add_plugin, claim_csi, csi, host, register_csi
+from tests.support.volumes import (
+    WRITER,
+    add_plugin,
+    claim_csi,
+    csi,
+    host,
+    register_csi,
+    register_dynamic,
+)
 
 SECRET, NEW_SECRET = "hunter2-SECRET", "swordfish-SECRET"
 SCHEDULER = "/v1/operator/scheduler/configuration"
@@ -300,3 +308,24 @@ def test_turning_on_preemption_previews_what_a_blocked_job_then_does():
         assert running_jobs() == ["low", "low"]
         lab.api("POST", "/v1/job/high/evaluate", {"JobID": "high"})
         assert running_jobs() == ["high", "low"]
+
+
+async def test_a_real_tasks_service_and_its_dynamic_host_volume_lead_to_it():
+    service = {"Name": "shop", "Provider": "nomad", "PortLabel": "http", "Tags": ["blue"]}
+    group = {"Services": [service], "Networks": [{"DynamicPorts": [{"Label": "http"}]}]}
+    job = shell_job("web", group=group | host("uploads", Sticky=True, **WRITER))
+    with lab_with_client() as lab:
+        register_dynamic(lab, "uploads", lab.client_id)
+        lab.run(job)
+        wait_until_running(lab, job)
+        async with running(console_on(cluster_of(lab)), (140, 24)) as pilot:
+            await go(pilot, "services")
+            await says(pilot, "shop 127.0.0.1:", "web default real blue")
+            await press(pilot, "enter")
+            await says(pilot, "web.app[0]")
+            await go(pilot, "volumes")
+            await says(pilot, "uploads dynamic host default ● ready 1 sticky real", str(lab.home))
+            await press(pilot, "enter")
+            await says(pilot, "web.app[0]", "sticky ● running real")
+            await press(pilot, "n")
+            await until(pilot, lambda: pilot.app.screen.crumb == "real")
