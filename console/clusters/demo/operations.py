@@ -95,7 +95,22 @@ class DemoOperations:
         return [blocked] if job_id in ("", blocked.job_id) and status in ("", "blocked") else []
 
     def services(self, namespace: str) -> list[Service]:
-        return []
+        """One for each port that is held."""
+        return [
+            Service(
+                f"{each.id}-{port.label}",
+                *each.job,
+                name=each.job.id,
+                alloc_id=each.id,
+                node_id=each.node_id,
+                address=port.ip,
+                port=port.number,
+                tags=(port.label,),
+            )
+            for each in self._state().allocations()
+            if each.live and namespace in ("*", each.job.namespace)
+            for port in each.ports
+        ]
 
     def node_events(self, node_id: str) -> list[NodeEvent]:
         happened = {self._began - 30 * 24 * faults.HOUR: "Node registered"}

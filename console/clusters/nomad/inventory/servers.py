@@ -55,8 +55,10 @@ def list_servers(api: Api) -> list[Server]:
 
 def _server(member: _Member, leader: str, health: _Health | None) -> Server:
     status, is_leader = member.status, member.rpc_address == leader
+    last_contact = ""
     if health and status == "alive":
         status = "healthy" if health.healthy else "unhealthy"
+        last_contact = "" if is_leader else re.sub(r"\.\d+", "", health.last_contact)
     return Server(
         member.name.removesuffix(f".{member.region}"),
         member.region,
@@ -66,7 +68,7 @@ def _server(member: _Member, leader: str, health: _Health | None) -> Server:
         status,
         is_leader,
         health.voter if health else None,
-        re.sub(r"\.\d+", "", health.last_contact) if health and not is_leader else "",
+        last_contact,
         health.stable_since.timestamp() if health and health.stable_since else 0,
     )
 

@@ -77,8 +77,10 @@ def host_claims(state: ClusterState, volume: Volume) -> list[Claim]:
     for each in live:
         job = state.job_of(each) or state.jobs.get(each.job)
         group = job.group(each.group) if job else None
+        if group is None:
+            continue
         index = each.name[each.name.rindex("[") :]
-        for request in group.volumes.values() if group else ():
+        for request in group.volumes.values():
             source = request.source + index if request.per_alloc else request.source
             if request.type != "csi" and source == volume.name:
                 claim = Claim(

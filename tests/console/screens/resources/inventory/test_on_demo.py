@@ -26,6 +26,7 @@ WALKS = {
         ("value", ["v"], "made-up-1"),
     ]),
     "volumes": ("db-data[0]", [("list", [], "sticky"), ("claims", ["enter"], "db.db[0]")]),
+    "services": ("", [("list", [], "10.0.0.")]),
     "servers": ("", [("list", [], "can be lost")]),
     "pools": ("", [("list", [], "Every node")]),
     "namespaces": ("", [("list", [], "Nightly reports")]),
