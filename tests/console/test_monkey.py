@@ -118,7 +118,7 @@ async def test_nothing_that_can_be_pressed_or_clicked_crashes(cluster, tmp_path,
 @pytest.mark.usefixtures("quick_plans")
 async def test_nor_does_it_among_the_logs_files_and_statistics_of_real_tasks(tmp_path, monkeypatch):
     talker = shell_job("talker", "while :; do echo out; echo err >&2; sleep 0.05; done")
-    places = ["allocs l", "allocs f", "allocs enter", "jobs enter", "nodes enter", "events"]
+    places = ["allocs l", "allocs o", "allocs enter", "jobs enter", "nodes enter", "events"]
     with lab_with_client() as lab:
         lab.run(talker)
         wait_until_running(lab, talker)
