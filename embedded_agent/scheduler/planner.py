@@ -8,6 +8,7 @@ from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler import staging
 from embedded_agent.scheduler.simulation import ShouldStop, Stopped
+from embedded_agent.scheduler.verdict.proofs.evicting_edit import evicting_edit_has_room
 from embedded_agent.scheduler.verdict.proofs.evicting_group import evicting_group_has_room
 from embedded_agent.scheduler.verdict.proofs.evictions import evicted_work_has_room
 from embedded_agent.scheduler.verdict.report import verdict_of
@@ -15,6 +16,8 @@ from embedded_agent.scheduler.verdict.runs import Trial, plan_of, trial
 from embedded_agent.scheduler.verdict.sampling import MOST_RUNS, sampled_plan
 
 __all__ = ["Stopped", "Trial", "check", "plan", "preview", "trial"]
+
+_DEARER_PROOFS = (evicted_work_has_room, evicting_group_has_room, evicting_edit_has_room)
 
 
 def preview(state: ClusterState, draft: Draft, should_stop: ShouldStop | None = None) -> Plan:
@@ -43,6 +46,6 @@ def check(
     if not first.checking:
         return first
     stage = staging.stage(first.state, draft)
-    if evicted_work_has_room(stage, first) or evicting_group_has_room(stage, first):
+    if any(proof(stage, first) for proof in _DEARER_PROOFS):
         return replace(first, checking=False, verdict=verdict_of(first.failures, first.notices))
     return sampled_plan(stage, first, most_failures, should_stop)

@@ -44,12 +44,12 @@ def evicting_group_has_room(stage: Stage, first: Plan) -> bool:
         return False
     run = Run(stage, seed=0)
     cramped = list(islice(room.lacking_ample_room(run), 2))
-    if run.races_a_drain or run.by_lot or len(cramped) != 1 or not _is_covered(cramped[0]):
+    if run.races_a_drain or run.by_lot or len(cramped) != 1 or not is_covered(cramped[0]):
         return False
     (queue,) = cramped
     world = World(stage)
     victims = {
-        each: _evictable(queue, world.usage[each]) for each in queue.placer.candidates.ordered
+        each: evictable(queue, world.usage[each]) for each in queue.placer.candidates.ordered
     }
     if could_wake_others(world, victims):
         return False
@@ -57,7 +57,7 @@ def evicting_group_has_room(stage: Stage, first: Plan) -> bool:
     if everyone is None:
         return False
     others = [each for each in everyone if (each.key, each.group) != (queue.key, queue.group)]
-    if not others or not all(map(_is_plain_mover, others)):
+    if not others or not all(map(is_plain_mover, others)):
         return False
     own = room.Load.of(queue.placer, len(queue.placements))
     crowd = room.Load.crowd([room.Load.of(each.placer, len(each.placements)) for each in others])
@@ -70,7 +70,7 @@ def evicting_group_has_room(stage: Stage, first: Plan) -> bool:
     return all(room.fits_somewhere(q, room.Load.of(q.placer, 1), rivals, usages) for q in others)
 
 
-def _is_covered(queue: Queue) -> bool:
+def is_covered(queue: Queue) -> bool:
     stage, placer, quirks = queue.world.stage, queue.placer, queue.world.rules.quirks
     if not placer.preempts or queue.job.on_every_node or stage.jobs.keys() - {queue.key}:
         return False
@@ -80,6 +80,8 @@ def _is_covered(queue: Queue) -> bool:
         return False
     if any(stage.node(each).max_allocs for each in placer.candidates.ordered):
         return False
+    if not placer.candidates.ids.isdisjoint(stage.reservation_conflicts):
+        return False  # no eviction is tried there
     if not quirks:
         return True
     # Nomad counts the job's own allocations on a node as free room, and may then evict too little.
@@ -88,7 +90,7 @@ def _is_covered(queue: Queue) -> bool:
     return is_alone and hosts.isdisjoint(placer.candidates.ids)
 
 
-def _evictable(queue: Queue, usage: Usage) -> list[Allocation]:
+def evictable(queue: Queue, usage: Usage) -> list[Allocation]:
     world, found = queue.world, []
     for each in usage.allocations:
         job = world.job_of(each)
@@ -112,7 +114,7 @@ def _with_each_group_of_victims(
     return None if any(each.decides for each in caveats(run)) else queues
 
 
-def _is_plain_mover(queue: Queue) -> bool:
+def is_plain_mover(queue: Queue) -> bool:
     """Whether all that an eviction does to the group is to have one allocation placed again."""
     if queue.blocked or queue.halted or queue.canaries_wanted or queue.job.on_every_node:
         return False
@@ -129,9 +131,9 @@ def _finds_nodes(
 ) -> bool:
     stage, rules = queue.world.stage, queue.world.rules
     cleared = Usages(stage)
-    for node_id, evictable in victims.items():
+    for node_id, on_node in victims.items():
         usage = cleared[node_id]
-        gone = {each.id for each in evictable}
+        gone = {each.id for each in on_node}
         rest = Usage.of(usage.node, [a for a in usage.allocations if a.id not in gone], rules)
         spare_ports = usage.spare_ports - crowd.number * crowd.ports  # none is evicted for those
         cleared[node_id] = structs.replace(rest, spare_ports=spare_ports)

@@ -21,6 +21,7 @@ from embedded_agent.scheduler.placement.dimensions import COMPARABLE, RESOURCES
 from embedded_agent.scheduler.placement.fit import Shortage
 from embedded_agent.scheduler.placement.placer import Placer
 from embedded_agent.scheduler.placement.preemption import may_evict
+from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.simulation import Run
 from embedded_agent.scheduler.staging import Stage
 from embedded_agent.scheduler.verdict.caveats import caveats
@@ -39,8 +40,8 @@ class _Victims(NamedTuple):
 
 def evicted_work_has_room(stage: Stage, first: Plan) -> bool:
     """`first` is any one run of the stage."""
-    job = _lone_system_job(stage, first)
-    if job is None:
+    job = lone_job(stage, first)
+    if job is None or not job.on_every_node:
         return False
     world = World(stage)
     placer = Placer(world, job, job.groups[0])
@@ -56,13 +57,13 @@ def evicted_work_has_room(stage: Stage, first: Plan) -> bool:
     return not could_wake_others(world, freed) and _have_room(stage, victims, world.usage)
 
 
-def _lone_system_job(stage: Stage, first: Plan) -> Job | None:
-    """The draft's only change, if it is a system job of one group whose rollout has ended."""
+def lone_job(stage: Stage, first: Plan) -> Job | None:
+    """The draft's only change, if it is a job of one group whose rollout has ended."""
     state = stage.state
     if len(stage.jobs) != 1 or stage.nodes or stage.rescheduled or stage.repaired:
         return None
     (job,) = stage.jobs.values()
-    if not job.on_every_node or len(job.groups) != 1:
+    if len(job.groups) != 1:
         return None
     if any(each.job != job.key for each in first.failures):
         return None
@@ -126,6 +127,8 @@ def could_wake_others(world: World, node_ids: Collection[str]) -> bool:
             waiting[key] = job
     state.require_specs(waiting)
     for key, job in waiting.items():
+        if _is_too_large(world, job):
+            continue
         for group in job.groups:
             wanted = set(world.candidates(stage.asks(job, group)[0]).ids.intersection(node_ids))
             if job.on_every_node:
@@ -135,14 +138,30 @@ def could_wake_others(world: World, node_ids: Collection[str]) -> bool:
     return False
 
 
-def _have_room(stage: Stage, victims: _Victims, usages: Usages) -> bool:
-    """One allocation of each group is moved first, to see that nothing else comes of it."""
-    stage.state.require_specs(each.job for each in victims.possible)
-    samples = {(each.job, each.group): each for each in victims.possible}
+def _is_too_large(world: World, job: Job) -> bool:
+    """Whether no node could take any of its groups, even if it were empty."""
+    for group in job.groups:
+        feasibility, request = world.stage.asks(job, group)
+        nodes = map(world.node, world.candidates(feasibility).ordered)
+        if any(request.fits(Usage.of(node, (), world.rules)) for node in nodes):
+            return False
+    return True
+
+
+def movers(stage: Stage, victims: list[Allocation]) -> list[Queue] | None:
+    """Their groups, in a run that moves one of each. None if anything else comes of that."""
+    stage.state.require_specs(each.job for each in victims)
+    samples = {(each.job, each.group): each for each in victims}
     run = Run(replace(stage, jobs={}, rescheduled=list(samples.values())), seed=0)
     if not _only_moves(run, len(samples)):
+        return None
+    return [queue for queue in run.queues if queue.displaced]
+
+
+def _have_room(stage: Stage, victims: _Victims, usages: Usages) -> bool:
+    queues = movers(stage, victims.possible)
+    if queues is None:
         return False
-    queues = [queue for queue in run.queues if queue.displaced]
     sizes = [room.Load.of(queue.placer, 1) for queue in queues]
     crowd = room.Load.crowd(sizes)._replace(number=victims.most - 1)
     proved: set[Hashable] = set()  # many groups ask the same of the same nodes

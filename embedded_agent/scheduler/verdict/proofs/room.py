@@ -52,28 +52,34 @@ class Load(NamedTuple):
         return largest._replace(number=sum(each.number for each in loads))
 
     def size_on(self, usage: Usage) -> tuple[int, ...]:
-        node = usage.node
-        fastest = max(node.topology.cores_by_speed, default=(0,))[0]
-        mhz = self.mhz + self.cores * fastest
-        places = 1 if node.max_allocs else 0
+        mhz = self.mhz + self.cores * fastest_core(usage)
+        places = 1 if usage.node.max_allocs else 0
         return mhz, self.memory_mb, self.disk_mb, self.cores, self.ports, self.mbits, places
 
     def slots_on(self, usage: Usage) -> int:
-        room = (
-            usage.free_mhz,
-            usage.free_memory_mb,
-            usage.free_disk_mb,
-            usage.free_cores.bit_count(),
-            usage.spare_ports,
-            usage.free_mbits,
-            usage.node.max_allocs - len(usage.allocations),
-        )
-        pairs = zip(room, self.size_on(usage), strict=True)
+        pairs = zip(room_on(usage), self.size_on(usage), strict=True)
         return max(0, min([free // size for free, size in pairs if size]))
 
     def slots_lost_to(self, other: "Load", usage: Usage) -> int:
         pairs = zip(other.size_on(usage), self.size_on(usage), strict=True)
         return max([-(-theirs // size) for theirs, size in pairs if size])
+
+
+def fastest_core(usage: Usage) -> int:
+    return max(usage.node.topology.cores_by_speed, default=(0,))[0]
+
+
+def room_on(usage: Usage) -> tuple[int, ...]:
+    """In the order of `Load.size_on`."""
+    return (
+        usage.free_mhz,
+        usage.free_memory_mb,
+        usage.free_disk_mb,
+        usage.free_cores.bit_count(),
+        usage.spare_ports,
+        usage.free_mbits,
+        usage.node.max_allocs - len(usage.allocations),
+    )
 
 
 def has_ample_room(run: Run, others: Sequence[Allocation] = ()) -> bool:
@@ -120,7 +126,7 @@ def fits_somewhere(queue: Queue, own: Load, rivals: list[Load], usages: Usages) 
     harm = [0] * len(rivals)
     for node_id in placer.candidates.ordered:
         usage = usages[node_id]
-        if not (here := _slots(placer, own, usage)):
+        if not (here := slots_for(placer, own, usage)):
             continue
         nodes += 1
         if nodes >= nodes_needed:
@@ -140,11 +146,11 @@ def _fits_everywhere(queue: Queue, own: Load, rivals: list[Load], usages: Usages
     for node_id in queue.placer.candidates.ordered:
         usage = usages[node_id]
         harm = sum([each.number * own.slots_lost_to(each, usage) for each in rivals])
-        if _slots(queue.placer, own, usage) <= harm:
+        if slots_for(queue.placer, own, usage) <= harm:
             return False
     return True
 
 
-def _slots(placer: Placer, own: Load, usage: Usage) -> int:
+def slots_for(placer: Placer, own: Load, usage: Usage) -> int:
     taken = placer.limits and any(each.job == placer.job.key for each in usage.allocations)
     return own.slots_on(usage) if not taken and placer.fits(usage) else 0
