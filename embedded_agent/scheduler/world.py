@@ -128,7 +128,8 @@ class World:
 
     def _free(self, allocation: Allocation) -> None:
         usage = self.usage[allocation.node_id].minus(allocation)
-        if allocation.cores:  # another may have been given the same cores already
+        # Another may have been given the same cores already.
+        if allocation.cores and any(each.cores & allocation.cores for each in usage.allocations):
             usage = Usage.of(usage.node, usage.allocations, self.rules)
         self.usage[allocation.node_id] = usage
         self.freed.append(allocation.node_id)
@@ -184,10 +185,11 @@ class World:
 
     def let_stop_slowly(self, but_on: Collection[str] = ()) -> None:
         """Tasks take a while to end, so only the plan that stops them has their room."""
-        stopped = self._just_stopped
-        self._just_stopped = [each for each in stopped if each.node_id in but_on]
+        stopped, self._just_stopped = self._just_stopped, []
         for each in stopped:
-            if self.rules.quirks and each.node_id not in but_on:
+            if each.node_id in but_on:
+                self._just_stopped.append(each)
+            elif self.rules.quirks:
                 stopping = structs.replace(each, desired="stop")
                 self.usage[each.node_id] = self.usage[each.node_id].plus(stopping)
                 self._stopping.append(stopping)

@@ -26,7 +26,9 @@ class Tally:
         self.total = self.changes = 0
 
     def add(self, node: Node, amount: int) -> None:
-        value = self.value_of(node)
+        self.add_to(self.value_of(node), amount)
+
+    def add_to(self, value: str | None, amount: int) -> None:
         if count := self.counts.pop(value, 0) + amount:
             self.counts[value] = count
         self.total += amount
@@ -91,7 +93,8 @@ class Census:
                     tally.add(self._node(node_id), count)
             for allocations, amount in self._changes:
                 self._count([tally], allocations, amount)
-            self._count_doubles([tally], self._doubles, 1)
+            if self._doubles:
+                self._count_doubles([tally], self._doubles, 1)
         return self._tallies[attribute, group]
 
     def add(self, allocations: list[Allocation]) -> None:
@@ -117,9 +120,11 @@ class Census:
 
     def count_once_again(self) -> bool:
         """For the end of the evaluation. Whether any was counted twice."""
-        doubles, self._doubles = self._doubles, []
-        self._count_doubles(self._tallies.values(), doubles, -1)
-        return bool(doubles)
+        if not self._doubles:
+            return False
+        self._count_doubles(self._tallies.values(), self._doubles, -1)
+        self._doubles = []
+        return True
 
     def _count_doubles(
         self, tallies: Iterable[Tally], doubles: list[Allocation], amount: int
@@ -129,7 +134,11 @@ class Census:
     def _count(self, tallies: Iterable[Tally], allocations: list[Allocation], amount: int) -> None:
         for tally in tallies:
             for each in allocations:
-                if tally.group in (WHOLE_JOB, each.group):
+                if tally.group not in (WHOLE_JOB, each.group):
+                    continue
+                if tally.by_host:
+                    tally.add_to(each.node_id, amount)
+                else:
                     tally.add(self._node(each.node_id), amount)
 
 

@@ -39,10 +39,11 @@ class Placer:
         self.world, self.job, self.group = world, job, group
         self.needs, self.demand = world.stage.asks(job, group)
         self.candidates = world.candidates(self.needs)
-        self.limits = census.limits(job, group, world.census(job.key))
+        own = world.census(job.key)
+        self.limits = census.limits(job, group, own)
         self.limits_by_property = sum(not limit.tally.by_host for limit in self.limits)
         self.preempts = job.type in world.rules.preempting
-        self._scorer = Scorer(job, group, self.demand, world.census(job.key), world.rules)
+        self._scorer = Scorer(job, group, self.demand, own, world.rules)
         self.volumes = VolumeClaims(world, job, group, self.candidates.ordered)
         self.fits = (
             self._fits_unless_in_conflict if world.stage.reservation_conflicts else self.demand.fits
@@ -50,6 +51,7 @@ class Placer:
         # Whether a node with room can still be ruled out; see `allows`.
         self._has_bars = bool(self.limits or self.volumes.may_bar)
         self._walks: dict[str, Walk] = {}
+        self._scored: dict[str, tuple[Usage, Score]] = {}  # by node, as it was when last judged
         self._index = 0  # of the allocation that is being placed
         self._previous: Allocation | None = None  # and its predecessor
 
@@ -72,9 +74,10 @@ class Placer:
 
     def choose(self, index: int, previous: Allocation | None = None) -> Choice | None:
         self._index, self._previous = index, previous
-        self._scorer.failed_on = (
-            previous.node_id if previous and previous.status == "failed" else ""
-        )
+        failed_on = previous.node_id if previous and previous.status == "failed" else ""
+        if failed_on != self._scorer.failed_on:
+            self._scorer.failed_on = failed_on
+            self._scored.clear()
         home = self._home(previous)
         if self.volumes.may_bar:
             return self._choose_with_volumes(home)
@@ -179,11 +182,18 @@ class Placer:
         return Choice(usage.node, self.demand.grant(usage), (self._scorer.score(usage),), True)
 
     def _with_room(self) -> Choice | None:
-        usages, fits, score = self.world.usage, self.fits, self._scorer.score
+        usages, fits, scorer, scored = self.world.usage, self.fits, self._scorer, self._scored
 
         def judge(node_id: str) -> Score | None:
-            usage = usages[node_id]
-            return score(usage) if fits(usage) else None
+            usage, known = usages[node_id], scored.get(node_id)
+            if known and known[0] is usage:
+                return known[1]
+            if not fits(usage):
+                return None
+            score = scorer.score(usage)
+            if scorer.is_local:
+                scored[node_id] = usage, score
+            return score
 
         scores, met = self._sample("room", judge)
         if not scores:

@@ -122,9 +122,10 @@ class Preemptor:
 
     def _cheapest(self, needed: Amounts, tier: list[Allocation]) -> int:
         costs = _distances(needed, tier)
-        for at, each in enumerate(tier):
-            if already := self.evicted.get((each.job, each.group)):
-                costs[at] += self._crowding(each, already)
+        if self.evicted:
+            for at, each in enumerate(tier):
+                if already := self.evicted.get((each.job, each.group)):
+                    costs[at] += self._crowding(each, already)
         least = min(costs)
         tied = [at for at, cost in enumerate(costs) if cost == least]
         self._by_lot |= len(tied) > 1

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 
 from embedded_agent.model.job import Job, Spread, TaskGroup
 from embedded_agent.model.node import Node
@@ -14,6 +15,7 @@ from embedded_agent.scheduler.placement.constraints import matcher
 from embedded_agent.scheduler.placement.fit import ResourceRequest
 
 Term = Callable[[Usage], float | None]  # None where it does not count towards the mean
+_value = itemgetter(1)
 
 
 class Scorer:
@@ -32,6 +34,8 @@ class Scorer:
         }
         self._terms = {name: term for name, term in terms.items() if term}
         self.looks_widely = bool(self._terms.keys() - {"devices"})
+        # Whether a node's score depends on nothing that runs on other nodes.
+        self.is_local = self._terms.keys() <= {"devices", "node-affinity"}
         self.failed_on = ""  # the node on which the predecessor of this allocation failed
 
     def score(self, usage: Usage, evicted_priorities: Sequence[int] = ()) -> Score:
@@ -56,7 +60,7 @@ class Scorer:
                 parts.append((name, value))
         if evicted_priorities:
             parts.append(("preemption", _preemption(evicted_priorities)))
-        return Score(sum([value for _, value in parts]) / len(parts), node, tuple(parts))
+        return Score(sum(map(_value, parts)) / len(parts), node, tuple(parts))
 
 
 def _preemption(priorities: Sequence[int]) -> float:
@@ -74,6 +78,8 @@ def _device_affinity(demand: ResourceRequest) -> Term | None:
 
 def node_affinity(job: Job, group: TaskGroup, rules: Rules) -> Term | None:
     affinities = sum((task.affinities for task in group.tasks), job.affinities + group.affinities)
+    if not affinities:
+        return None
     weighed = [(matcher(each, rules), each.weight) for each in affinities]
     total = sum(abs(each.weight) for each in affinities)
     unmatched = 0.0 if rules.scores_unmatched_affinities else None
@@ -86,6 +92,8 @@ def node_affinity(job: Job, group: TaskGroup, rules: Rules) -> Term | None:
 
 
 def _spread(spreads: tuple[Spread, ...], group: TaskGroup, census: Census) -> Term | None:
+    if not spreads:
+        return None
     weights = sum(each.weight for each in spreads)
     boosts = []
     for each in spreads:
@@ -98,7 +106,7 @@ def _spread(spreads: tuple[Spread, ...], group: TaskGroup, census: Census) -> Te
     def term(usage: Usage) -> float | None:
         return sum([boost(usage.node) for boost in boosts]) or None
 
-    return term if spreads else None
+    return term
 
 
 def _even(tally: Tally) -> Callable[[Node], float]:

@@ -58,7 +58,7 @@ class Victims:
     def _holders(self, holds: Callable[[Allocation], object]) -> list[Allocation]:
         """Those that may go, from the lowest priority, and otherwise in any order."""
         tiers = [list(filter(holds, self._tiers[level])) for level in sorted(self._tiers)]
-        holders = [each for tier in tiers for each in self._rng.sample(tier, len(tier))]
+        holders = [each for tier in tiers if tier for each in self._rng.sample(tier, len(tier))]
         self.by_lot |= len(holders) > 1
         return holders
 

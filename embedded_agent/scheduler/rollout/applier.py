@@ -33,9 +33,10 @@ class PlanApplier:
         fruitless, rejections = 0, []
         while True:
             placements = self._attempt(queues)
-            nodes = self._rejected_nodes(placements, first_action)
-            accepted = [each for each in placements if each.choice.node.id not in nodes]
-            rejected = [each for each in placements if each.choice.node.id in nodes]
+            accepted, rejected = placements, []
+            if nodes := self._rejected_nodes(placements, first_action):
+                accepted = [each for each in placements if each.choice.node.id not in nodes]
+                rejected = [each for each in placements if each.choice.node.id in nodes]
             for placement in reversed(rejected):
                 self._undo(placement, nodes)
             self._record(accepted, on_eviction)
@@ -70,7 +71,9 @@ class PlanApplier:
             for placer in queue.placers.values():
                 placer.begin_evaluation()
         plan = self._plan_so_far(queues)
-        waves = {queue: queue.replacements() for queue in queues}
+        waves = {queue: queue.replacements() for queue in queues if queue.outdated}
+        if not waves:
+            return self._place_new(queues, plan)
         if not self._job.on_every_node:
             return self._replace(waves, plan) + self._place_new(queues, plan)
         # A system job stops its whole wave first, and fills its vacancies ahead of that wave.
@@ -167,6 +170,8 @@ class PlanApplier:
         """Only too small an eviction can overfill a node."""
         world = self._world
         cleared = {each.choice.node.id for each in placements if each.choice.eviction}
+        if not cleared:
+            return cleared
         overfull = {each for each in cleared if self._is_overfull(world.usage[each])}
         if not (overfull and self._job.all_at_once):
             return overfull
@@ -176,10 +181,8 @@ class PlanApplier:
 
     def _is_overfull(self, usage: Usage) -> bool:
         """Unlike the scheduler, the leader leaves out what is stopping."""
-        staying = [each for each in usage.allocations if each.desired == "run"]
-        if len(staying) < len(usage.allocations):
-            usage = Usage.of(usage.node, staying, self._world.rules)
-        return any(each.free(usage) < 0 for each in COMPARABLE)
+        staying = (each for each in usage.allocations if each.desired == "run")
+        return _is_short(usage) and _is_short(Usage.of(usage.node, staying, self._world.rules))
 
     def _undo(self, placement: Placement, rejected_nodes: set[str]) -> None:
         world, order = self._world, placement.order
@@ -232,6 +235,10 @@ class PlanApplier:
                 why = f"preempted by {job.id} (priority {job.priority} over {priority})"
                 placement.evictions += (self._world.record("evict", victim, None, why),)
                 on_eviction(victim, "eviction", f"evicted from {choice.node.name}")
+
+
+def _is_short(usage: Usage) -> bool:
+    return any(each.free(usage) < 0 for each in COMPARABLE)
 
 
 def _victims(choice: Choice) -> tuple[Allocation, ...]:

@@ -32,7 +32,7 @@ class Broker:
 
     def displace(self, allocation: Allocation, cause: Cause, reason: str) -> None:
         if job := self._world.job(allocation.job):
-            rollout = self.rollout(job)
+            rollout = self.rollouts.get(allocation.job) or self.rollout(job)
             rollout.displace(allocation, cause, reason)
             if cause == "eviction":
                 self._evicted.append(rollout)
@@ -109,14 +109,15 @@ class Broker:
         if len(due) <= 1:
             return due
         world = self._world
-        staged = [each for each in due if each.job.key in world.stage.jobs]
+        is_first = world.wave == 1
+        staged = [each for each in due if each.key in world.stage.jobs] if is_first else []
         world.rng.shuffle(due)
         if self.is_jumbled:
             return due
         due.sort(key=_priority_and_age)
-        if world.wave > 1:
+        if not is_first:
             return due
-        others = [each for each in due if each.job.key not in world.stage.jobs]
+        others = [each for each in due if each.key not in world.stage.jobs]
         woken = [each for each in others if each.is_prompt]
         return woken + staged + [each for each in others if not each.is_prompt]
 

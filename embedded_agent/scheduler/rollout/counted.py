@@ -94,7 +94,8 @@ class CountedQueue(Queue):
             unjudged = [each for each in self._unjudged if each.id in self.live]
             self._unjudged = []
             self._update(classify(self.placer, unjudged))
-        self._stuck, self._budget = None, self._wave_size() - self.starting
+        self._stuck = None
+        self._budget = self._wave_size() - self.starting if self.outdated else 0
 
     @property
     def _is_held_back(self) -> bool:
@@ -121,15 +122,19 @@ class CountedQueue(Queue):
 
     def new_orders(self) -> Iterator[Order]:
         headcount, rules = self._headcount, self.world.rules
-        if not (self.canaries_wanted or headcount.missing > 0 or any(headcount.predecessors())):
+        orders: Iterator[Order]
+        if self.canaries_wanted or headcount.reschedules or headcount.lost or headcount.missing > 0:
+            orders = chain(
+                self._canary_orders(),
+                self._take(headcount.reschedules),
+                self._take(headcount.lost),
+                self._vacancies(),
+                self._take(headcount.migrating),
+            )
+        elif headcount.migrating:
+            orders = self._take(headcount.migrating)
+        else:
             return
-        orders = chain(
-            self._canary_orders(),
-            self._take(headcount.reschedules),
-            self._take(headcount.lost),
-            self._vacancies(),
-            self._take(headcount.migrating),
-        )
         capped = rules.quirks and rules.caps_placements_at_count
         placed = 0
         while not (self._stuck or (capped and placed == self.group.count)):

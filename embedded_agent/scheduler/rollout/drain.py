@@ -1,7 +1,12 @@
 """Nomad's drainer: services leave a few at a time, batch work at the deadline, system jobs last."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from itertools import groupby
+from operator import attrgetter
+
+from msgspec import Struct
 
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job, JobKey, Migrate
@@ -14,6 +19,21 @@ def leaves_last(job: Job) -> bool:
     return job.type == "system" or any(task.get("CSIPluginConfig") for task in tasks)
 
 
+class _Leaving(Struct):
+    """The allocations that one group has on draining nodes."""
+
+    waiting: list[Allocation]  # the last goes first
+    live: dict[str, Allocation]  # all of the group's, as the run goes on
+    must_run: float  # infinite if none moves before the deadline
+
+
+def _must_run(job: Job, name: str) -> float:
+    group = job.group(name)
+    if group is None or job.type != "service":
+        return math.inf
+    return group.count - (group.migrate or Migrate()).max_parallel
+
+
 class Drainer:
     def __init__(
         self,
@@ -22,37 +42,41 @@ class Drainer:
         evacuate: Callable[[Allocation, str], None],
     ) -> None:
         self._world, self._evacuate = world, evacuate
-        self._groups: dict[tuple[JobKey, str], list[Allocation]] = {}
+        self._groups: list[_Leaving] = []
         # By node:
-        self._first: defaultdict[str, list[Allocation]] = defaultdict(list)
+        self._first: defaultdict[str, list[tuple[str, _Leaving]]] = defaultdict(list)  # IDs
         self._last: defaultdict[str, list[Allocation]] = defaultdict(list)
-        for each in sorted(allocations, key=lambda each: (each.job, each.group, -each.index)):
-            job, drain = world.job(each.job), world.node(each.node_id).drain
-            if job and not leaves_last(job):
-                self._groups.setdefault((each.job, each.group), []).append(each)
-                self._first[each.node_id].append(each)
-            elif drain and not (drain.ignore_system and (not job or job.type == "system")):
-                self._last[each.node_id].append(each)
+        ordered = sorted(allocations, key=lambda each: (each.job, each.group, -each.index))
+        for (key, name), members in groupby(ordered, attrgetter("job", "group")):
+            self._enter(key, name, list(members))
         # Nomad moves them in no set order, which matters only where their versions differ.
-        mixed = [g for g in self._groups.values() if len({each.job_version for each in g}) > 1]
-        for waiting in mixed:
-            world.rng.shuffle(waiting)
+        mixed = [g for g in self._groups if len({each.job_version for each in g.waiting}) > 1]
+        for group in mixed:
+            world.rng.shuffle(group.waiting)
         self.by_lot = bool(mixed)
+
+    def _enter(self, key: JobKey, name: str, members: list[Allocation]) -> None:
+        world, job = self._world, self._world.job(key)
+        if job and not leaves_last(job):
+            group = _Leaving(members, world.census(key).of(name), _must_run(job, name))
+            self._groups.append(group)
+            for each in members:
+                self._first[each.node_id].append((each.id, group))
+            return
+        for each in members:
+            drain = world.node(each.node_id).drain
+            if drain and not (drain.ignore_system and (not job or job.type == "system")):
+                self._last[each.node_id].append(each)
 
     def begin(self) -> None:
         self._force(lambda seconds: seconds < 0, "is drained by force")
 
     def step(self) -> None:
         """Move on as many as each group's `migrate` block allows, whether or not they fit."""
-        for (key, name), waiting in list(self._groups.items()):
-            job = self._world.job(key)
-            group = job and job.type == "service" and job.group(name)
-            live = self._world.census(key).of(name)
-            must_run = group.count - (group.migrate or Migrate()).max_parallel if group else None
-            while waiting and must_run is not None and len(live) > must_run:
-                self._move(waiting.pop(), "is draining")
-            if not waiting:
-                del self._groups[key, name]
+        for group in self._groups:
+            while group.waiting and len(group.live) > group.must_run:
+                self._move(group.waiting.pop(), "is draining")
+        self._groups = [group for group in self._groups if group.waiting]
         self._stop_system_jobs()
 
     def pass_deadline(self) -> bool:
@@ -61,8 +85,7 @@ class Drainer:
 
     def remaining(self) -> list[Allocation]:
         """Of what has to leave before system jobs do."""
-        waiting = [each for group in self._groups.values() for each in group]
-        return [each for each in waiting if self._current(each)]
+        return [each for group in self._groups for each in group.waiting if each.id in group.live]
 
     def _force(self, is_due: Callable[[float], bool], why: str) -> bool:
         def has_run_out(allocation: Allocation) -> bool:
@@ -75,19 +98,20 @@ class Drainer:
         return bool(late)
 
     def _stop_system_jobs(self) -> None:
-        for node_id, last in list(self._last.items()):
-            others = self._first[node_id]
-            while others and not self._current(others[-1]):
-                others.pop()
-            if not others:
-                del self._last[node_id]
-                for each in last:
-                    self._move(each, "is drained")
+        for node_id in list(filter(self._is_cleared, self._last)):
+            for each in self._last.pop(node_id):
+                self._move(each, "is drained")
 
-    def _current(self, allocation: Allocation) -> Allocation | None:
-        """A rollout may have updated or stopped it in the meantime."""
-        return self._world.census(allocation.job).of(allocation.group).get(allocation.id)
+    def _is_cleared(self, node_id: str) -> bool:
+        others = self._first[node_id]
+        while others:
+            allocation_id, group = others[-1]
+            if allocation_id in group.live:
+                return False
+            others.pop()
+        return True
 
     def _move(self, allocation: Allocation, why: str) -> None:
-        if current := self._current(allocation):
+        """A rollout may have updated or stopped it in the meantime."""
+        if current := self._world.census(allocation.job).of(allocation.group).get(allocation.id):
             self._evacuate(current, f"{self._world.node(current.node_id).name} {why}")

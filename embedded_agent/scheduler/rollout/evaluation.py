@@ -13,7 +13,7 @@ from embedded_agent.scheduler.world import World
 
 class Rollout:
     def __init__(self, world: World, job: Job) -> None:
-        self.world, self.job = world, job
+        self.world, self.job, self.key = world, job, job.key
         kind = SystemQueue if job.on_every_node else CountedQueue
         groups = [] if job.stopped else [each for each in job.groups if each.count]
         self.queues: dict[str, Queue] = {each.name: kind(world, job, each) for each in groups}
@@ -22,9 +22,9 @@ class Rollout:
         self.miscounted = False  # it counted updates in place twice, and no deployment mends that
         self.acted_in = 0  # the latest wave in which it did anything
         self.was_evicted = False  # since its last evaluation
-        self.blocked_evaluation = (world.state.blocked or {}).get(job.key)
+        self.blocked_evaluation = (world.state.blocked or {}).get(self.key)
         self._applier = PlanApplier(world, job, self.queues)
-        self._opened = False
+        self._opened = self._has_had_canaries = False
         self._is_pending = True  # an evaluation is, besides the blocked one
         self._stops_seen = self._reports_seen = 0
 
@@ -61,14 +61,15 @@ class Rollout:
         if self.was_evicted:
             return True
         if not self._opened:
-            return not self.is_displaced and self.job.key not in self.world.stage.jobs
+            return not self.is_displaced and self.key not in self.world.stage.jobs
         return self._is_woken
 
     def evaluate(self, on_eviction: Displace) -> None:
         queues, first_action = list(self.queues.values()), len(self.world.actions)
         if len(queues) > 1:
             self.world.rng.shuffle(queues)
-        was_woken = self.is_prompt and not self.was_evicted
+        # A system job's blocked evaluation lasts until it wakes.
+        unblocks = self.job.type != "system" or (self.is_prompt and not self.was_evicted)
         self._applier.submit_again()
         if not self._opened:
             self._open(queues)
@@ -78,23 +79,31 @@ class Rollout:
         self.rejected = not self._applier.apply(queues, first_action, on_eviction)
         if self.is_blocked:
             self._block()
-        elif was_woken or self.job.type != "system":  # a system job's lasts until it wakes
+        elif unblocks:
             self.blocked_evaluation = None
         if len(self.world.actions) > first_action:
             self.acted_in = self.world.wave
-        counted_twice = self.world.census(self.job.key).count_once_again()
-        misled = [q for q in queues if counted_twice and q.blocked and q.placer.limits_by_property]
-        is_mended = any(queue.in_deployment for queue in misled)
-        self.miscounted = bool(misled) and not is_mended
-        self._is_pending = is_mended or any(queue.has_more for queue in queues)
+        self._is_pending = any(queue.has_more for queue in queues)
+        self.miscounted = False
+        if self.world.census(self.key).count_once_again():
+            self._note_miscount(queues)
         self._stops_seen, self._reports_seen = self.world.stops, len(self.world.reported_on)
         self.was_evicted = False
+
+    def _note_miscount(self, queues: list[Queue]) -> None:
+        """A deployment brings another evaluation, which counts rightly."""
+        misled = [queue for queue in queues if queue.blocked and queue.placer.limits_by_property]
+        if any(queue.in_deployment for queue in misled):
+            self._is_pending = True
+        else:
+            self.miscounted = bool(misled)
 
     def _open(self, queues: list[Queue]) -> None:
         self._opened = True
         for queue in queues:
             queue.open()
-        for name, live in list(self.world.census(self.job.key).groups.items()):
+            self._has_had_canaries |= queue.canaries_wanted > 0
+        for name, live in list(self.world.census(self.key).groups.items()):
             if name not in self.queues:
                 kept = "the count is now 0" if self.job.group(name) else "its group is removed"
                 for each in list(live.values()):
@@ -115,12 +124,12 @@ class Rollout:
         return any(queue.displaced for queue in self.queues.values())
 
     def promote_if_ready(self) -> None:
-        if not any(queue.canaries_wanted for queue in self.queues.values()):
+        if not (self._has_had_canaries and any(q.canaries_wanted for q in self.queues.values())):
             return
         stage, queues = self.world.stage, list(self.queues.values())
-        named = stage.promoted_groups.get(self.job.key, ())
+        named = stage.promoted_groups.get(self.key, ())
         self._promote([queue for queue in queues if queue.group.name in named])
-        if self.job.key in stage.promoted or promotion.promotes_itself(queues):
+        if self.key in stage.promoted or promotion.promotes_itself(queues):
             self._promote(queues)
 
     def _promote(self, queues: list[Queue]) -> None:

@@ -76,7 +76,7 @@ class WaitingJobs:
 
     def woken_by(self, node_ids: Collection[str], awake: Collection[JobKey]) -> Iterator[Job]:
         for group in self._groups:
-            if group.job.key not in awake and group.may_gain_from(node_ids):
+            if group.key not in awake and group.may_gain_from(node_ids):
                 yield group.job
 
     @cached_property
@@ -101,7 +101,7 @@ class WaitingJobs:
 
 class WaitingGroup:
     def __init__(self, world: World, job: Job, group: TaskGroup) -> None:
-        self._world, self.job, self._group = world, job, group
+        self._world, self.job, self.key, self._group = world, job, job.key, group
         self._blocked = (world.state.blocked or {}).get(job.key)
         self._feasibility, self._request = world.stage.asks(job, group)
 
@@ -139,9 +139,11 @@ class WaitingGroup:
         """In any run, so without what this one happens to have placed there."""
         world = self._world
         usage = world.usage[node_id]
+        if not usage.node.accepts_work:
+            return False
         if self.job.on_every_node and any(map(self._is_own, usage.allocations)):
             return False
-        if not (usage.node.accepts_work and self._feasibility.suits(usage.node)):
+        if not self._feasibility.suits(usage.node):
             return False
         is_inferred = self._blocked is None and world.rules.quirks
         if self.job.type == "sysbatch" and is_inferred and not self._lacked_room_on(node_id):
@@ -155,11 +157,11 @@ class WaitingGroup:
         return bool(node and node.accepts_work) and not self._request.fits(state.usage(node_id))
 
     def _is_own(self, allocation: Allocation) -> bool:
-        return allocation.job == self.job.key and allocation.group == self._group.name
+        return allocation.job == self.key and allocation.group == self._group.name
 
     def _might_yield(self, allocation: Allocation) -> bool:
         world = self._world
-        if allocation.id in world.added or allocation.job == self.job.key:
+        if allocation.id in world.added or allocation.job == self.key:
             return True
         if allocation.desired != "run":
             return True

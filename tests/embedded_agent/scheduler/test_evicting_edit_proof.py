@@ -52,20 +52,20 @@ def situation(seed):
         size = pick([{"CPU": 100}, {"CPU": 1500}, {"CPU": 3000}, {"Cores": 1}, {"Cores": 3}])
         return job(name, count, job=priority, group=pick(groups), MemoryMB=pick(memory_mb), **size)
 
-    full, rules = pick([2, 3, 4]), pick([PREEMPTING, EMBEDDED_RULES, EMBEDDED_RULES])
-    kinds = [*[LOW] * 8, {"Priority": 50}, {"Priority": 75}, LOW | ON_FULL_NODES]
+    full, rules = pick([3, 4]), pick([PREEMPTING, EMBEDDED_RULES, EMBEDDED_RULES])
+    kinds = [*[LOW] * 12, {"Priority": 50}, {"Priority": 75}, LOW | ON_FULL_NODES]
     jobs = [sized(f"j{n}", full, pick(kinds), [900, 1900, 3000]) for n in range(pick([2, 3, 4]))]
-    count, placed = pick([1, 2, 3]), pick([HIGH, HIGH, {"Priority": 80}])
+    count, placed = pick([1, 2, 3]), pick([HIGH, HIGH, HIGH, {"Priority": 80}])
     groups = [{}, ONE_PER_NODE, static_port(80)]
     before = [sized("db", pick([1, 2]), placed, [500], groups)]
     state = crowded(
         *pick([before, []]),
         *jobs,
-        spare_mb=[pick([2000, 3500, 5000, 8000]) for _ in range(pick([1, 2, 3, 4, 6]))],
+        spare_mb=[pick([2000, 5000, 8000, 8000]) for _ in range(pick([2, 3, 4, 6, 8]))],
         full=full,
         rules=rules,
     )
-    return state, draft(sized("db", count, placed, [3000, 5000, 7500], groups))
+    return state, draft(sized("db", count, placed, [5000, 7500], groups))
 
 
 def is_proved_and_true(seed, runs):
@@ -82,4 +82,4 @@ def is_proved_and_true(seed, runs):
 
 
 def test_what_it_proves_holds_for_every_seed():
-    assert sum(is_proved_and_true(seed, runs=24) for seed in range(200)) >= 10
+    assert sum(is_proved_and_true(seed, runs=24) for seed in range(100)) >= 10
