@@ -107,10 +107,12 @@ def batch_fields(found: Maintenance) -> Json:
 
 
 def maintenance_fields(supposed: Supposed, found: Maintenance) -> Json:
-    return {**batch_fields(found), "spare": _spare(found.spare), **notice_fields(supposed.notices)}
+    """Scripts drain the nodes of `spare` together, so it holds only a set for which that fits."""
+    spare = _batch(found.spare.drainable) | {"packed": _packed(found.spare)}
+    return {**batch_fields(found), "spare": spare, **notice_fields(supposed.notices)}
 
 
-def _spare(spare: Spare) -> Json:
+def _packed(spare: Spare) -> Json:
     next_loss = None
     if loss := spare.next_loss:
         next_loss = {"node": loss.node.name, "node_id": loss.node.id, "unplaced": loss.unplaced}

@@ -41,6 +41,7 @@ class Spare(NamedTuple):
     evictions: int = 0
     by_draining: bool = True  # their drain is proved to fit; else it may take a steered rebalance
     next_loss: NextLoss | None = None  # once they have gone
+    drainable: Batch = Batch()  # the largest set known whose drain is proved to fit
 
     @property
     def batch(self) -> Batch:
@@ -64,20 +65,20 @@ def spare_nodes(
         plan = planner.plan(state, drains(known.nodes), should_stop=should_stop)
         return _drained(known, plan, should_stop)
     if quick:  # without asking whether a drain would do, or what one more loss would cost
-        return Spare(tuple(packed), len(packing.hops), 0, False)
+        return Spare(tuple(packed), len(packing.hops), 0, False, None, known)
     if len(packing.hops) <= _MOST_MOVES_PROVED:
         progress("trying to drain the spare nodes", 0, 0)
         if proved := Trials(state, should_stop).proof(drains(packed)):
             return _drained(Batch.of(packed, proved), proved, should_stop)
     rest = without(packing.outcome, packing.spare)
-    return Spare(tuple(packed), len(packing.hops), 0, False, _next_loss(rest, should_stop))
+    return Spare(tuple(packed), len(packing.hops), 0, False, _next_loss(rest, should_stop), known)
 
 
 def _drained(batch: Batch, plan: Plan, should_stop: ShouldStop | None) -> Spare:
     if not batch.nodes:
         return Spare()
     rest = without(plan.after, [node.id for node in batch.nodes])
-    return Spare(*batch, True, _next_loss(rest, should_stop))
+    return Spare(*batch, True, _next_loss(rest, should_stop), batch)
 
 
 def _next_loss(state: ClusterState, should_stop: ShouldStop | None) -> NextLoss | None:

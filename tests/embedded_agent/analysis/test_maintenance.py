@@ -37,6 +37,7 @@ def planned(state, at_most=0):
     for batch in found.batches[:1]:
         assert preview(state, drains(batch.nodes)).verdict == "fits"
     assert (preview(state, drains(found.spare.nodes)).verdict == "fits") == found.spare.by_draining
+    assert preview(state, drains(found.spare.drainable.nodes)).verdict == "fits"
     covered = [name for batch in found.batches for name in names(batch.nodes)]
     assert sorted(covered + [each.node.name for each in found.stuck]) == sorted(state.nodes)
     return found
