@@ -73,8 +73,7 @@ class AnswerScreen(Frame):
             self._asked = None
 
     def called_up_again(self) -> None:
-        if self.cancelled or self.latest.error or self._is_old:
-            self.action_again()
+        self.action_again()
 
     def plan_changed(self) -> None:
         if not self.is_current:
@@ -142,7 +141,7 @@ class AnswerScreen(Frame):
         self.show()
 
     def action_back(self) -> None:
-        """The first press cancels an answer that counts its progress, and keeps what it has."""
+        """Esc first cancels an answer that shows a progress bar, and keeps what has been found."""
         if self.latest.channel and self.latest.channel.progress[2] and not self._refreshing:
             self.latest.stop()
             self.cancelled = True

@@ -61,9 +61,12 @@ class HeadroomScreen(AnswerScreen):
             def ask(state: ClusterState) -> Survey:
                 return survey(state, draft, [run] if run else [], channel.should_stop)
 
-            channel.send(setattr, self, "_survey", answer_on(cluster, ask, draft, first=state))
+            channel.send(self._take, answer_on(cluster, ask, draft, first=state))
 
         return work
+
+    def _take(self, found: Survey) -> None:
+        self._survey = found
 
     def show(self) -> None:
         found = self._survey or Survey([], [], ())
@@ -96,7 +99,7 @@ class HeadroomScreen(AnswerScreen):
         for room in rooms[:ROOMS]:
             line = Stretched(partial(_room, room, group.rooms[0].more, widest))
             yield Item([line], f"{group.group}/{room.node.id}", opened=partial(self._cores, room))
-        yield note(muted(f"and {len(rooms) - ROOMS:,} more nodes" if rooms[ROOMS:] else ""))
+        yield note(muted(f"and {len(rooms) - ROOMS:,} more nodes" if len(rooms) > ROOMS else ""))
 
     def _cores(self, room: Room) -> None:
         if room.node.id in self.workspace.state.nodes:
@@ -108,9 +111,8 @@ class HeadroomScreen(AnswerScreen):
 
 def _room(room: Room, most: int, widest: int, width: int) -> Line:
     parts = Part(room.more, "success"), Part(most - room.more, "faint", UNICODE.free)
-    count = Span(
-        f" {room.more:>{len(f'{most:,}')},} ", "foreground" if room.more else "muted", True
-    )
+    digits = len(f"{most:,}")
+    count = Span(f" {room.more:>{digits},} ", "foreground" if room.more else "muted", True)
     bar = fit(Stack(parts, countable=True), max(1, min(most, width - widest - 32)))
     return [
         padded(room.node.name, widest + 1),

@@ -67,9 +67,8 @@ class ResilienceScreen(ListedAnswer):
             lines.insert(0, span(summary(self._by, found), bold=True))
             worse = sum(bool(each.worse) for each in found)
             if supposed.before:
-                words = (
-                    f"The staged changes make {f'{worse:,} of them' if worse else 'none'} worse."
-                )
+                how_many = f"{worse:,} of them" if worse else "none"
+                words = f"The staged changes make {how_many} worse."
                 lines.append(Span(words, "error" if worse else "muted"))
             lines += [marked(UNICODE.warning, "warning", each) for each in supposed.warnings]
         if found:
@@ -85,7 +84,7 @@ class ResilienceScreen(ListedAnswer):
             )
             for each in shown[:LOSSES]
         ]
-        title = f"The worst {LOSSES} losses" if shown[LOSSES:] else "Losses, worst first"
+        title = f"The worst {LOSSES} losses" if len(shown) > LOSSES else "Losses, worst first"
         self.lay_out(f"by {self._by}", lines, title, items)
 
     def _suppose(self, loss: Loss) -> None:

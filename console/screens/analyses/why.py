@@ -93,9 +93,12 @@ class WhyScreen(AnswerScreen):
                 cluster, plan, draft, lambda plan: explain(plan, draft, channel.should_stop)
             )
             groups.sort(key=lambda each: (not each.failure, each.job != first))
-            channel.send(setattr, self, "_groups", groups)
+            channel.send(self._take, groups)
 
         return work
+
+    def _take(self, groups: list[Explanation]) -> None:
+        self._groups = groups
 
     def show(self) -> None:
         self.refresh_bindings()
@@ -105,7 +108,7 @@ class WhyScreen(AnswerScreen):
             return
         self._position %= len(self._groups)
         group = self._groups[self._position]
-        among = f"{self._position + 1} of {len(self._groups)}" if self._groups[1:] else ""
+        among = f"{self._position + 1} of {len(self._groups)}" if len(self._groups) > 1 else ""
         unplaced = f" {group.failure.unplaced:,} UNPLACED " if group.failure else " FITS "
         badge = Span(unplaced, "badge error" if group.failure else "badge success")
         set_titles(self._funnel, [f"{job_name(group.job)}.{group.group} ", badge], among)
@@ -164,19 +167,19 @@ class WhyScreen(AnswerScreen):
     def _node_item(self, misses: list[Miss]) -> Item:
         def in_full() -> None:
             lines = [line for each in misses[:NODES_IN_FULL] for line in _node_lines([each])]
-            rest = len(misses) - NODES_IN_FULL
-            lines += [muted(f"and {rest:,} more, which the filter finds")] if rest > 0 else []
+            if (rest := len(misses) - NODES_IN_FULL) > 0:
+                lines.append(muted(f"and {rest:,} more, which the filter finds"))
             self.console_app.notice(names_of(misses), lines, large=len(lines) > 12)
 
         return Item(list(_node_lines(misses)), misses[0].node.id, opened=in_full)
 
     def _score_item(self, action: Action) -> Item:
-        name, (best, *others) = action.allocation.name, action.scores
+        name, best = action.allocation.name, action.scores[0]
         lines: list[Line] = [
             [Span(name, bold=True), muted(f" {UNICODE.arrow} "), Span(best.node.name, "primary")]
         ]
         width = min(24, max(len(each.node.name) for each in action.scores))
-        for score in (best, *others):
+        for score in action.scores:
             parts = "  ".join(f"{part} {value:+.2f}" for part, value in score.parts)
             role = "success" if score is best else "foreground"
             front = f"  {padded(score.node.name, width).text} {score.total:+.3f}  "
@@ -196,8 +199,8 @@ class WhyScreen(AnswerScreen):
             self.focused.action_open()
 
     def action_nearest_fit(self) -> None:
-        for suggestion in self.console_app.advisor.suggestions[:1]:
-            self._stage(suggestion)
+        if suggestions := self.console_app.advisor.suggestions:
+            self._stage(suggestions[0])
 
 
 def _funnel(group: Explanation) -> Iterator[Line]:

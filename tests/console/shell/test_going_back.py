@@ -60,6 +60,17 @@ async def test_each_search_starts_afresh_and_escape_returns_to_its_results():
         await until(pilot, "/auth")
 
 
+async def test_an_answer_that_is_gone_to_again_is_about_the_job_now_open(tmp_path):
+    files = [job_file(tmp_path, name=name) for name in ("shop", "till")]
+    app = console_on(DemoCluster(), *files)
+    async with running(app) as pilot:
+        for run in app.workspace.draft.jobs:
+            app.edit_job(run.job)
+            await pilot.press("H")
+            await until(pilot, f"{run.job.id}.app  ")
+            await pilot.press("escape")
+
+
 async def test_q_closes_a_pager_and_not_the_console():
     app = console_on(DemoCluster())
     async with running(app) as pilot:
