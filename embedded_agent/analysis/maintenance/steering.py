@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from embedded_agent.analysis.maintenance.drain_search import Batch, drains
-from embedded_agent.analysis.trials import Trials
 from embedded_agent.model.draft import Draft, SetEligibility
 from embedded_agent.model.node import Node
-from embedded_agent.model.plan import Plan
+from embedded_agent.model.plan import Failure, Plan
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler import planner
+from embedded_agent.scheduler.placement.feasibility import Feasibility
 from embedded_agent.scheduler.simulation import ShouldStop
 
 
@@ -34,15 +34,21 @@ def steering(
         if not (closed and batch.moves):
             break
         draft = _closing(closed, batch)
-        failure = Trials(state, should_stop).failure(draft)
-        if failure is None:
-            plan = planner.plan(state, draft, should_stop=should_stop)
+        plan = planner.plan(state, draft, should_stop=should_stop)
+        if not plan.failures:
             evicts_more = Batch.of(batch.nodes, plan).evictions > batch.evictions
             return None if evicts_more else Steering(tuple(closed), draft, plan)
         # A group that needs such a node, as for its GPUs, need not undo the steering of the rest.
-        needs = [queue.placer.needs for queue in failure.short]
+        needs = [_needs(state, each) for each in plan.failures]
         closed = [node for node in closed if not any(each.suits(node) for each in needs)]
     return None
+
+
+def _needs(state: ClusterState, failure: Failure) -> Feasibility:
+    job = state.jobs[failure.job]
+    group = job.group(failure.group)
+    assert group
+    return Feasibility(job, group, state.rules, state.volumes)
 
 
 def _closing(closed: Sequence[Node], batch: Batch) -> Draft:

@@ -61,6 +61,7 @@ class ResourceRequest:
         self.shared_mhz = mhz = rules.peak(
             TaskUse(task.resources.cpu_mhz, task.lifecycle) for task in group.tasks
         )
+        self._last_ports: tuple[Usage, tuple[HeldPort, ...] | Port] | None = None
         self._pinned: dict[tuple[int, CoreSet], tuple[CoreSet, int]] = {}
         self._topologies: dict[int, Topology] = {}  # held, so that no other gets their identity
 
@@ -132,7 +133,11 @@ class ResourceRequest:
         return cores.choose_each(asked, usage.free_cores, usage.node.topology)
 
     def assign_ports(self, usage: Usage) -> tuple[HeldPort, ...] | Port:
-        return ports.assign(self.ports, usage, self._rules)
+        """The last answer is kept, as an eviction asks several times about one node."""
+        last = self._last_ports
+        if last is None or last[0] is not usage:
+            last = self._last_ports = usage, ports.assign(self.ports, usage, self._rules)
+        return last[1]
 
     def grant(self, usage: Usage) -> Grant:
         """For a node that has the cores, ports and devices."""
