@@ -31,8 +31,8 @@ PICTURES = {
     "stall": Picture("jj\n16\n", "It fits with", (110, 26)),
     "commit": Picture("jj\n6\nc", "y  Commit", (120, 34)),
     "source": Picture("jj\n6\ne", "Source", (144, 44), "light"),
-    "overview": Picture("5", "crash loop", (144, 44), files=()),
-    "rightsize": Picture(":rightsize\n", "MHz", (144, 36), files=()),
+    "overview": Picture("5", "crash loop", (144, 30), files=()),
+    "rightsize": Picture(":rightsize\n", "could", (144, 30), files=()),
 }
 
 
