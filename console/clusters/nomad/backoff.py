@@ -40,7 +40,8 @@ class Backoff:
                 self._gap_s = min(WIDEST_GAP_S, max(FIRST_GAP_S, 2 * self._gap_s))
                 self._pause_s = min(LONGEST_PAUSE_S, max(FIRST_PAUSE_S, 2 * self._pause_s))
             own_pause_s = self._pause_s * random.uniform(0.75, 1)  # out of step with other clients
-            pause_s = min(PATIENCE_S, max(retry_after_s, own_pause_s))
+            # A request that is told to wait for longer fails instead, and holds up no other.
+            pause_s = own_pause_s if retry_after_s > PATIENCE_S else max(retry_after_s, own_pause_s)
             self._next_turn = max(self._next_turn, now + pause_s)
 
     def answered(self) -> None:

@@ -11,6 +11,7 @@ from embedded_agent.hcl.durations import SECOND, show_duration
 from embedded_agent.model.state import ClusterState
 
 LEAST_HEALTHY_NS = SECOND  # a client reports its tasks one by one
+KEPT_EVENTS = 10  # of a task, by Nomad
 DEFAULT_DEADLINE_NS = 300 * SECOND  # Nomad's healthy_deadline
 
 
@@ -60,9 +61,9 @@ class Recovery:
     def _since_restart(self, task: TaskState) -> list[str] | None:
         """The types of the task's events since it was told to restart. None if it has not been."""
         types = [each.type for each in task.events or () if each.time > self._restart.after_ns]
-        if RESTART_SIGNALED not in types:
-            return None
-        return types[types.index(RESTART_SIGNALED) :]
+        if RESTART_SIGNALED in types:
+            return types[types.index(RESTART_SIGNALED) :]
+        return types if len(types) >= KEPT_EVENTS else None  # later ones have pushed it out
 
 
 def _has_crashed(task: TaskState, events: list[str]) -> bool:

@@ -181,4 +181,4 @@ def _cause_of(error: Exception) -> str:
                 return "cannot be reached through the proxy; check HTTPS_PROXY and NO_PROXY"
             case OSError(strerror=str(why)) if isinstance(error, _BEFORE_SENDING):
                 return f"cannot be reached: {why.lower()}"
-    return "closed the connection before its answer was complete"
+    return "closed the connection before its answer was complete; if it speaks TLS, write https://"

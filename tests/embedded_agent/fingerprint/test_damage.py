@@ -12,6 +12,7 @@ from embedded_agent.fingerprint.config import ClientConfig
 from embedded_agent.fingerprint.sysroot import mask
 from embedded_agent.model import cpuset
 from tests.support.machines import CPU, GPU, NODE, server
+from widgets.core_map.occupancy import Occupancy
 from widgets.core_map.picture import as_text
 
 CGROUP = {
@@ -105,7 +106,7 @@ def test_any_damage_leaves_a_consistent_topology(root, damage):
         assert core.state == "offline" or core.numa_node in topology.distances
         assert not core.siblings or core.id in core.siblings
         assert all(topology.by_id[other].siblings == core.siblings for other in core.siblings)
-    assert "\x1b" not in as_text(node, 80, colour=False)
+    assert "\x1b" not in as_text(Occupancy(node), "hardware", 80, colour=False)
 
 
 @given(st.sets(st.integers(0, 600)))
