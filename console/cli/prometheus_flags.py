@@ -21,7 +21,10 @@ class PrometheusFlags(Struct, frozen=True):
         return "PrometheusFlags(...)"  # they may hold credentials
 
     def contact(self) -> PrometheusContact | None:
-        """These never mix with a context's settings, so no login goes to another address."""
+        """The Prometheus that the flags name, if any.
+
+        The flags never mix with a context's settings, so no login goes to another address.
+        """
         if self.prometheus is None:
             if any(structs.astuple(self)):
                 raise NomadtuiError("the --prometheus-* flags need --prometheus URL")

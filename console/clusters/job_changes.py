@@ -53,7 +53,7 @@ def _group(job: Job, name: str) -> TaskGroup:
 
 
 def reverting(job: Job, version: int | None, cluster: Cluster) -> RevertJob:
-    """With no `version`, to the last stable one before the current."""
+    """The change that reverts to `version`, or else to the last stable one before the current."""
     if version == job.version:
         raise NomadtuiError(f'version {version} of "{job.id}" is the current one')
     earlier = [each for each in _versions(job, cluster) if each.version < job.version]
@@ -95,7 +95,7 @@ def latest_deployment(job: Job, state: ClusterState) -> Deployment:
 
 
 def promoting(job: Job, group_names: Sequence[str], state: ClusterState) -> PromoteJob:
-    """With no `group_names`, every group's canaries."""
+    """The change that promotes these groups' canaries, or every group's if none is named."""
     deployment = latest_deployment(job, state)
     if deployment.status != "successful":
         require_under_way(deployment)
@@ -121,7 +121,10 @@ def promoting(job: Job, group_names: Sequence[str], state: ClusterState) -> Prom
 
 
 def failing(deployment: Deployment, cluster: Cluster) -> FailDeployment:
-    """With the version that auto_revert would bring back, which only the servers know."""
+    """The change that fails a deployment.
+
+    It holds the version that auto_revert would bring back, which only the servers know.
+    """
     require_under_way(deployment)
     job = job_on(cluster, deployment.job.id, deployment.job.namespace)
     updates = [each.update for each in job.groups if each.name in deployment.groups]
@@ -138,7 +141,10 @@ def require_under_way(deployment: Deployment) -> None:
 
 
 def restarting(job: Job, state: ClusterState) -> list[RestartAllocation]:
-    """Each running allocation in turn. During a deployment, a restart would make one unhealthy."""
+    """The changes that restart each running allocation in turn.
+
+    They are refused during a deployment, where a restart would make one unhealthy.
+    """
     deployment = state.deployments.get(job.key)
     if deployment and not deployment.has_ended:
         raise NomadtuiError(

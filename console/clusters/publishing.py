@@ -10,7 +10,7 @@ from embedded_agent.model.notice import Notice
 
 
 def publishing(cluster: Cluster, node_name: str | None = None, sysroot: str | None = None) -> Draft:
-    """With no `node_name`, for the node that is recognised as this host."""
+    """A draft that publishes this host's hardware to the named node, or else to its own."""
     if cluster.identity.kind != "nomad":
         raise Unsupported(
             "publishing needs a real Nomad: choose one with --address, NOMAD_ADDR or --context"

@@ -58,7 +58,7 @@ def answer_on(
 
 
 def answer_about(cluster: Cluster, plan: Plan, draft: Draft, question: Callable[[Plan], T]) -> T:
-    """For a question about a plan, which has to be made again if more jobs have to be read."""
+    """Answer a question about a plan, planning again if more jobs have to be read."""
 
     def ask(state: ClusterState) -> T:
         return question(plan if state is plan.state else preview(state, draft))
@@ -67,7 +67,7 @@ def answer_about(cluster: Cluster, plan: Plan, draft: Draft, question: Callable[
 
 
 def job_on(cluster: Cluster, job_id: str, namespace: str) -> Job:
-    """As `ClusterState.find_job`, with its specification."""
+    """Find a job as `ClusterState.find_job` does, and read its specification."""
     key = cluster.state.find_job(job_id, namespace).key
     return cluster.read_specs([key]).find_job(key.id, key.namespace)
 

@@ -21,9 +21,9 @@ class NoUsageSource(NomadtuiError):
 class UsageSource(Protocol):
     @property
     def name(self) -> str:
-        """For reports. It holds no credentials."""
+        """The source's name for reports. It holds no credentials."""
 
     def histories(
         self, jobs: Sequence[Job], rule: Rule, progress: Callable[[str, int, int], None]
     ) -> Histories:
-        """Of the jobs' tasks, over the rule's window. This blocks."""
+        """What the jobs' tasks have used over the rule's window. This blocks."""

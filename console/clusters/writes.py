@@ -157,7 +157,7 @@ class Write(Struct, frozen=True):
 
     @property
     def restart_in_turn(self) -> TaskEvent | None:
-        """Its evidence, if it is a restart that has to run again before the next write."""
+        """The write's evidence, if it restarts a task that must run again before the next write."""
         in_turn = any(isinstance(each, RestartAllocation) and each.in_turn for each in self.changes)
         return self.evidence if in_turn and isinstance(self.evidence, TaskEvent) else None
 

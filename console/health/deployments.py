@@ -34,7 +34,7 @@ def recounted(deployment: Deployment, state: ClusterState) -> Deployment:
 
 
 def unhealthy_of(state: ClusterState, deployment: Deployment | None) -> list[Allocation]:
-    """Its allocations that run, and have failed to become healthy."""
+    """The deployment's allocations that run, and have failed to become healthy."""
     if deployment is None:
         return []
     own = (

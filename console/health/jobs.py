@@ -63,7 +63,10 @@ def _open_deployment(state: ClusterState, job: Job) -> Deployment | None:
 
 
 def _rescheduled_in_a_loop(allocations: Sequence[Allocation], now: float) -> Iterator[Allocation]:
-    """With few restart attempts, a crash loop is a chain of allocations that fail in turn."""
+    """The latest allocations of chains that have failed in turn.
+
+    That is what a crash loop looks like in a job with few restart attempts.
+    """
     failures: dict[tuple[str, int], list[Allocation]] = defaultdict(list)
     for each in allocations:
         if each.status == "failed" and each.created_at > now - RESCHEDULED_S:

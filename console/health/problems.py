@@ -121,7 +121,7 @@ def _of_job(
 
 
 def _of_task(crashes: list[Crash]) -> Problem:
-    """For a job that is running again."""
+    """The problem of a task that has crashed, in a job that is running again."""
     last = crashes[0]
     return Problem(
         "task",

@@ -56,7 +56,7 @@ class Crash(NamedTuple):
 
 
 def latest_crashes(state: ClusterState, job: JobKey, reports: TaskReports) -> list[Crash]:
-    """One for each task that has crashed in an allocation that is still wanted, newest first."""
+    """The last crash of each task, in the allocations that are still wanted, newest first."""
     found = []
     for allocation in state.allocations_of(job):
         report = reports.get(allocation.id)

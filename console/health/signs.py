@@ -32,7 +32,7 @@ def read_blocked(operations: Operations, namespace: str) -> dict[JobKey, Evaluat
 
 
 def read_signs(cluster: Cluster) -> Signs:
-    """At most two requests, however many jobs there are. This blocks."""
+    """Read the task reports and blocked evaluations, in at most two requests. This blocks."""
     reports: TaskReports = {}
     blocked: Mapping[JobKey, Evaluation] = {}
     notices = []

@@ -35,7 +35,7 @@ class Proposal:
         self.runs: Sequence[RunJob] = ()  # of the last preview, with those that it left out
 
     def preview(self, cluster: Cluster, progress: Progress | None = None) -> tuple[Draft, Plan]:
-        """On the cluster as it is now. A saved plan that has gone stale is refused."""
+        """The draft and its plan on the cluster as it is now. A stale saved plan is refused."""
         saved = self._saved
         if saved is None:
             draft = self._draft(cluster, progress)
@@ -47,7 +47,10 @@ class Proposal:
         return with_cut_counts(draft, plan, cluster)
 
     def _draft(self, cluster: Cluster, progress: Progress | None) -> Draft:
-        """With the repair of any conflict. Only a repository's may be empty."""
+        """The requested draft, with the repair of any conflict.
+
+        Only a repository's may be empty.
+        """
         draft, self.runs, _ = draft_of(self.repository, self._request, cluster, progress=progress)
         for repair in repairs(cluster.state):
             draft = draft.stage(repair)

@@ -34,7 +34,7 @@ def rightsize(
     runs: Sequence[RunJob] | None = None,
     progress: Progress = unreported,
 ) -> Rightsizing:
-    """With no `runs`, of all the cluster's jobs."""
+    """Size the jobs of `runs`, or else all of the cluster's, and preview the result."""
     runs = all_runs(cluster, progress) if runs is None else runs
     jobs = [run.job for run in runs]
     _require_sizable(runs, cluster)

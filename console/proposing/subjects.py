@@ -27,7 +27,7 @@ class Subjects:
             self._repository = self._gather(list(filter(is_file, names)))
 
     def repository(self, cluster: Cluster) -> Repository:
-        """Of the names that are files or folders."""
+        """The repository made of the names that are files or folders."""
         if self._repository is None:
             paths = [each for each in self._names if is_file(each) or _is_folder(each, cluster)]
             self._repository = self._gather(paths)
@@ -60,6 +60,6 @@ def _is_folder(name: str, cluster: Cluster) -> bool:
 
 
 def paths_among(node_names: Sequence[str], cluster: Cluster) -> list[str]:
-    """For a command that takes both. A node of that name wins."""
+    """The names that are paths, for a command that takes nodes too. A node of that name wins."""
     nodes = {node.name for node in cluster.state.nodes.values()}
     return [each for each in node_names if os.path.exists(each) and each not in nodes]

@@ -132,7 +132,7 @@ def capacity_blocks(found: Sizing) -> Iterator[Block]:
 
 
 def own_set(addition: Addition, by: str) -> str:
-    """Its rack or the like, unless that is its pool or its datacenter."""
+    """The rack or the like that the new nodes join, unless that is their pool or datacenter."""
     return "" if lost_unit(by) in (NODE, "pool", "datacenter") else addition.within
 
 

@@ -33,7 +33,7 @@ STATES: dict[DriftState, Toned] = {
 
 
 def drift_diff(job: JobDrift, state: ClusterState, values: Values) -> list[FieldDiff]:
-    """As in a plan, without what is no drift."""
+    """The job's diff as a plan shows it, kept to the fields that have drifted."""
     if not (job.run and job.changes):
         return []
     places = {tuple(map(clean, (e.group, e.task, ".".join(e.path)))) for e in job.changes}

@@ -36,7 +36,7 @@ _WORDS: dict[FileState, Toned] = {
 
 
 def job_files(draft: Draft, state: ClusterState) -> list[JobFile]:
-    """Those of the draft's repository, and one for each other job that it runs."""
+    """The job files of the draft's repository, and one for each other job that the draft runs."""
     files = {each.job: each for each in draft.job_files or ()}
     for run in (each for each in draft.jobs if each.job.key not in files):
         path = shown_path(run.source.path) if run.source else ""

@@ -55,7 +55,7 @@ def sides(found: Sequence[Load]) -> dict[str, list[float]]:
 
 
 def profile(shares: Sequence[float], most: int) -> list[float]:
-    """From the fullest to the emptiest, thinned out to so many."""
+    """The shares from the fullest to the emptiest, thinned out to at most `most`."""
     ranked = sorted(shares, reverse=True)
     if len(ranked) <= most:
         return ranked
@@ -216,7 +216,7 @@ def _bar(share: float, was: float | None = None) -> str:
 
 
 def _cells(share: float, width: int) -> int:
-    """Only nothing looks empty."""
+    """How many cells of a bar to fill. Any share above zero fills at least one."""
     return max(1, round(min(1, share) * width)) if share > 0 else 0
 
 

@@ -54,7 +54,7 @@ def nodes_freed(spare: SpareNodes) -> str:
 
 
 def cpu_used(sizing: Sizing) -> str:
-    """In the unit that the task asks in."""
+    """The task's CPU use as text, in the unit that it asks in: cores or MHz."""
     mhz, core_mhz = sizing.history.cpu_percentile_mhz, sizing.subject.core_mhz
     if mhz is None:
         return ""

@@ -49,7 +49,7 @@ class DriftWatch:
             self._app.background(lambda: self._new_drift(cluster), found, self._failed)
 
     def _failed(self, error: NomadtuiError) -> None:
-        """It is tried again at every look, and said once."""
+        """Report a failed comparison once, though it is tried again at every look."""
         self._busy = False
         if str(error) != self._trouble:
             self._trouble = str(error)
@@ -79,7 +79,7 @@ class DriftWatch:
 
 
 def _watched(repository: Repository) -> Iterator[str]:
-    """With the folders that hold them, whose stamps change as files come and go."""
+    """The files to watch, and their folders, whose stamps change as files come and go."""
     files = [*repository.paths, *(each.path for each in repository.manifests)]
     files += (each.path for each in repository.problems)
     for source in repository.sources:

@@ -76,7 +76,7 @@ class RunSession:
         self._is_redraw_due = False
 
     def start(self, work: Work) -> None:
-        """Of work that has been confirmed."""
+        """Start a run of work that has been confirmed."""
 
         def course(cluster: Cluster, operator: Operator, local_lock: bool) -> RunRecord:
             from console.committing.runs.run import Run
@@ -97,7 +97,7 @@ class RunSession:
         self._attend(course)
 
     def look(self) -> None:
-        """For a run that some other process is making, or has left unfinished."""
+        """Look for a run that some other process is making, or has left unfinished."""
         cluster, attendant = self._workspace.cluster, self.attendant
         shown = attendant.standing.record.id if attendant.standing else ""
 
@@ -165,7 +165,7 @@ class RunSession:
         return Attendant(self._redraw_soon, asked)
 
     def _redraw_soon(self) -> None:
-        """From any thread."""
+        """Schedule a redraw, unless one is due. Any thread may call this."""
         if not self._is_redraw_due:
             self._is_redraw_due = True
             self._app.on_ui(self._app.set_timer, REDRAW_S, self._redraw)

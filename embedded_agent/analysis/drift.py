@@ -71,7 +71,10 @@ def jobs_with_no_file(state: ClusterState, with_files: Collection[JobKey]) -> It
 
 
 def file_state(run: RunJob, state: ClusterState) -> FileState:
-    """Unlike drift, a plan counts whatever registering the job would change."""
+    """How a job file compares with the cluster's copy.
+
+    Unlike drift, this counts whatever registering the job would change.
+    """
     held = state.jobs.get(run.job.key)
     if held is None:
         return "new"
@@ -81,7 +84,7 @@ def file_state(run: RunJob, state: ClusterState) -> FileState:
 
 
 def _real_changes(run: RunJob, state: ClusterState) -> list[FieldChange]:
-    """From the cluster's copy to the job, but for the values that differ on every reading."""
+    """The changes from the cluster's copy to the job, less values that differ on every reading."""
     job, source = run.job, run.source
     changes = diff_jobs(state.jobs[job.key], job, state.salt)
     changes = [each for each in changes if not _is_scaling_target(each)]
@@ -120,7 +123,7 @@ def _is_scaled(change: FieldChange, job: Job) -> bool:
 
 
 def autoscaled_groups(job: Job) -> set[str]:
-    """Those with a `scaling` block that is enabled."""
+    """The names of the groups whose `scaling` block is enabled."""
     groups = job.stored.get("TaskGroups") or ()
     return {each["Name"] for each in groups if (each.get("Scaling") or {}).get("Enabled")}
 

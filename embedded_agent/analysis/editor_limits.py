@@ -61,7 +61,7 @@ class _LimitSearch:
         self._trials.learn(plan)
 
     def limit(self, field: JobField, low: int, high: int, guess: int | None) -> Limit | None:
-        """It looks above the present value if the draft fits, and below it if not."""
+        """Find a field's limit: above the present value if the draft fits, and below it if not."""
         trials, now = self._trials, amount_of(self._run.job, field)
         if self._fits_now:
             low, high = now, max(now, high)

@@ -45,7 +45,7 @@ def quotable_line(text: str, start: int, end: int) -> str:
 
 
 def _masked_text(text: str) -> str:
-    """All but its quotes, and the variables that it takes in."""
+    """The text in asterisks, but for its quotes and the variables that it takes in."""
     parts = _UNMASKED.split(text)
     parts[::2] = [re.sub(r"\S", "*", each) for each in parts[::2]]
     return "".join(parts)

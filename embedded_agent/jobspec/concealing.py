@@ -33,7 +33,10 @@ class Visibility:
         self._has_variables = run.source is not None and "variable" in run.source.text
 
     def allows(self, field: str, text: str) -> bool:
-        """Of the job as it is to be, or as it was. What it was may have come from a variable."""
+        """Whether a text of the job may be shown, from its new version or its old one.
+
+        The old text may have come from a variable.
+        """
         if field not in NAME_FIELDS:
             return field in KEYWORD_FIELDS
         if not self._has_variables or self._is_public(text):
@@ -51,7 +54,7 @@ class Visibility:
 
     @cached_property
     def _stored_names(self) -> set[str]:
-        """With those that the server adds."""
+        """The names in the job, with those that the server adds."""
         return {text for field, text in strings_of(self._run.job.stored) if field in NAME_FIELDS}
 
     def _is_public(self, text: str) -> bool:
@@ -87,7 +90,7 @@ def _node_names(state: ClusterState) -> set[str]:
 
 
 def strings_of(value: Any, field: str = "") -> Iterator[tuple[str, str]]:
-    """Each text in a job with its field. All that a map such as `env` holds is that map's."""
+    """Each text in a job with its field. Texts in a map such as `env` get the map's name."""
     if isinstance(value, str) and value:
         yield field, value
     elif isinstance(value, list):
@@ -109,7 +112,7 @@ def shown_strings(job: Job) -> set[str]:
 
 
 def shown_edit(field: JobField, value: FieldValue) -> str:
-    """As `--set` spells it, with no value where that is long or may be a secret."""
+    """The edit as `--set` spells it, with no value where that is long or may be a secret."""
     shown = shown_image(value) if field.name == "image" else value
     if field.name == "env" or shown is None or isinstance(shown, tuple):
         return str(field)
@@ -117,13 +120,16 @@ def shown_edit(field: JobField, value: FieldValue) -> str:
 
 
 def without_secrets(text: str, draft: Draft) -> str:
-    """For Nomad's own words, which may quote any field of a job that was sent."""
+    """Take the jobs' secrets out of Nomad's own words, which may quote any field that was sent."""
     strings = (each for run in draft.jobs for each in strings_of(run.job.spec))
     return without(text, {each for field, each in strings if field not in SHOWN_FIELDS})
 
 
 def without_given_values(text: str, source: JobSource) -> str:
-    """For a mistake in a job that could not be read, so that no field tells where they went."""
+    """Take the variables' values out of a message about a job that could not be read.
+
+    In such a job, no field tells where they went.
+    """
     given = [*source.variables.values(), *source.environment.values()]
     quoted = (
         q for each in (*given, *source.variable_files.values()) for q in _QUOTED.findall(each)

@@ -129,6 +129,6 @@ def numa_node_of(device: DeviceInstance, topology: Topology) -> int | None:
 
 
 def pci_address(device: DeviceInstance) -> str:
-    """As sysfs spells it."""
+    """The device's PCI address as sysfs spells it."""
     domain, colon, rest = device.pci_bus_id.lower().partition(":")
     return f"{domain.lstrip('0').zfill(4)}:{rest}" if colon else ""

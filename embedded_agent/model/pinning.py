@@ -22,7 +22,7 @@ class Problem(NamedTuple):
 
 
 def problems_on(node: Node, allocations: Iterable[Allocation]) -> list[Problem]:
-    """Those on their way out have none."""
+    """The pinning problems of a node's allocations. Those on their way out have none."""
     pinned = [each for each in allocations if each.cores and each.live]
     if not pinned:
         return []
@@ -75,5 +75,8 @@ def gpu_numa_nodes(node: Node, instance_ids: Collection[str]) -> frozenset[int]:
 
 
 def far_from(topology: Topology, cores: CoreSet, numa_nodes: Iterable[int]) -> list[int]:
-    """Those that have none of these cores. No task could be nearer to one that has no cores."""
+    """The NUMA nodes that have none of these cores.
+
+    One with no cores at all is left out, as no task could be nearer to it.
+    """
     return [each for each in numa_nodes if not topology.numa_cores.get(each, cores) & cores]

@@ -51,7 +51,7 @@ class SchedulerSettings(Struct, frozen=True):
         return "on" if getattr(self, name) else "off"
 
     def toggled(self, name: str) -> "SchedulerSettings":
-        """Each setting has two values. This gives the other."""
+        """The settings with this one switched to the other of its two values."""
         if name == "algorithm":
             other = "spread" if self.algorithm == "binpack" else "binpack"
             return structs.replace(self, algorithm=other)

@@ -17,7 +17,7 @@ class VariableKey(NamedTuple):
     path: str
 
     def __str__(self) -> str:
-        """As a template writes it."""
+        """The variable's path as a template writes it."""
         return self.path if self.namespace == "default" else f"{self.path}@{self.namespace}"
 
     def is_open_to(self, job: JobKey) -> bool:

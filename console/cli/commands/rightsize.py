@@ -125,7 +125,10 @@ def _rule(flags: dict[str, str | None]) -> Rule:
 
 
 def _require_sound_history(survey: Survey) -> None:
-    """Otherwise the files would look sized, with some of their tasks passed over."""
+    """Raise if a task's history has a fault.
+
+    Otherwise the files would look sized, with some of their tasks passed over.
+    """
     from embedded_agent.model.errors import NomadtuiError
 
     if unsound := [each for each in survey.tasks if each.history.fault]:

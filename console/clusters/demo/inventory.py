@@ -59,7 +59,7 @@ class DemoInventory(LocalInventory):
             self._variables[stub.key] = Variable(stub, items)
 
     def require_unchanged(self, changes: Iterable[Change]) -> None:
-        """As Nomad would, by each change's index."""
+        """Refuse a change whose index is out of date, as Nomad would."""
         for change in changes:
             if isinstance(change, IndexedChange) and change.index != self._index_of(change):
                 raise NomadtuiError(change.conflict)
@@ -180,7 +180,7 @@ class DemoInventory(LocalInventory):
 
 
 def _volume_of(allocation: Allocation) -> str:
-    """As `per_alloc` names it."""
+    """The name of the allocation's volume, with the index that `per_alloc` adds."""
     return f"{allocation.job.id}-data{allocation.name[allocation.name.rindex('[') :]}"
 
 

@@ -95,7 +95,7 @@ class DemoOperations:
         return [blocked] if job_id in ("", blocked.job_id) and status in ("", "blocked") else []
 
     def services(self, namespace: str) -> list[Service]:
-        """One for each port that is held."""
+        """One service for each port that a live allocation holds."""
         return [
             Service(
                 f"{each.id}-{port.label}",

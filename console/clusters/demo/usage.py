@@ -52,7 +52,7 @@ def _habit_of(job_id: str) -> _Habit | None:
 
 
 def usual_use(allocation: Allocation) -> tuple[float, float]:
-    """In MHz and MB. A job that is not one of the demo's own uses half of what it books."""
+    """The MHz and MB that it usually uses: half of its booking, if the job is not the demo's."""
     if habit := _habit_of(allocation.job.id):
         return habit.mhz, habit.megabytes
     return allocation.cpu_mhz / 2, allocation.memory_mb / 2

@@ -33,7 +33,7 @@ class Inventory(Protocol):
     def dynamic_host_volumes(self, namespace: str) -> list[Volume]: ...
 
     def servers(self) -> list[Server]:
-        """Of every region."""
+        """The servers of every region."""
 
     def pools(self) -> list[NodePool]: ...
 

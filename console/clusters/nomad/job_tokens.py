@@ -10,7 +10,10 @@ from embedded_agent.model.job import Spec
 
 
 def with_job_tokens(path: str, body: Any, connection: Connection) -> Any:
-    """As the `nomad` CLI sends them. A plan takes no Consul token, as its diff would show it."""
+    """The request's body with the Vault and Consul tokens, as the `nomad` CLI sends them.
+
+    A plan takes no Consul token, as its diff would show it.
+    """
     vault = {"VaultToken": connection.vault_token} if connection.vault_token else {}
     consul = {"ConsulToken": connection.consul_token} if connection.consul_token else {}
     if not (isinstance(body, dict) and (vault or consul)):

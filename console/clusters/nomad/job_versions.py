@@ -8,7 +8,10 @@ from embedded_agent.model.state import ClusterState
 
 
 def with_running_versions(update: Update, state: ClusterState, keys: set[JobKey]) -> ClusterState:
-    """With each version of these jobs that an allocation runs. The lists were not read at once."""
+    """The state with each version of these jobs that an allocation runs.
+
+    The lists of jobs and allocations were not read at once, so they may disagree.
+    """
     unknown = {
         (key, each.job_version): each
         for key in keys
@@ -37,7 +40,10 @@ def _may_be_rescheduled(allocation: Allocation) -> bool:
 def with_promoted_versions(
     update: Update, state: ClusterState, before: ClusterState
 ) -> ClusterState:
-    """With the versions that allocations go back to while canaries wait, though none runs them."""
+    """The state with the job versions that allocations go back to while canaries wait.
+
+    They are read even if no allocation runs them.
+    """
     unknown = [
         (key, version)
         for key, deployment in state.deployments.items()

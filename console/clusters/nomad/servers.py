@@ -40,7 +40,7 @@ class _Members(Record, frozen=True):
 
 
 def read_servers(api: Api) -> Servers:
-    """It also tells `api` how they have to be asked."""
+    """Read the servers' region, versions and edition, and tell `api` how to ask them."""
     beside = ThreadPoolExecutor(1, "nomad-read")
     leader = beside.submit(_note_leader, api)
     beside.shutdown(wait=False)
@@ -65,7 +65,10 @@ def _note_leader(api: Api) -> None:
 
 
 def _from_members(api: Api) -> Servers:
-    """Unlike /v1/agent/self, the list of members needs no agent:read."""
+    """Describe the servers from the list of members.
+
+    Unlike /v1/agent/self, that list needs no agent:read.
+    """
     patience_s = reads.PROBE_PATIENCE_S
     answer, _ = api.get_indexed("/v1/agent/members", _Members, patience_s=patience_s, region=None)
     region = api.connection.region or answer.server_region

@@ -89,7 +89,7 @@ class Update:
                 latest[record.job] = Latest(record.create_index, record.model(before.deployment))
 
     def without_nodes(self) -> ClusterState:
-        """Of a first reading: enough for lists, while the nodes are still on their way."""
+        """The state of a first reading, enough for lists while the nodes are still on their way."""
         state = self.state.derive(
             jobs=filter(None, self.jobs.values()),
             allocations=filter(None, self.allocations.values()),

@@ -101,7 +101,10 @@ def read_volumes(api: Api, release: Release, known: VolumeListing) -> VolumeList
 
 
 def have_changed(api: Api, known: VolumeListing) -> bool:
-    """It costs nothing on a cluster that has no volumes, and so cannot see the first one come."""
+    """Whether a list of volumes has changed since it was read.
+
+    A cluster that has no volumes is not asked, so its first one goes unseen.
+    """
     return any(_list(api, name, Record, per_page=1)[1] != at for name, at in known.indexes.items())
 
 

@@ -41,7 +41,7 @@ class Labels(NamedTuple):
 
 
 def name_of(job: Job) -> str:
-    """All the children of a periodic or parameterized job go by one name."""
+    """The job's name in the metrics. A periodic or parameterized job's children share one."""
     return job.id + _CHILDREN if job.is_template else str(job.stored.get("Name") or job.id)
 
 
@@ -122,7 +122,7 @@ class Queries:
 
 
 def _by_task(aggregate: str, series: str, *kept: str) -> str:
-    """Over each job's allocations, and then over the children of each parent."""
+    """A query that aggregates over each job's allocations, then over each parent's children."""
     labels = ",".join((*_TASK_LABELS, *kept))
     query = f"{aggregate} by ({labels},job,exported_job) ({series})"
     for source, pattern, name in (

@@ -36,7 +36,7 @@ ByTask = defaultdict[Labels, list[Series]]
 
 class Prometheus:
     def __init__(self, contact: PrometheusContact) -> None:
-        """It connects only when it is asked."""
+        """No connection is made until the first query."""
         self._client, self._labels = Client(contact), contact.labels
         self.name = f"the Prometheus at {self._client.address}"
 
@@ -147,7 +147,10 @@ class _Reading:
         return _by_task(self._client.over(query, start_s, self._end_s, every * self._step_s))
 
     def _together(self, *requests: Callable[[], ByTask]) -> list[ByTask]:
-        """On daemon threads: an executor's would make Ctrl+C wait for a slow query."""
+        """Make the requests at the same time, and return their answers in order.
+
+        The threads are daemons: an executor's would make Ctrl+C wait for a slow query.
+        """
         arrivals: SimpleQueue[tuple[int, ByTask | Exception]] = SimpleQueue()
 
         def ask(position: int) -> None:

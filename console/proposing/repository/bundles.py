@@ -37,12 +37,18 @@ def unbundle(path: str, text: str) -> Bundle | None:
 
 
 def _label(path: str, part: str) -> str:
-    """It stands for the job's path, whose folder file() may read, so it must not lead upwards."""
+    """The path to show for a job in a bundle.
+
+    file() may read the folder of that path, so it must not lead upwards.
+    """
     return f"{shown_path(path)}#{part.replace('..', '__')}"
 
 
 def _from_pack(path: str, text: str, pack: str) -> Iterator[JobSource]:
-    """Each file is its name, a colon, an empty line, and its text. Dependencies are in `pack/`."""
+    """The jobs in Nomad Pack's output.
+
+    Each file is its name, a colon, an empty line, and its text. Dependencies are in `pack/`.
+    """
     heading = rf"^({re.escape(pack)}/[^\n:]+|outputs\.tpl):\r?\n\r?\n"
     _, *parts = re.split(heading, text.lstrip(), flags=re.MULTILINE)
     for name, body in zip(parts[::2], parts[1::2], strict=True):

@@ -71,7 +71,7 @@ class _Comparison:
         )
 
     def _has_changed_manifest(self, path: str) -> bool:
-        """One that has been deleted counts too, if it was nearer than the one there is now."""
+        """Whether the file's manifest has changed, or a nearer one has been deleted."""
         manifest = self._repository.trees[path].manifest_of(path)
         for folder in Path(os.path.abspath(path)).parents:
             if self._has_changed(str(folder / FILE_NAME)):

@@ -59,7 +59,10 @@ def _doubts(jobs: Sequence[JobDrift], cluster: Cluster) -> Iterator[Notice]:
 
 
 def _namespaces(reading: Reading, current: str) -> set[str]:
-    """Those that the files use, and one that the operator has chosen. Others are other teams'."""
+    """The namespaces to compare: those that the files use, and one that the operator chose.
+
+    Any others are taken to belong to other teams.
+    """
     used = {key.namespace for key in reading.runs}
     return used if used and current == "default" else used | {current}
 

@@ -39,7 +39,7 @@ class Drafted(NamedTuple):
 
 
 def as_requested(repository: Repository, request: DraftRequest) -> Repository:
-    """With --changed-since and the --preserve flags taken in. It needs no cluster."""
+    """The repository with --changed-since and the --preserve flags applied. It needs no cluster."""
     if request.changed_since is not None:
         repository = changed_since(repository, request.changed_since)
     elif request.stop_deleted and (repository.folders or repository.is_one_by_one):
@@ -111,7 +111,7 @@ def _is_idle_launcher(run: RunJob, state: ClusterState) -> bool:
 def _touched(
     repository: Repository, reading: Reading, state: ClusterState
 ) -> tuple[list[RunJob], list[Unread]]:
-    """Those that can be planned, and those that cannot be read or that the cluster would refuse."""
+    """The touched jobs that can be planned, and those that are unreadable or would be refused."""
     sound = []
     unread = [each for each in reading.unread if each.source.path not in repository.untouched]
     for run in reading.runs.values():

@@ -73,7 +73,7 @@ class Repository:
         return self.trees[path].manifest_of(path) if path in self.trees else None
 
     def again(self) -> "Repository":
-        """As the files are now."""
+        """Gather the same paths again, as the files are now."""
         return _Gatherer(self.variables, self.piped).gather(self.paths)
 
 
@@ -185,7 +185,7 @@ class _Gatherer:
             self._sources.setdefault(os.path.abspath(path), source)
 
     def _with_own_files(self, source: JobSource, tree: Tree) -> JobSource:
-        """With the variable files beside it, and those that its manifest gives it."""
+        """The source with the variable files beside it, and those that its manifest gives it."""
         self._trees[source.path] = tree
         if source.format == "json":
             return source
@@ -201,7 +201,10 @@ class _Gatherer:
         return structs.replace(source, variable_files=texts, shared_files=shared)
 
     def _with_given(self, source: JobSource, files: Mapping[str, str], shared: bool) -> JobSource:
-        """With --var and --var-file. Where jobs share them, each takes what it declares."""
+        """The source with --var and --var-file.
+
+        Jobs that share them take only what they declare.
+        """
         source = structs.replace(source, readable=self._variables.readable)
         values = self._values
         if not (values or files) or (shared and source.format == "json"):

@@ -24,7 +24,7 @@ class History:
         self._above_changes = {parent for path in self.changed for parent in path.parents}
 
     def has_changed(self, path: str) -> bool:
-        """Of a file, of a link or what it leads to, or of anything in a folder."""
+        """Whether a file has changed, or a link or what it leads to, or anything in a folder."""
         for each in {unlinked(path), Path(os.path.realpath(path))}:
             # A submodule is listed as one path.
             if each in self._above_changes or not self.changed.isdisjoint((each, *each.parents)):

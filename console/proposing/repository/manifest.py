@@ -70,7 +70,10 @@ class Manifest(Struct, frozen=True, eq=False):
         return any(glob.matches(inner) for glob in self.exclude)
 
     def includes(self, path: str) -> bool:
-        """With no `[[jobs]]`, every file that is not excluded."""
+        """Whether the manifest covers a file.
+
+        With no `[[jobs]]`, it covers all but the excluded.
+        """
         return not self.excludes(path) and bool(not self.job_sets or self._sets_of(path))
 
     def var_files_of(self, path: str) -> list[str]:
@@ -108,7 +111,11 @@ class _Reader:
         return Manifest(path, chosen, environment_files, exclude, job_sets, ignored, unmanaged)
 
     def _chosen(self, asked: str) -> str:
-        """With environments, one must be chosen, or jobs would be committed with their defaults."""
+        """The environment that was asked for, or else the default.
+
+        If there are environments one must be chosen, or jobs would be committed with their
+        defaults.
+        """
         default: str = self._top.get("default_environment", "")
         if default:
             self._require_environment(default, "default_environment")

@@ -28,7 +28,7 @@ _JSON_ID = re.compile(r'"ID"\s*:\s*"([^"]+)"')
 
 
 def may_hold_a_job(path: str) -> bool:
-    """By its name alone."""
+    """Whether a file may hold a job, judging by its name alone."""
     return path.lower().endswith(_ENDINGS) and not path.endswith(VARIABLES_ENDING)
 
 
@@ -70,14 +70,14 @@ def is_job(name: str, text: str) -> bool:
 
 
 def _is_job_block(block: Block) -> bool:
-    """With a misspelt or missing first line, a job is still known by its tasks."""
+    """Whether a block is a job. With a misspelt or missing first line, its tasks still tell."""
     blocks = [block, *block.body.blocks]
     blocks += [task for group in blocks if group.name == "group" for task in group.body.blocks]
     return block.name == "job" or any(each.name == "task" and each.labels for each in blocks)
 
 
 def _is_agent_config(text: str) -> bool:
-    """Those are in the older HCL 1, which the parser of jobs may refuse."""
+    """Whether the text reads as an agent's config: HCL 1, which the parser of jobs may refuse."""
     try:
         read_plain(text, "")
     except InputError:

@@ -45,7 +45,7 @@ class Tree:
         return self._manifests[folder]
 
     def variable_files(self, path: str) -> list[VariableFile]:
-        """Those of a job file, the weakest first."""
+        """The variable files of a job file, the weakest first."""
         own = VariableFile(stem(path) + VARIABLES_ENDING, own=True)
         manifest = self.manifest_of(path)
         if manifest is None:

@@ -94,7 +94,7 @@ def _of_shape(shape: Shape, kinds: Kinds, state: ClusterState) -> Iterator[Desig
 
 
 def _best_models(shape: Shape, models: list[Node]) -> list[Node]:
-    """Those in the shape's pool and datacenter, and with GPUs as it is, where there are such."""
+    """The models in the shape's pool and datacenter, if any. Those alike in GPUs come first."""
     in_pool = [each for each in models if each.pool == shape.pool] or models
     near = [each for each in in_pool if each.datacenter == shape.datacenter] or in_pool
     return sorted(near, key=lambda each: bool(each.devices) != bool(shape.gpus))

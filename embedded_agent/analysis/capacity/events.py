@@ -49,7 +49,10 @@ def losing(loss: Loss, losses: Losses) -> Event:
 
 
 def next_rollouts(state: ClusterState) -> Iterator[Event]:
-    """Only canaries need room: a rolling update stops each allocation as it places the next."""
+    """The next rollout of each service job that has canaries.
+
+    Only canaries need room: a rolling update stops each allocation as it places the next.
+    """
     for job in state.jobs.values():
         if job.type == "service" and is_active(job) and (edits := _restarting_canaries(job)):
             try:

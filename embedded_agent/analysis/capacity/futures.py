@@ -96,7 +96,7 @@ class Futures:
         self.useless: set[tuple[GroupKey, Offer]] = set()
 
     def begin(self, mix: Mix, seed: int, findings: Findings | None = None) -> Future:
-        """As far as the changes, which have been made."""
+        """Begin a future: the mix's nodes join, and the changes are made."""
         future, began = Future(seed, self._state, findings), self.work
         bought = [(each, count) for each, count in zip(self.offers, mix, strict=True) if count]
         joining = (*(AddNode(each.template.id, count) for each, count in bought), *self._first)

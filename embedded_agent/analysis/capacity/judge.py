@@ -107,7 +107,7 @@ class Judge:
         return next(filter(self._still_holds, found), None)
 
     def _still_holds(self, witness: Witness) -> bool:
-        """Not if it counted on an offer that has since proved to be of no use."""
+        """Whether a witness still holds: none of its offers has since proved to be of no use."""
         return not any(
             ((each.queue.key, each.queue.group.name), offer) in self._futures.useless
             for each in witness.shortfalls

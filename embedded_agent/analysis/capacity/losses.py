@@ -66,7 +66,7 @@ class Losses:
         self._set_of = {node_id: name for name, each in self.members.items() for node_id in each}
 
     def hardest(self) -> Iterator[Loss]:
-        """For all the nodes, and then for each part of them to which some group is confined."""
+        """The hardest losses among all nodes, then among each part to which a group is confined."""
         if not self.total:
             return
         seen: set[Loss] = set()
@@ -88,7 +88,10 @@ class Losses:
         return self._at_once == 1 or self.total <= MOST_COMBINATIONS
 
     def every(self) -> list[Loss]:
-        """All of them, or a sample where there are too many. One stands for those just like it."""
+        """Every loss, or a sample where there are too many.
+
+        One loss stands for those just like it.
+        """
         names = list(self.members)
         if not self.total:
             return []

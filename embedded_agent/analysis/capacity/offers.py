@@ -112,7 +112,10 @@ def _too_small_for_system_jobs(run: Run) -> dict[str, Job]:
 
 
 def _with_system_jobs_only(run: Run, node_id: str) -> Usage:
-    """Under an ID of its own, so that no later run takes it for a node that it has filled."""
+    """The node's usage with only its system jobs.
+
+    It gets an ID of its own, so that no later run takes it for a node that it has filled.
+    """
     usage = run.world.usage[node_id]
     kept = [each for each in usage.allocations if run.rollouts[each.job].job.on_every_node]
     return Usage.of(structs.replace(usage.node, id=f"idle-{node_id}"), kept, run.world.rules)

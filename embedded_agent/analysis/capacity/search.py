@@ -68,7 +68,7 @@ class _Search:
         return tuple(counts)
 
     def trimmed(self, mix: Mix, test: Test) -> Mix:
-        """With no node that it can do without. The dearest are given up first."""
+        """The mix without the nodes that it can spare. The dearest are given up first."""
         for offer in sorted(self._offers, key=lambda each: (each.price, each.bulk), reverse=True):
             mix = self._with(mix, offer, -self._spare(mix, offer, test))
         return mix
@@ -133,7 +133,10 @@ class _Search:
                 begun.append((self._with(so_far, offer, count), left, at + 1))
 
     def _swaps(self, mix: Mix, rivals: Sequence[Offer], worthwhile: Sequence[Offer]) -> list[Mix]:
-        """Some nodes of one offer for as many of another as cost less. The boldest come first."""
+        """Mixes that swap some nodes of one offer for as many of another as cost less.
+
+        Those that give up the most nodes come first.
+        """
         swaps = []
         for old in rivals:
             held = self._count(mix, old)
@@ -145,7 +148,7 @@ class _Search:
         return [other for _, other in sorted(swaps)]
 
     def _smaller_nodes(self, mix: Mix, rivals: Sequence[Offer]) -> Iterator[Mix]:
-        """For the same price, no node should be larger than it need be."""
+        """Mixes that swap an offer's nodes for smaller ones of the same price."""
         for old, new in permutations(rivals, 2):
             held = self._count(mix, old)
             if held and new.price == old.price and new.bulk < old.bulk:

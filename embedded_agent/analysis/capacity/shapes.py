@@ -147,7 +147,7 @@ def built(shape: Shape, like: Node) -> Node:
 
 
 def _topology(shape: Shape, like: Topology) -> Topology:
-    """As many NUMA nodes and reserved cores as the node has."""
+    """The shape's topology, with as many NUMA nodes and reserved cores as `like` has."""
     if not (shape.cores or shape.mhz):
         return like
     count = shape.cores or len(like.cores)

@@ -130,7 +130,7 @@ def capacity(
 
 
 def _once_each(found: Iterable[BeyondHelp]) -> list[BeyondHelp]:
-    """For each group, what weighs most: what decides, and then the changes themselves."""
+    """One entry for each group, preferring one that decides, then one caused by the changes."""
     kept: dict[GroupKey, BeyondHelp] = {}
     for each in sorted(found, key=lambda each: (not each.decides, each.setback.kind != "changes")):
         kept.setdefault((each.setback.failure.job, each.setback.failure.group), each)

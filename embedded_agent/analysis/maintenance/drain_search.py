@@ -37,7 +37,7 @@ class Batch(NamedTuple):
 
 
 def drains(nodes: Iterable[Node]) -> Draft:
-    """In the order of their names, so that one set of nodes is always the same draft."""
+    """A draft that drains the nodes in order of name, so that one set always gives one draft."""
     return Draft(tuple(DrainNode(node.id) for node in sorted(nodes, key=by_name)))
 
 
@@ -125,7 +125,7 @@ class _Search:
         return chosen
 
     def _hopeless(self, chosen: list[Node]) -> list[Node]:
-        """Of a set whose proof has failed, the nodes that no smaller set could hold either."""
+        """The nodes, of a set whose proof has failed, that no smaller set could hold either."""
         trials = self._trials
         if len(chosen) == 1:
             return chosen

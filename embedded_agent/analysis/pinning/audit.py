@@ -22,7 +22,7 @@ class Finding(NamedTuple):
 
 
 def problems(state: ClusterState, nodes: Iterable[Node]) -> list[Problem]:
-    """By kind, and then by node."""
+    """The pinning problems on the nodes that are not down, by kind and then by node."""
     state.require_nodes()
     up = sorted((node for node in nodes if node.status != "down"), key=lambda node: node.name)
     found = [each for node in up for each in problems_on(node, state.allocations_on(node.id))]
@@ -36,7 +36,7 @@ def findings(
     progress: Progress = unreported,
     should_stop: ShouldStop | None = None,
 ) -> Iterator[Finding]:
-    """Each as soon as its remedies are proved. A remedy builds on a job that is `staged`."""
+    """Yield each problem as soon as its remedies are proved. They build on `staged` jobs."""
     on_their_nodes = (a for each in found for a in state.allocations_on(each.node.id) if a.cores)
     state.require_specs(each.job for each in on_their_nodes if each.live)
     remedies = Remedies(Prover(state, should_stop), {run.job.key: run for run in staged})

@@ -134,7 +134,7 @@ class Landings:
 
     @cached_property
     def _sites(self) -> list[tuple[Site, list[str]]]:
-        """Each with the nodes that are like it."""
+        """Each distinct site, with the IDs of the nodes that are like it."""
         alike: dict[Hashable, tuple[Site, list[str]]] = {}
         for node in self._state.nodes.values():
             site = Site(node, self._state.usage(node.id).allocations)

@@ -56,7 +56,7 @@ def _reading(topology: Topology, core: Core, owner: Allocation | None) -> CoreRe
 
 
 def node_named(state: ClusterState, name: str) -> Node:
-    """As `ClusterState.find_node`, but it offers the nearest name however far that is."""
+    """Find a node as `ClusterState.find_node` does, but offer the nearest name however far."""
     nodes = state.nodes.values()
     if nodes and not any(name == node.name or node.id.startswith(name) for node in nodes):
         name, names = name[:_LONGEST_NAME], {node.name for node in nodes}

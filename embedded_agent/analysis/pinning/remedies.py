@@ -71,7 +71,7 @@ class Remedies:
         self._settings: dict[ReserveCores, tuple[Remedy, Attempt] | None] = {}
 
     def of(self, problem: Problem) -> list[Remedy]:
-        """Those that are certain come first, and then those that restart least."""
+        """The problem's remedies: the certain ones first, and then those that restart least."""
         found = self._setting(problem)
         for way in (self._move, self._edit):
             for allocation in reversed(problem.allocations):

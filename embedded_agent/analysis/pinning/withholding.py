@@ -23,7 +23,7 @@ def cores_to_withhold(problem: Problem, usage: Usage) -> CoreSet:
 
 
 def _second_threads(hardware: Topology, usable: CoreSet) -> CoreSet:
-    """Without them, each physical core has one thread to give."""
+    """The threads to withhold so that each physical core has only one to give."""
     threads = {cpuset.of(core.siblings) & usable for core in hardware.cores}
     return sum(each & ~cpuset.lowest(each, 1) for each in threads)
 

@@ -96,11 +96,11 @@ class Layout:
         return self._preferences[mover.group]
 
     def siblings(self, mover: Mover) -> Mapping[str | None, int]:
-        """By node, how many of its group run there."""
+        """How many allocations of the mover's group run on each node."""
         return self.world.census(mover.origin.job).tally(HOST, mover.origin.group).counts
 
     def worth_asking(self, mover: Mover, node_ids: Iterable[str]) -> Iterator[str]:
-        """Those of the nodes that suit it, and whose room adds up."""
+        """The nodes, of those given, that suit the mover and whose room adds up."""
         room, size, all_fit = self.room, mover.size, self.sizes.all_fit
         suited = self.placer(mover.origin).candidates.ids
         return (n for n in node_ids if (room[n] - size) & all_fit == all_fit and n in suited)
@@ -124,7 +124,7 @@ class Layout:
         self._lifted[mover] = None
 
     def put(self, mover: Mover, node_id: str) -> None:
-        """On a node where it `fits`."""
+        """Put the mover on a node where it `fits`."""
         demand = self.placer(mover.origin).demand
         self._set_down(mover, granted(mover.origin, demand, self.usage(node_id)))
 

@@ -51,7 +51,10 @@ class Levelling(Search):
                 pass
 
     def _spread_one(self, movers: list[Mover]) -> bool:
-        """From where the group has most to spare, to the emptiest node where it has fewest."""
+        """Move one allocation from where its group has most to spare to where it has fewest.
+
+        Among such nodes the emptiest is preferred.
+        """
         layout, loads = self.layout, self._ranking.loads
         preferences = layout.preferences(movers[0])
         targets = sorted(
@@ -82,7 +85,7 @@ class Levelling(Search):
                     heappush(fullest, (-ranking.loads[each], ranking.places[each], each))
 
     def _best_move(self, source: str) -> tuple[Mover, str] | None:
-        """The one after which the fuller of the two nodes is emptiest."""
+        """The move off `source` after which the fuller of the two nodes is emptiest."""
         layout, load = self.layout, self._ranking.loads[source]
         usage, groups = layout.usage(source), defaultdict[GroupKey, list[Mover]](list)
         for mover in layout.on[source]:
@@ -101,7 +104,7 @@ class Levelling(Search):
         return best if can_leave >= needed else None
 
     def _best_target(self, mover: Mover, load: float) -> tuple[float, str] | None:
-        """With its load afterwards."""
+        """The best node for the mover, as that node's load afterwards and its ID."""
         layout, ranking = self.layout, self._ranking
         emptier = layout.worth_asking(mover, ranking.below(load - tolerance(load) - _ROUNDING))
         siblings = layout.siblings(mover)

@@ -41,7 +41,10 @@ class MakingRoom(Search):
         return gains[:useful]
 
     def _in_place(self, failure: Trial) -> list[Gain]:
-        """For a rollout whose first replacements took the only room that others could move to."""
+        """Make room on the nodes that a stalled rollout runs on.
+
+        This is for a rollout whose first replacements took the only room that others could move to.
+        """
         stalled = [q for q in failure.short if any(each.kind == "replace" for each in q.blocked)]
         for queue in stalled:
             for each in list(queue.live.values()):
@@ -143,7 +146,10 @@ class _Round:
         return node_id in self._awaited, -self._layout.usage(node_id).fullness
 
     def _sets(self, placer: Placer, node_id: str, size: int) -> Iterator[tuple[Mover, ...]]:
-        """Of allocations whose leaving makes room. Past the exact sizes, two that are enough."""
+        """Sets of allocations whose leaving makes room.
+
+        Past the exact sizes, two that are enough.
+        """
         here = sorted(self._movers_on(node_id), key=lambda each: each.bulk)
         if size > _LARGEST_EXACT:
             found = (self._pruned(placer, node_id, order) for order in (here, here[::-1]))
@@ -156,7 +162,7 @@ class _Round:
         return (each for each in sets if placer.fits(self._usage(node_id, each)))
 
     def _pruned(self, placer: Placer, node_id: str, movers: Sequence[Mover]) -> tuple[Mover, ...]:
-        """Each stays, in turn, if the room is still enough."""
+        """The movers that have to leave. Each in turn is let stay if the room is still enough."""
         leaving = list(movers)
         for mover in movers:
             others = [each for each in leaving if each is not mover]
@@ -165,7 +171,7 @@ class _Round:
         return tuple(leaving)
 
     def _movers_on(self, node_id: str) -> list[Mover]:
-        """Less those that the draft evicts."""
+        """The node's movers, less those that the draft evicts."""
         return [m for m in self._layout.on[node_id] if m.origin.id not in self._world.removed]
 
     def _usage(self, node_id: str, leaving: Iterable[Mover]) -> Usage:

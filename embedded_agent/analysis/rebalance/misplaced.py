@@ -7,7 +7,10 @@ from embedded_agent.model.allocation import Allocation
 
 
 def is_misplaced(layout: Layout, allocation: Allocation) -> bool:
-    """One of an earlier version is not, as its job's rollout will judge it."""
+    """Whether the allocation is on a node that its job does not allow.
+
+    One of an earlier version never counts, as its job's rollout will judge it.
+    """
     job = layout.state.jobs.get(allocation.job)
     if not (job and job.version == allocation.job_version and job.group(allocation.group)):
         return False

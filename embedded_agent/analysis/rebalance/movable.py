@@ -74,7 +74,7 @@ def why_untouchable(node: Node, terms: Terms) -> Reason | None:
 def reasons_to_stay(
     stage: Stage, work: list[Allocation], terms: Terms
 ) -> dict[str, tuple[Reason, ...]]:
-    """By ID, for those that may not move. The stage's jobs are those that room is made for."""
+    """Why allocations may not move, by ID. The stage's jobs are those that room is made for."""
     state, by_job = stage.state, defaultdict(list)
     for each in work:
         by_job[each.job].append(each)

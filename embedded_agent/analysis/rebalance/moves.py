@@ -103,7 +103,7 @@ class Replay:
 
 
 def worth_trying(moves: Sequence[Move]) -> list[Move]:
-    """Those to make with no steering. A node is cleared only if all of its moves are likely."""
+    """The moves to make with no steering. A node is cleared only if all of its moves are likely."""
     hopeless = {each.from_node.id for each in moves if not each.likely}
     return [
         each

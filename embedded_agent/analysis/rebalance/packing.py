@@ -78,7 +78,10 @@ class Packing(Search):
         return [gain.node_id for gain in self.gains if gain.node_id not in self._kept]
 
     def hops(self, count: int) -> list[Hop]:
-        """Without those that are needless, and none at all unless fewer nodes are then in use."""
+        """The hops of the first `count` gains, less the needless ones.
+
+        There are none at all unless fewer nodes are then in use.
+        """
         layout = self.layout
         gone = {gain.node_id for gain in self.gains[:count]} - self._kept
         found = netted(layout, super().hops(count)).items()

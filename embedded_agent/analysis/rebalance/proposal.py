@@ -89,7 +89,7 @@ def propose(
 
 
 def _left(layout: Layout) -> Iterator[Left]:
-    """Those that are misplaced first."""
+    """The allocations that are left where they are, counted by group. The misplaced come first."""
     counts = Counter[tuple[JobKey, str, tuple[Reason, ...], bool]]()
     for each in layout.work:
         mover = layout.movers.get(each.id)

@@ -41,7 +41,7 @@ class Rehoming:
 
     @property
     def targets(self) -> dict[Mover, str]:
-        """Of those that are now on another node."""
+        """The new node of each mover that is now on another one."""
         pairs = self._before.items()
         return {mover: mover.node_id for mover, was in pairs if mover.node_id != was.node_id}
 

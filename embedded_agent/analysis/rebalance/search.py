@@ -42,7 +42,7 @@ class Search:
         raise NotImplementedError
 
     def hops(self, count: int) -> list[Hop]:
-        """Those of the first so many gains."""
+        """The hops of the first `count` gains."""
         return [hop for gain in self.gains[:count] for hop in gain.hops]
 
     def spare(self) -> list[str]:
@@ -62,7 +62,7 @@ class Search:
             layout.release(each)
 
     def _reserve(self, weakness: Weakness) -> bool:
-        """On the nodes that the moves would fill. False if none of them has such room."""
+        """Hold room back on the nodes that the moves would fill. False if none has such room."""
         layout, before = self.layout, len(self._reserved)
         filled = dict.fromkeys(hop.node_id for hop in self.hops(len(self.gains)))
         left = [each for each in filled if layout.domain_of.get(each) not in weakness.lost]

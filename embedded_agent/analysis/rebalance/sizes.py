@@ -54,7 +54,7 @@ class Sizes:
         return _packed([mhz if row.name == "cpu" else row.held(allocation) for row in self._rows])
 
     def bulk(self, allocation: Allocation) -> float:
-        """One figure for how hard it is to find room for."""
+        """One figure for how hard it is to find room for the allocation."""
         pairs = zip(self._rows, self._weights, strict=True)
         return sum([row.held(allocation) * weight for row, weight in pairs])
 

@@ -75,7 +75,10 @@ class Losses:
         self.coverage = Coverage(possible, len(self.hardest), proved)
 
     def of(self, lost: Lost, thorough: bool = False) -> Weakness:
-        """From one run, or if `thorough`, from the first of a final verdict's runs that fails."""
+        """What a loss leaves unplaced in one run.
+
+        If `thorough`, that is the first of a final verdict's runs that fails.
+        """
         if (lost, thorough) not in self._known:
             names = [self._domains[each][0].name if self._by == NODE else each for each in lost]
             short = self._short(Draft(tuple(LoseNode(n.id) for n in self._nodes(lost))), thorough)

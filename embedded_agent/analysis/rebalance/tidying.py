@@ -47,7 +47,7 @@ def _moves_saved(targets: Mapping[Mover, str]) -> int:
 
 
 def _send(layout: Layout, targets: Mapping[Mover, str], gladly: bool) -> bool:
-    """All at once, or else none."""
+    """Move every mover to its target, or else none. Returns whether they moved."""
     before, takes = {each: each.held for each in targets}, layout.fits
     if gladly:
         takes = layout.is_welcome

@@ -45,13 +45,13 @@ class Curve(Struct, frozen=True):
 
     @property
     def span_s(self) -> float:
-        """From the first value to the last, with the gaps between them."""
+        """The time from the first value to the last, gaps included."""
         steps = self._known_steps()
         return (steps[-1] - steps[0] + 1) * self.step_s if steps else 0
 
     @property
     def silent_s(self) -> float:
-        """Since the last value."""
+        """The time since the last value."""
         return (len(self.values) - 1 - max(self._known_steps(), default=-1)) * self.step_s
 
     def growth_a_day(self) -> float:

@@ -33,7 +33,10 @@ class Rule(Struct, frozen=True):
         return min(DAY, self.window / 2) if self.min_history is None else self.min_history
 
     def with_settings(self, settings: Mapping[str, object]) -> "Rule":
-        """Each is a number or its text, such as `14d` or `15%`. Raises `BadSetting`."""
+        """The rule with these settings, each a number or text such as `14d`.
+
+        Raises `BadSetting`.
+        """
         values = {}
         for name, given in settings.items():
             if name not in _READERS:

@@ -51,7 +51,7 @@ class Subject(Struct, frozen=True):
 
     @property
     def memory_limit_mb(self) -> int:
-        """At which it is killed, or its `memory` if there is no limit."""
+        """The memory at which the task is killed, or its `memory` if there is no limit."""
         most = self.resources.memory_max_mb if self.oversubscribed else 0
         return max(self.resources.memory_mb, most)
 
@@ -71,7 +71,7 @@ class Sizing(Struct, frozen=True):
 
     @property
     def requests(self) -> dict[FieldName, Request]:
-        """By the fields that the task sets."""
+        """The request for each field that the task sets."""
         found: dict[FieldName, Request] = {"cores": self.cores} if self.cores else {"cpu": self.cpu}
         found["memory"] = self.memory
         if self.memory_max:
@@ -211,7 +211,7 @@ def _with_margin(megabytes: float, history: History, rule: Rule) -> float:
 
 
 def _memory_limit(subject: Subject, history: History, rule: Rule, trusted: bool) -> Request:
-    """Above the peak, and above any limit that the task was killed at."""
+    """The limit to suggest: above the peak, and above any limit that the task was killed at."""
     limit, peak, amount = subject.memory_limit_mb, history.memory.peak, None
     if peak is not None:
         # Nomad refuses less memory than `secrets`.

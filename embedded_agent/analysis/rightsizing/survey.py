@@ -123,7 +123,7 @@ def _subjects(state: ClusterState, job: Job, group: TaskGroup) -> Iterator[Subje
 
 
 def _slowest_core(state: ClusterState, job: Job, group: TaskGroup) -> int:
-    """Of those that the group holds, or else of those in its pool."""
+    """The MHz of the slowest core that the group holds, or else of the slowest in its pool."""
     speeds = [
         core.mhz
         for each in state.allocations_of(job.key)
@@ -163,7 +163,7 @@ def _notices(sizing: Sizing, rule: Rule) -> Iterator[Notice]:
 
 
 def time_to_limit_s(sizing: Sizing) -> float:
-    """Until steady growth would take its memory to the limit that it is to have."""
+    """The time until steady growth would take the task's memory to the limit it is to have."""
     history = sizing.history
     peak, growth = history.memory.peak, history.memory.growth_a_day()
     if not (peak and growth) or history.includes_cache:

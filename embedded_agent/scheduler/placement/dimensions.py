@@ -43,13 +43,13 @@ class Resource(NamedTuple):
         return self.in_units(value) if self.in_units else f"{value:,}"
 
     def quantity(self, value: int) -> str:
-        """With its name: "2 GiB of memory", or "4 cores"."""
+        """The amount with its name: "2 GiB of memory", or "4 cores"."""
         if self.is_amount:
             return f"{self.amount(value)} of {self.name}"
         return plural(value, self.name.removesuffix("s"))
 
     def need(self, value: int) -> str:
-        """To follow "needs": "2 GiB of memory", or "4 free cores"."""
+        """The words to follow "needs": "2 GiB of memory", or "4 free cores"."""
         if self.is_amount:
             return self.quantity(value)
         return plural(value, f"free {self.name.removesuffix('s')}")

@@ -56,7 +56,7 @@ class Victims:
         self.chosen += chosen
 
     def _holders(self, holds: Callable[[Allocation], object]) -> list[Allocation]:
-        """Those that may go, from the lowest priority, and otherwise in any order."""
+        """The holders that may be evicted, from the lowest priority, and otherwise in any order."""
         tiers = [list(filter(holds, self._tiers[level])) for level in sorted(self._tiers)]
         holders = [each for tier in tiers if tier for each in self._rng.sample(tier, len(tier))]
         self.by_lot |= len(holders) > 1
@@ -73,7 +73,7 @@ class Victims:
         return self._holders(lambda each: any(held[:2] in spots for held in each.ports))[:1]
 
     def _for_bandwidth(self) -> list[Allocation]:
-        """By priority, the nearest in size first, less those that turn out not to be needed."""
+        """The victims for bandwidth: by priority, the nearest in size first, less the needless."""
         asked, mbits = self._demand.mbits, RESOURCES["bandwidth"].held
 
         def distance(allocation: Allocation) -> int:

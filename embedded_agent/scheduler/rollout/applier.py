@@ -55,7 +55,7 @@ class PlanApplier:
             self._world.let_stop_slowly(but_on=nodes)
 
     def submit_again(self) -> None:
-        """Each evaluation begins with what the leader threw away in the last."""
+        """Begin an evaluation by submitting again what the leader threw away in the last."""
         world = self._world
         for action in self._thrown_away:
             if (old := action.old) and old.id in world.census(old.job).of(old.group):
@@ -167,7 +167,10 @@ class PlanApplier:
         return placements
 
     def _rejected_nodes(self, placements: list[Placement], first_action: int) -> set[str]:
-        """Only too small an eviction can overfill a node."""
+        """The nodes whose placements the leader rejects.
+
+        Only too small an eviction can overfill a node.
+        """
         world = self._world
         cleared = {each.choice.node.id for each in placements if each.choice.eviction}
         if not cleared:
@@ -180,7 +183,10 @@ class PlanApplier:
         return {each.choice.node.id for each in placements} | {each.node_id for each in ended}
 
     def _is_overfull(self, usage: Usage) -> bool:
-        """Unlike the scheduler, the leader leaves out what is stopping."""
+        """Whether the leader finds the node overfull.
+
+        Unlike the scheduler, it leaves out what is stopping.
+        """
         staying = (each for each in usage.allocations if each.desired == "run")
         return _is_short(usage) and _is_short(Usage.of(usage.node, staying, self._world.rules))
 

@@ -74,7 +74,10 @@ def _placer(queue: Queue, job: Job, follows_canary: bool) -> Placer:
 
 
 def _tried_in_place(queue: Queue) -> set[Hashable]:
-    """Each outdated allocation whose tasks are unchanged is first tried on its own node."""
+    """The node classes that fail the new version when an in-place update is tried.
+
+    Each outdated allocation whose tasks are unchanged is first tried on its own node.
+    """
     world, newest = queue.world, queue.placer.needs
     old = queue.census.not_of_version(queue.group.name, queue.job.version)
     tried = map(world.node, {each.node_id for each in old if world.stage.why_replaced(each) == ""})

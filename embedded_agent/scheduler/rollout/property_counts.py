@@ -29,7 +29,10 @@ class PlanSoFar:
 
     @contextmanager
     def miscounting(self, placer: Placer, replaced: Allocation | None) -> Iterator[None]:
-        """For the choice of one node. `replaced` is stopped for it."""
+        """Apply Nomad's miscounts while one node is chosen.
+
+        `replaced` is stopped for that choice.
+        """
         stopped = [*self.stopped, replaced] if replaced else self.stopped
         tallies = {limit.tally for limit in placer.limits if not limit.tally.by_host}
         errors = [

@@ -19,7 +19,7 @@ from embedded_agent.scheduler.world import World
 
 
 def jobs_told_of(world: World, nodes: Collection[Node]) -> Iterator[Job]:
-    """For nodes that join, turn eligible or go down: the jobs on them, and the system jobs."""
+    """The jobs evaluated when nodes join, turn eligible or go down: theirs, and system jobs."""
     state = world.state
     if not nodes:
         return
@@ -136,7 +136,7 @@ class WaitingGroup:
         return False
 
     def _could_use(self, node_id: str) -> bool:
-        """In any run, so without what this one happens to have placed there."""
+        """Whether the job could use the node in any run, whatever this run has placed there."""
         world = self._world
         usage = world.usage[node_id]
         if not usage.node.accepts_work:

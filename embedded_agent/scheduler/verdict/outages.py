@@ -11,7 +11,7 @@ MOST_NAMED = 2
 
 
 def outages(state: ClusterState, groups: Sequence[GroupOutcome]) -> Iterator[Notice]:
-    """One for each group of a service or system job that runs now, and is then not wanted."""
+    """A notice for each group of a service or system job that runs now, and is then not wanted."""
     ending = [each for each in groups if each.before and not (each.running or each.wanted)]
     if not ending:
         return

@@ -47,7 +47,7 @@ def report(run: Run) -> Plan:
 
 
 def verdict_of(failures: Sequence[Failure], notices: Sequence[Notice]) -> Verdict:
-    """For a run that speaks for all."""
+    """The verdict of a run that speaks for all runs."""
     if failures:
         return "does-not-fit"
     return "may-not-fit" if any(each.decides for each in notices) else "fits"

@@ -10,7 +10,7 @@ from embedded_agent.scheduler.placement.preemption import may_evict
 
 
 def why_room_goes_unused(placer: Placer, usages: Sequence[Usage]) -> str:
-    """For a failure's reason: what keeps Nomad from room that these nodes seem to have."""
+    """What keeps Nomad from room that these nodes seem to have, for a failure's reason."""
     if placer.forgot_devices:
         return "Nomad overlooks the devices that it has just freed for another of its requests"
     if placer.demand.devices and any(_has_devices_of_mixed_models(placer, u) for u in usages):

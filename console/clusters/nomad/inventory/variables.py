@@ -50,7 +50,10 @@ def variable_write(change: PutVariable | DeleteVariable) -> tuple[VariableChange
 
 
 def was_variable_changed(api: Api, evidence: VariableChanged, sent: Request | None) -> bool | None:
-    """Only the process that sent the values can recognise them."""
+    """Whether the write to a variable was made, or None if that cannot be told.
+
+    Only the process that sent the values can recognise them.
+    """
     now = read_variable(api, evidence.variable)
     if (now.stub.index if now else 0) == evidence.index_before:
         return False

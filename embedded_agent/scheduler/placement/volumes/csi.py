@@ -69,7 +69,10 @@ class CsiClaims:
         return [volume.plugin for name in names if (volume := self._known.find_csi(*name))]
 
     def write_claim(self, index: int) -> str:
-        """Only another job's claim is in the way. It is taken to be the running writer's."""
+        """The write claim that is in the way, in words, or nothing.
+
+        Only another job's claim is in the way. It is taken to be the running writer's.
+        """
         for request in self._requests:
             source = source_of(request, index)
             volume = self._known.find_csi(self._job.namespace, source)
@@ -94,7 +97,7 @@ class CsiClaims:
 
     @cached_property
     def ever_written(self) -> set[str]:
-        """By the job's allocations from before the draft, ended ones too."""
+        """The volumes written by the job's allocations from before the draft, ended ones too."""
         return self._written_by(self._world.state.allocations_of(self._job))
 
     @cached_property
@@ -115,7 +118,7 @@ class CsiClaims:
         return found
 
     def is_written_by(self, key: JobKey, source: str) -> bool:
-        """By an allocation of that job that runs now, or that is still stopping."""
+        """Whether an allocation of that job writes the volume now, or is still stopping."""
         world = self._world
         nodes = {a.node_id for a in world.state.allocations_of(key)} & world.state.nodes.keys()
         for live in world.census(key).groups.values():

@@ -27,7 +27,7 @@ def written_csi_volumes(allocation: Allocation, job: Job | None) -> dict[str, Vo
 
 
 def sticky_claims(allocation: Allocation, job: Job | None, node: Node) -> Iterator[StickyClaim]:
-    """Those that Nomad records when it places this allocation."""
+    """The sticky claims that Nomad records when it places this allocation."""
     for request in requests_of(allocation, job):
         if request.sticky and (volume := node.host_volumes.get(request.source)):
             yield StickyClaim(allocation.job, allocation.group, volume.id)

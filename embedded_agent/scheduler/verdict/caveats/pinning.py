@@ -39,7 +39,7 @@ def _badly_pinned(queue: Queue) -> Counter[Kind]:
 
 
 def ignored_hardware(queue: Queue) -> Iterator[Notice]:
-    """One node is named, as the cure is the same for all."""
+    """A notice if a node's hardware record is ignored. It names one node, as all share the cure."""
     if not (queue.placers and queue.placer.demand.cores):
         return
     nodes = (each.choice.node for each in queue.placements)

@@ -131,7 +131,7 @@ def single_writer_conflicts(run: Run) -> Iterator[Notice]:
 
 
 def _jobs_beside_single_writer_volumes(run: Run) -> dict[JobKey, Job]:
-    """Those that the run evaluates, or that are on a node whose volume has that mode."""
+    """The jobs that the run evaluates, or that are on a node with a single-writer volume."""
     state, keys = run.stage.state, list(run.rollouts)
     for volume in state.volumes.dynamic.values():
         if any(access == ONE_WRITER_ON_A_HOST for access, _ in volume.capabilities):

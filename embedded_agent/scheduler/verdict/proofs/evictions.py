@@ -149,7 +149,7 @@ def _is_too_large(world: World, job: Job) -> bool:
 
 
 def movers(stage: Stage, victims: list[Allocation]) -> list[Queue] | None:
-    """Their groups, in a run that moves one of each. None if anything else comes of that."""
+    """The victims' groups, in a run that moves one of each. None if anything else comes of it."""
     stage.state.require_specs(each.job for each in victims)
     samples = {(each.job, each.group): each for each in victims}
     run = Run(replace(stage, jobs={}, rescheduled=list(samples.values())), seed=0)

@@ -81,7 +81,7 @@ def asked_for(placer: Placer) -> Iterator[Feature]:
 
 
 def _replaces_unlike_cores(queue: Queue) -> bool:
-    """Then it matters whether one is placed before or after a predecessor's cores are freed."""
+    """Whether it matters if an allocation is placed before its predecessor's cores are freed."""
     if not (queue.outdated or any(each.order.kind == "replace" for each in queue.placements)):
         return False
     if not (queue.placements or queue.unordered):

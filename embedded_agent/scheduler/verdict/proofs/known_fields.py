@@ -82,7 +82,10 @@ JOB = _block(
 
 
 def unknown_fields(state: ClusterState, job: Job) -> tuple[str, ...]:
-    """Those that are set, and that the server keeps, as `TaskGroups.Tasks.Resources.Name`."""
+    """The unknown fields that are set and that the server keeps.
+
+    They are spelt like `TaskGroups.Tasks.Resources.Name`.
+    """
     if job is state.jobs.get(job.key):
         return state.from_job(job.key, "unknown fields", partial(_unknown_in_job, job))
     return _unknown_in_job(job)

@@ -70,7 +70,7 @@ def fastest_core(usage: Usage) -> int:
 
 
 def room_on(usage: Usage) -> tuple[int, ...]:
-    """In the order of `Load.size_on`."""
+    """What is free on the node, in the order of `Load.size_on`."""
     return (
         usage.free_mhz,
         usage.free_memory_mb,
