@@ -49,6 +49,7 @@ class ClusterChoice(Contact, frozen=True):
                 "choose one with --address, NOMAD_ADDR or --context"
             )
         namespace = self.namespace or os.environ.get("NOMAD_NAMESPACE") or "default"
+        # Only the chosen kind is imported, so that no command loads the others' libraries.
         if self.snapshot:
             from console.clusters.snapshot import SnapshotCluster
 
@@ -81,7 +82,7 @@ class ClusterChoice(Contact, frozen=True):
         return given[0] if given else ""
 
     def _nomad(self, context: str | None) -> Cluster:
-        from console.clusters.nomad.cluster import NomadCluster
+        from console.clusters.nomad.cluster import NomadCluster  # it loads httpcore
         from console.clusters.nomad.connection import Connection
 
         if context:

@@ -16,7 +16,7 @@ def fingerprint(request: Request) -> Response:
     nearby = request.node.topology.nearby
     seen = any(each.kind == "gpu" and each.name.startswith("NVIDIA") for each in nearby)
     try:
-        import pynvml
+        import pynvml  # an optional extra
     except ImportError:
         cure = "an NVIDIA GPU is fitted; install nomadtui[gpu] to schedule on it"
         return Response(False, problems=[cure] if seen else [])

@@ -72,7 +72,7 @@ def _speed(text: str, model: str) -> tuple[int, str]:
 def probe_processor() -> Processor:
     """Takes about a second, and starts other processes."""
     try:
-        import cpuinfo
+        import cpuinfo  # slow to import, and only this probe needs it
 
         info = cpuinfo.get_cpu_info()
     except (OSError, ValueError, subprocess.SubprocessError):

@@ -36,6 +36,7 @@ class ThisHost:
 
     @cached_property
     def scan(self) -> "Fingerprint":
+        # These load psutil and the HCL reader, which only a host that is a node needs.
         from embedded_agent.fingerprint.agent import fingerprint
         from embedded_agent.fingerprint.config import ClientConfig
 
@@ -81,7 +82,7 @@ class ThisHost:
 
     def _shares_an_address(self, node: Node) -> bool:
         """Every host has loopback, so that counts only for a cluster that has nothing else."""
-        from embedded_agent.fingerprint.network import own_addresses
+        from embedded_agent.fingerprint.network import own_addresses  # it loads psutil
 
         advertised = node.attributes.get("unique.advertise.address", "").rpartition(":")[0]
         theirs = {advertised.strip("[]"), *(each.ip for each in node.addresses)} - {""}

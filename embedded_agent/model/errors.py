@@ -1,5 +1,6 @@
 """Failures that are the operator's to mend. Each is shown as one message, with no traceback."""
 
+import difflib
 from collections.abc import Iterable
 
 
@@ -24,7 +25,5 @@ class InputError(NomadtuiError):
 
 def near_miss(word: str, known: Iterable[str]) -> str:
     """`; did you mean "memory"?`, to end a message with, or nothing if no name is close."""
-    import difflib
-
     close = difflib.get_close_matches(word, list(known), n=3)
     return "; did you mean " + " or ".join(f'"{name}"' for name in close) + "?" if close else ""

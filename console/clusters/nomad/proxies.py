@@ -42,6 +42,7 @@ class Proxies(Struct, frozen=True):
 
     def _is_exempt(self, url: SplitResult) -> bool:
         """Python's rules lack loopback, networks and wildcards, and count `a.b` as in `.a.b`."""
+        # urllib.request is slow to import, and only a request with a proxy needs it.
         from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
         host, address = url.hostname or "", _address(url.hostname or "")

@@ -38,7 +38,7 @@ def _uuidv5(namespace: str, name: str) -> str:
 
 @function("bcrypt", to_string, rest=to_integer, given="spend")
 def _bcrypt(spend: Spend, password: str, *costs: int) -> str:
-    import bcrypt
+    import bcrypt  # a compiled library, which few jobs need
 
     if len(costs) > 1:
         raise ValueError("expected a string and at most a cost")
@@ -51,6 +51,7 @@ def _bcrypt(spend: Spend, password: str, *costs: int) -> str:
 
 @function("rsadecrypt", to_string, to_string, cost=10_000)
 def _rsadecrypt(ciphertext: str, pem: str) -> str:
+    # cryptography is a large library, which few jobs need.
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives import serialization
     from cryptography.hazmat.primitives.asymmetric import padding, rsa

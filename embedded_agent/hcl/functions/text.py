@@ -21,7 +21,7 @@ def characters(text: str) -> list[str]:
     """The characters as a reader counts them: a letter with its accents, or a flag, is one."""
     if text.isascii() and "\r\n" not in text:
         return list(text)
-    import regex
+    import regex  # a large library, which few jobs need
 
     return regex.findall(r"\X", text)
 

@@ -24,7 +24,7 @@ _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[Tt ][0-9:.]+(?:Z|[-+][0-9:]+)
 
 @function("yamlencode", anything, cost=50, given="spend")
 def _yamlencode(spend: Spend, value: Value) -> str:
-    import yaml
+    import yaml  # a large library, which few jobs need
 
     def events(each: Value) -> Iterator[Any]:
         if isinstance(each, dict):
@@ -53,7 +53,7 @@ def _yamlencode(spend: Spend, value: Value) -> str:
 
 @function("yamldecode", to_string, cost=50, given="spend")
 def _yamldecode(spend: Spend, text: str) -> Value:
-    import yaml
+    import yaml  # a large library, which few jobs need
 
     spend(_EVENT_STEPS * sum(map(text.count, ",\n")))
     try:

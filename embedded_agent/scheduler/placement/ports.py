@@ -42,7 +42,9 @@ def labels_of_group(group: TaskGroup) -> set[str]:
 def shared_by(allocation: Allocation, job: Job | None) -> set[int]:
     """The numbers that it holds with `ignore_collision`."""
     group = job and job.group(allocation.group)
-    return {port.value for port in (requested(group) if group else ()) if port.ignore_collision}
+    if not group:
+        return set()
+    return {port.value for port in requested(group) if port.ignore_collision}
 
 
 def addresses(node: Node, host_network: str) -> list[Address]:

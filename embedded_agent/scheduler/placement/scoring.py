@@ -45,7 +45,10 @@ class Scorer:
         free_memory = (usage.free_memory_mb - demand.memory_mb) / (usage.capacity_memory_mb or 1)
         emptiness = 10.0**free_mhz + 10.0**free_memory
         total = ((20.0 - emptiness) if self._packs else (emptiness - 2.0)) / 18.0
-        total = 0.0 if total < 0.0 else 1.0 if total > 1.0 else total
+        if total < 0.0:
+            total = 0.0
+        elif total > 1.0:
+            total = 1.0
         siblings = self._on_host.get(node.id)
         if not (siblings or self._terms or self.failed_on or evicted_priorities):
             return Score(total, node)

@@ -187,7 +187,7 @@ class NomadOperations:
         return READ_ONLY if self._api.connection.read_only else ""
 
     def execute(self, allocation: Allocation, task: str, command: Sequence[str]) -> Session:
-        from console.clusters.nomad.operations.session import ExecSession
+        from console.clusters.nomad.operations.session import ExecSession  # it loads websockets
 
         self._api.require_writable()
         return ExecSession(self._api, allocation, task, command)
