@@ -34,7 +34,7 @@ class Subjects:
         return self._repository
 
     def draft(self, cluster: Cluster) -> Draft:
-        """With a folder's unchanged jobs too, as the question is also about those."""
+        """The draft of all the named jobs, including a folder's unchanged ones."""
         repository = self.repository(cluster)
         job_ids = tuple(each for each in self._names if each not in repository.paths)
         request = structs.replace(self._request, job_ids=job_ids + self._request.job_ids)

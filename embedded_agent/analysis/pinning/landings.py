@@ -61,7 +61,7 @@ class _Movers:
                 self._alone.add((key, name))
 
     def arriving(self, node_id: str = "") -> Arriving:
-        """Those that may come to a node from others."""
+        """The shapes of the allocations that may come here from other nodes, with counts."""
         own, others = Counter[GroupKey](), Counter[GroupKey]()
         for move in self._placing:
             comes_from_here = move.old is not None and move.old.node_id == node_id

@@ -51,7 +51,7 @@ class Prover:
         return Attempt(draft, plan, bad_nodes, odds._replace(risky=odds.risky | bad_nodes))
 
     def odds_of_moving(self, allocation: Allocation) -> Odds:
-        """With no plan, so that hopeless moves cost none."""
+        """The odds of moving an allocation. They need no plan, so hopeless moves cost none."""
         move = Move((allocation.job, allocation.group), allocation, gets_cores=True)
         return self._landings.odds(staging.Stage(self.state), [move])
 

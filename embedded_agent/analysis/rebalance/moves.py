@@ -93,7 +93,7 @@ class Replay:
         return hop.purpose in ("empty", "room") and node_id in self._in_use
 
     def _is_predictable(self, mover: Mover) -> bool:
-        """Not during a deployment, which goes on meanwhile, nor if the planner has a doubt."""
+        """Whether a move can be foreseen: the job is not deploying, and nothing is in doubt."""
         key, stage = mover.group, self._layout.world.stage
         if key not in self._doubts:
             notices = caveats(stop_alone(stage, mover.origin))

@@ -52,7 +52,7 @@ class Preferences:
         return sum([each.weight * each.surplus(node) for each in self._spreads])
 
     def spread_gain(self, source: str, target: str) -> float:
-        """Above 0 if the move brings the group nearer to what its spread blocks ask for."""
+        """A figure above 0 if the move brings the group nearer to what its spreads ask for."""
         gain = self.surplus(source) - self.surplus(target)
         return gain if abs(gain) > _ROUNDING else 0
 

@@ -113,7 +113,10 @@ class Rehoming:
         return [(node_id, leaving) for cost, node_id, leaving in cheapest if cost < math.inf]
 
     def _ways_on(self, node_id: str) -> Iterator[_Way]:
-        """Each allocation alone, each pair of a few, and more and more of the smallest."""
+        """Ways to free room on a node.
+
+        They are each allocation alone, each pair of a few, and more and more of the smallest.
+        """
         room = self._layout.room[node_id]
         here = sorted(self._layout.on[node_id], key=lambda each: each.bulk)
         sizes = {each: self._layout.sizes.held(each.held) for each in here}

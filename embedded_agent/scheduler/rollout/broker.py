@@ -53,7 +53,10 @@ class Broker:
         return [each for each in self.rollouts.values() if each.is_due]
 
     def due_first(self) -> list[Rollout]:
-        """Those that wait for room get it before a next wave is healthy or a drain moves on."""
+        """The rollouts that wait for room.
+
+        They get it before a next wave is healthy or a drain moves on.
+        """
         if self.is_jumbled or not self._actions_seen:
             return []
         return self._prompt()

@@ -47,7 +47,7 @@ class Load(NamedTuple):
 
     @classmethod
     def crowd(cls, loads: Sequence["Load"]) -> "Load":
-        """All of them, each taken to be of the largest size. It spares pairing them up."""
+        """One load for all of these, each taken at the largest size, to spare pairing them."""
         largest = cls(*map(max, zip(*loads, strict=True)))
         return largest._replace(number=sum(each.number for each in loads))
 
