@@ -67,7 +67,7 @@ class Terminal(Operator):
         while True:
             output.remark(f"{clean(question)}. Press Enter once the work there is done.")
             answer = sys.stdin.readline()
-            if answer.strip().lower() not in ("n", "no"):
+            if answer.strip().lower() in ("", "y", "yes", "done"):  # "stop" or "wait" is no yes
                 return bool(answer)
 
 

@@ -22,6 +22,7 @@ from console.committing.runs.work import Work
 from console.processes import Process
 from embedded_agent.model.draft import Draft
 from embedded_agent.model.errors import NomadtuiError
+from embedded_agent.model.outline import SpecsNeeded
 from embedded_agent.scheduler.planner import Stopped
 
 DEFAULT_TIMEOUT_S = 3600.0
@@ -162,7 +163,11 @@ class Run:
             if steps.operator.wish == "pause":
                 self._pause(steps)
             steps.show("choosing the next step")
-            return work.step(steps)
+            try:
+                return work.step(steps)
+            except SpecsNeeded as needed:  # of a job that appeared while the others were read
+                self._cluster.read_specs(needed.keys)
+                raise Overtaken(str(needed)) from None
 
         _insist(lambda: steps.steer(()))  # a killed run may have left some closed
         while _insist(one_step):
@@ -194,7 +199,8 @@ class Run:
         steps.operator.wish = "run"
         self._keeper.record = structs.replace(self.record, status=status, summary=why)
         with suppress(NomadtuiError, KeyboardInterrupt, Abort, Leave, Stopped):
-            self._keeper.save()
+            with suppress(NomadtuiError):  # a full disk must not keep the steered nodes closed
+                self._keeper.save()
             if is_ours:
                 self._keeper.share()  # it fails at once if the cluster is out of reach
                 _insist(lambda: steps.steer(()))

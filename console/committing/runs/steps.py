@@ -96,9 +96,14 @@ class Steps:
         if reviewed.risk:
             raise DoesNotFit(f"the next step was not taken, since {_why_not(reviewed)}")
         health.require_within_limits(plan)
-        record = undoing.with_holds(self.record, draft, plan.state, steering)
+        before = self.record
+        record = undoing.with_holds(before, draft, plan.state, steering)
         self._keeper.save(record, awaited=(*record.awaited, *health.to_await(draft, plan)))
-        self._commit(reviewed)
+        try:
+            self._commit(reviewed)
+        except Overtaken:  # or the run would undo the same change, if someone else has made it
+            self._keeper.save(nodes=before.nodes, counts=before.counts, awaited=before.awaited)
+            raise
         if wait and not steering:
             self._await_health()
         return plan

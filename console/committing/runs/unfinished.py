@@ -48,6 +48,8 @@ def _unfinished(cluster: Cluster, lock: LockValue) -> tuple[list[RunRecord], lis
             with suppress(NomadtuiError):
                 ours = journal.find(holder.id)
             found[holder.id] = ours if ours and not ours.is_finished else holder
+        if holder and found[holder.id].is_from_elsewhere:
+            found[holder.id] = holder  # the copy that an unfinished abort left here may be stale
     except NomadtuiError as error:
         problems.append(NomadtuiError(f"{error}; if no run is under way, {PURGE} removes it"))
     return list(found.values()), problems
