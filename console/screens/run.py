@@ -109,7 +109,8 @@ class RunScreen(Frame):
         self._map.show(self.workspace.state, None, marks)
         self._summary.show(self._summary_of(standing))
         events = reversed(attendant.events.copy())
-        self._events.show([[muted(_clock(at)), text] for at, text in events])
+        steps: list[Line] = [[muted(_clock(at)), text] for at, text in events]
+        self._events.show(steps or [muted("This console has taken no step.")])
         if (actions := self._possible_actions()) != self._actions:
             self._actions = actions
             self.refresh_bindings()
@@ -118,7 +119,8 @@ class RunScreen(Frame):
         if standing is None and self._session.is_active:
             return [marked(UNICODE.busy, "primary", "Starting the run.")]
         if standing is None:
-            return ["There is no run on this cluster.", muted("One starts from :maintenance.")]
+            hint = muted("Start one from :maintenance or :rebalance.")
+            return ["There is no run on this cluster.", hint]
         record, tally = standing.record, standing.record.tally
         parts = Part(tally.done, "success"), Part(tally.total - tally.done, "faint", UNICODE.free)
         lines: list[Line] = [span(headline(record), bold=True)]

@@ -11,6 +11,7 @@ from widgets.lines import Line, Piece, Span, muted
 
 LOCAL = 10  # a NUMA node's distance from itself
 _FRONT = "NUMA    memory   usable"
+_DISTANCE = "  (distance)"
 
 
 def hardware_facts(occupancy: Occupancy, width: int, here: int | None = None) -> list[Line]:
@@ -54,7 +55,10 @@ def _numa_nodes(occupancy: Occupancy, width: int, here: int | None) -> list[Line
     cell = 1 + max((len(str(number)) for number in (*nodes, *far)), default=0)
     matrix = len(nodes) > 1 and len(_FRONT) + 1 + cell * len(nodes) <= width
     columns = " " + "".join(f"{node:>{cell}}" for node in nodes) if matrix else ""
-    lines: list[Line] = [Span(_FRONT + columns, "muted", bold=True)]
+    heading = _FRONT + columns
+    if matrix and len(heading + _DISTANCE) <= width:
+        heading += _DISTANCE
+    lines: list[Line] = [Span(heading, "muted", bold=True)]
     for node in nodes:
         memory_mb, own = topology.numa_memory_mb.get(node), cores.get(node, 0)
         usable = f"{(own & topology.usable).bit_count()}/{own.bit_count()}" if own else "no cores"

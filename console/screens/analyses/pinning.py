@@ -88,6 +88,9 @@ class PinningScreen(ListedAnswer):
         ]
         if problems and not shown:
             items = [note(muted("No problem matches."))]
+        elif self._problems == []:
+            items = [note(muted("None. A badly pinned task would be listed with its remedies."))]
+        self._details.display = self._problems != []
         title = f"The first {PROBLEMS} problems" if shown[PROBLEMS:] else "Problems"
         self.lay_out("", lines, title, items, after_draft=False)
 
@@ -148,6 +151,6 @@ def _remedy_lines(remedy: Remedy) -> Iterator[Line]:
         Span(remedy.words, bold=True),
         muted(f"  {_terms(remedy)}"),
     ]
-    yield muted(f"  {remedy.how}")
+    yield ["  ", muted(remedy.how)]
     if remedy.doubt:
-        yield Span(f"  {remedy.doubt}", "warning")
+        yield ["  ", Span(remedy.doubt, "warning")]
