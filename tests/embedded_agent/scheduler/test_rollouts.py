@@ -276,6 +276,17 @@ def test_an_update_in_place_is_thrown_away_with_the_placement_that_overfills_its
     assert "evicts too little" in found.failures[0].reason
 
 
+def test_an_update_in_place_is_not_certain_where_its_job_may_evict():
+    low = job("low", 4, job={"Priority": 20}, MemoryMB=2500)
+    state = cluster(fleet(2), job("web", MemoryMB=256), low, rules=Rules(preempting=("service",)))
+    alone = make_job("web", job={"Priority": 60}, MemoryMB=256)
+    aux = make_job("", 2, group={"Name": "aux"}, MemoryMB=4000)["TaskGroups"]
+    with_aux = alone | {"TaskGroups": alone["TaskGroups"] + aux}
+    for spec, is_certain in ((alone, True), (with_aux, False)):
+        found = preview(state, draft(admit(spec)))
+        assert [each.certain for each in found.actions if each.kind == "update"] == [is_certain]
+
+
 def test_a_system_job_ignores_distinct_hosts():
     spec = make_job("agent", job=SYSTEM | ONE_PER_NODE)
     spec["TaskGroups"] += make_job("", group={"Name": "logs"})["TaskGroups"]

@@ -24,6 +24,7 @@ def mark_certain(run: Run, ample: bool) -> None:
     """`ample`: room is so plentiful that no placement can fail."""
     queues = competitors(run)
     _doubt_what_may_be_overtaken(run, [] if ample else queues)
+    _doubt_updates_beside_evictions(run, queues)
     for queue in queues:
         if not any(each.choice.forced for each in queue.placements):
             continue
@@ -65,6 +66,22 @@ def _doubt_what_may_be_overtaken(run: Run, contenders: list[Queue]) -> None:
                 any(may_evict(each.job, lowest, run.world.rules) for each in others)
                 or (queue and _depends_on_others(queue, old, contenders))
             )
+
+
+def _doubt_updates_beside_evictions(run: Run, queues: list[Queue]) -> None:
+    """The leader rejects a plan node by node, and a placement may evict too little.
+
+    An update in place of the same job is then thrown away too, if it is on that node.
+    """
+    for queue in queues:
+        evicts = any(each.choice.eviction for each in queue.placements)
+        may_have_tried = queue.unplaced and queue.job.type in run.world.rules.preempting
+        if not (evicts or may_have_tried):
+            continue
+        for action in run.world.actions:
+            old = action.old
+            if old and action.kind == "update" and old.job == queue.key:
+                action.certain &= old.node_id not in queue.placer.candidates.ids
 
 
 def _depends_on_others(queue: Queue, old: Allocation, contenders: list[Queue]) -> bool:
