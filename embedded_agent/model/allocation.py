@@ -89,6 +89,13 @@ class Deployment(Struct, frozen=True, omit_defaults=True):
         waiting = (each.canaries and not each.promoted for each in self.groups.values())
         return self.status == "running" and any(waiting)
 
+    @property
+    def has_nothing_left(self) -> bool:
+        """Whether it has ended, or all is healthy. Nomad can take seconds to notice that."""
+        healthy = [each.healthy >= each.wanted for each in self.groups.values()]
+        is_through = self.status == "running" and not self.awaits_promotion
+        return self.has_ended or (is_through and bool(healthy) and all(healthy))
+
     def promoted_version(self, group: str) -> int | None:
         """The group's last job version, up to this one, that was promoted or needed no canaries."""
         progress = self.groups.get(group)

@@ -120,7 +120,7 @@ def _of_job(stage: Stage, job: Job, own: list[Allocation]) -> list[Reason]:
         return ["wanted"]
     if job.key in (state.blocked or ()):
         return ["unsettled"]
-    if deployment and not deployment.has_ended:
+    if deployment and not deployment.has_nothing_left:
         return ["deploying"]
     is_whole = job.runs_to_completion or len(own) == job.total_count
     has_twins = len({each.name for each in own}) < len(own)

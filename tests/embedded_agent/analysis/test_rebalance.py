@@ -14,7 +14,7 @@ from embedded_agent.analysis.rebalance.steering import steered, stops
 from embedded_agent.analysis.rebalance.survival import without
 from embedded_agent.analysis.rebalance.terms import Terms
 from embedded_agent.analysis.resilience import losses
-from embedded_agent.model.allocation import Allocation, Deployment
+from embedded_agent.model.allocation import Allocation, Deployment, GroupProgress
 from embedded_agent.model.draft import Draft, SetEligibility
 from embedded_agent.model.node import HostVolume
 from embedded_agent.model.rules import Rules
@@ -171,6 +171,18 @@ def test_lone_instances_and_deployments_are_left_alone_unless_included():
     assert [each.reasons for each in rebalanced(state).left] == [("deploying",)]
     [move] = rebalanced(state, include=("deploying",)).moves
     assert not move.certain
+
+
+@pytest.mark.parametrize(
+    ("progress", "moves"),
+    [({"healthy": 2}, 1), ({"healthy": 1}, 0), ({"healthy": 2, "canaries": 2}, 0)],
+)
+def test_a_deployment_that_only_awaits_nomads_last_word_holds_nothing_back(progress, moves):
+    web = job("web", 2, CPU=3000)
+    groups = {"app": GroupProgress(wanted=2, placed=2, **progress)}
+    deployments = {web.key: Deployment("d", web.key, 0, "running", groups=groups)}
+    state = replace(laid_out(fleet(2), (web, "n0", "n0")), deployments=deployments)
+    assert len(rebalanced(state).moves) == moves
 
 
 def test_what_no_flag_includes():
