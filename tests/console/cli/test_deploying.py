@@ -60,10 +60,10 @@ def test_a_restart_stops_at_an_allocation_that_does_not_stay_up(lab):
 
 
 def test_canaries_are_failed_and_a_rollback_is_not_taken_for_success(lab):
-    def version(script, deadline_s=60):
-        update = QUICK_UPDATE | {"Canary": 1, "AutoRevert": True}
+    def version(script, **more):
+        update = QUICK_UPDATE | {"Canary": 1, "AutoRevert": True, **more}
         no_restart = {"RestartPolicy": {"Attempts": 0, "Mode": "fail"}}
-        deadlines = {"ProgressDeadline": 0, "HealthyDeadline": deadline_s * 10**9}
+        deadlines = {"ProgressDeadline": 0, "HealthyDeadline": 60 * 10**9}
         return shell_job("bird", script, group={"Update": update | deadlines, **no_restart})
 
     deploy(lab, version("exec sleep 600"))
@@ -75,7 +75,8 @@ def test_canaries_are_failed_and_a_rollback_is_not_taken_for_success(lab):
     assert status("fail", "bird", "--if-version", 1, "--yes") == (0, "successful")
     assert status("wait", "bird") == (0, "successful")
 
-    lab.run(version("exit 1"))
+    # A busy client could call it healthy before it notices the exit.
+    lab.run(version("exit 1", MinHealthyTime=30 * 10**9))
     wait_for(lambda: lab.api("GET", "/v1/job/bird")["Version"] == 4, "auto_revert")
     assert "rolling back to job version 2" in nomadtui("wait", "bird").error
 
