@@ -24,7 +24,7 @@ FINGER_S = 0.1
 # Keys that are not timed, then those that are.
 GESTURES = {
     "scroll": ([], ["j", "pagedown", "pagedown", "G", "pageup", "k", "g", "pagedown"] * 5),
-    "sort": (["pagedown"], [">", "o"] * 22),
+    "sort": (["pagedown"], [">", "O"] * 22),
     "filter": (["/"], [*"api !node-1", *["backspace"] * 11] * 2),
 }
 
