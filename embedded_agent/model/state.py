@@ -59,6 +59,8 @@ class ClusterState:
     _findings: dict[NodeSearch, _Findings] = field(default_factory=dict)  # see `search_nodes`
     unseen_nodes: str = ""  # why `nodes` is empty though the cluster has some, if it is
     node_names: Mapping[str, str] = field(default_factory=dict)  # of those, by ID
+    # See `from_usage`. No copy of a state inherits it.
+    _usage_memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     def derive(
         self,
@@ -193,12 +195,11 @@ class ClusterState:
         States with other allocations and jobs share the answer, so `question` must hold whatever
         else it depends on.
         """
-        found: V | None = self.node_memo.get(question)
-        if found is None:
-            if len(self.node_memo) > _ANSWERS_KEPT:
-                self.node_memo.clear()
-            found = self.node_memo[question] = answer()
-        return found
+        return _remembered(self.node_memo, question, answer)
+
+    def from_usage(self, question: Hashable, answer: Callable[[], V]) -> V:
+        """Likewise for what depends on the room left on the nodes, and so on this very state."""
+        return _remembered(self._usage_memo, question, answer)
 
     def from_job(self, key: JobKey, question: Hashable, answer: Callable[[], V]) -> V:
         """Likewise, for as long as a job and its allocations last."""
@@ -261,6 +262,15 @@ class ClusterState:
             names = " or ".join(f"{each}/{job_id}" for each in elsewhere)
             hint = f"; pass --namespace, as it is in {' and '.join(elsewhere)}, or write {names}"
         raise NomadtuiError(f'there is no job "{job_id}" in the namespace "{namespace}"{hint}')
+
+
+def _remembered(memo: dict[Hashable, Any], question: Hashable, answer: Callable[[], V]) -> V:
+    found: V | None = memo.get(question)
+    if found is None:
+        if len(memo) > _ANSWERS_KEPT:
+            memo.clear()
+        found = memo[question] = answer()
+    return found
 
 
 def _merge(old: Mapping[K, V], new: Mapping[K, V], gone: set[K]) -> dict[K, V]:

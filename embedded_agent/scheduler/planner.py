@@ -7,15 +7,16 @@ from embedded_agent.model.draft import Draft
 from embedded_agent.model.plan import Plan
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler import staging
+from embedded_agent.scheduler.rollout.broker import is_jumbled
 from embedded_agent.scheduler.simulation import ShouldStop, Stopped
 from embedded_agent.scheduler.verdict.proofs.evicting_edit import evicting_edit_has_room
 from embedded_agent.scheduler.verdict.proofs.evicting_group import evicting_group_has_room
 from embedded_agent.scheduler.verdict.proofs.evictions import evicted_work_has_room
-from embedded_agent.scheduler.verdict.report import verdict_of
+from embedded_agent.scheduler.verdict.report import report, verdict_of
 from embedded_agent.scheduler.verdict.runs import Trial, plan_of, trial
-from embedded_agent.scheduler.verdict.sampling import MOST_RUNS, sampled_plan
+from embedded_agent.scheduler.verdict.sampling import MOST_RUNS, runs_like, sampled_plan
 
-__all__ = ["Stopped", "Trial", "check", "plan", "preview", "trial"]
+__all__ = ["Stopped", "Trial", "check", "plan", "preview", "seeds_of_verdict", "trial"]
 
 _DEARER_PROOFS = (evicted_work_has_room, evicting_group_has_room, evicting_edit_has_room)
 
@@ -46,6 +47,21 @@ def check(
     if not first.checking:
         return first
     stage = staging.stage(first.state, draft)
-    if any(proof(stage, first) for proof in _DEARER_PROOFS):
+    if _is_proved(stage, first):
         return replace(first, checking=False, verdict=verdict_of(first.failures, first.notices))
     return sampled_plan(stage, first, most_failures, should_stop)
+
+
+def seeds_of_verdict(first: Trial) -> list[int]:
+    """The runs that `check` would ask of this trial's stage, the likeliest to fail first.
+
+    It is for a caller that makes many runs anyway, of a draft that leaves no canary waiting.
+    """
+    found = report(first.run)
+    if not found.checking or _is_proved(first.run.stage, found):
+        return []
+    return sorted(range(runs_like(first.run)), key=is_jumbled, reverse=True)
+
+
+def _is_proved(stage: staging.Stage, first: Plan) -> bool:
+    return any(proof(stage, first) for proof in _DEARER_PROOFS)

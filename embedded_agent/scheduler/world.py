@@ -1,6 +1,6 @@
 """The cluster during one simulated run: a state, and whatever the run has changed in it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from itertools import count, filterfalse
 from random import Random
 from typing import TypeVar
@@ -84,10 +84,7 @@ class World:
 
     def candidates(self, feasibility: Feasibility) -> Candidates:
         """Worked out once for the state's nodes, then mended for the few that the draft changes."""
-        state, changed = self.state, self.stage.nodes
-        found = state.from_nodes(
-            feasibility.key, lambda: feasibility.candidates(state.nodes.values())
-        )
+        found, changed = self._candidates_before(feasibility), self.stage.nodes
         if not changed:
             return found
         if feasibility.key not in self.stage.candidates:
@@ -100,6 +97,28 @@ class World:
                 found.in_scope - was.in_scope + now.in_scope,
             )
         return self.stage.candidates[feasibility.key]
+
+    def _candidates_before(self, feasibility: Feasibility) -> Candidates:
+        nodes = self.state.nodes.values()
+        return self.state.from_nodes(feasibility.key, lambda: feasibility.candidates(nodes))
+
+    def sift(
+        self, feasibility: Feasibility, question: Hashable, passes: Callable[[Usage], bool]
+    ) -> set[str]:
+        """The candidates that pass a test which no node begins to pass unless room is freed.
+
+        The many runs that drain or lose nodes of one state share those that passed at first.
+        """
+        state, usages, possible = self.state, self.usage, self.candidates(feasibility).ids
+
+        def at_first() -> list[str]:
+            candidates = self._candidates_before(feasibility).ordered
+            return [each for each in candidates if passes(state.usage(each))]
+
+        if not self.stage.jobs:  # a new version could make the test another
+            passed = state.from_usage((feasibility.key, question), at_first)
+            possible &= {*passed, *self.freed, *self.stage.nodes}
+        return {each for each in possible if passes(usages[each])}
 
     def add(self, allocations: list[Allocation], census: Census) -> None:
         """Put new allocations of one job on their nodes."""
@@ -126,12 +145,25 @@ class World:
         if not self.added.pop(allocation.id, None):
             self.removed[allocation.id] = allocation
 
-    def _free(self, allocation: Allocation) -> None:
+    def update(self, old: Allocation, new: Allocation, without: Usage) -> None:
+        """Put a live allocation's next version in its place. `without` is `usage_without(old)`."""
+        self.usage[old.node_id] = without.plus(new)
+        self.freed.append(old.node_id)
+        self.census(old.job).update(new)
+        if not self.added.pop(old.id, None):
+            self.removed[old.id] = old
+        self.added[new.id] = new
+
+    def usage_without(self, allocation: Allocation) -> Usage:
         usage = self.usage[allocation.node_id].minus(allocation)
-        # Another may have been given the same cores already.
-        if allocation.cores and any(each.cores & allocation.cores for each in usage.allocations):
-            usage = Usage.of(usage.node, usage.allocations, self.rules)
-        self.usage[allocation.node_id] = usage
+        if cores := allocation.cores:
+            for each in usage.allocations:
+                if each.cores & cores:  # it has been given the same ones already
+                    return Usage.of(usage.node, usage.allocations, self.rules)
+        return usage
+
+    def _free(self, allocation: Allocation) -> None:
+        self.usage[allocation.node_id] = self.usage_without(allocation)
         self.freed.append(allocation.node_id)
 
     def record(

@@ -23,7 +23,7 @@ from embedded_agent.scheduler import staging
 from embedded_agent.scheduler.placement.dimensions import RESOURCES
 from embedded_agent.scheduler.placement.placer import Placer
 from embedded_agent.scheduler.simulation import Run, ShouldStop
-from embedded_agent.scheduler.verdict.caveats import caveats
+from embedded_agent.scheduler.verdict.caveats import doubts
 from embedded_agent.scheduler.verdict.obstacles import why_no_candidates
 from embedded_agent.scheduler.world import World
 
@@ -186,4 +186,4 @@ def _doubts(world: World, job: Job) -> tuple[Notice, ...]:
     )
     calm = replace(state, rules=structs.replace(state.rules, preempting=()), deployments={})
     stage = replace(world.stage, state=calm, jobs={job.key: grown})
-    return tuple(each for each in caveats(Run(stage, 0)) if each.decides)
+    return tuple(doubts(Run(stage, 0)))

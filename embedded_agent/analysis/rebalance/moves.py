@@ -15,7 +15,7 @@ from embedded_agent.model.node import Node
 from embedded_agent.model.notice import Notice
 from embedded_agent.scheduler.placement.placer import Choice
 from embedded_agent.scheduler.rollout.waiting import WaitingJobs
-from embedded_agent.scheduler.verdict.caveats import caveats
+from embedded_agent.scheduler.verdict.caveats import doubts
 
 _DRAWS = 5  # of Nomad's choice, for a move that is not steered
 
@@ -96,8 +96,7 @@ class Replay:
         """Whether a move can be foreseen: the job is not deploying, and nothing is in doubt."""
         key, stage = mover.group, self._layout.world.stage
         if key not in self._doubts:
-            notices = caveats(stop_alone(stage, mover.origin))
-            self._doubts[key] = [each for each in notices if each.decides]
+            self._doubts[key] = doubts(stop_alone(stage, mover.origin))
         deployment = stage.state.deployments.get(key[0])
         return not self._doubts[key] and (deployment is None or deployment.has_ended)
 

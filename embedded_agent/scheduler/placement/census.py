@@ -113,6 +113,14 @@ class Census:
             self._changes.append(([allocation], -1))
             self._count(self._tallies.values(), [allocation], -1)
 
+    def update(self, allocation: Allocation) -> None:
+        """Its next version is no canary, and stays on its node, so no tally changes."""
+        live = self.groups[allocation.group]
+        if live.pop(allocation.id).canary:
+            del self.canaries[allocation.group][allocation.id]
+        live[allocation.id] = allocation
+        self._versions.add(allocation.job_version)
+
     def count_twice(self, updated: list[Allocation]) -> None:
         """By attribute, Nomad counts one that it updates in place as both existing and proposed."""
         self._doubles += updated

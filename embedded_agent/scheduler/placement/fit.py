@@ -94,6 +94,8 @@ class ResourceRequest:
         ):
             return False
         if self.cores:
+            if usage.free_cores.bit_count() < self.cores:
+                return False
             chosen, mhz = self.pin(usage)
             if mhz > usage.free_mhz or chosen.bit_count() < self.cores:
                 return False
@@ -117,7 +119,7 @@ class ResourceRequest:
         """The cores that the tasks can have, and the MHz of the whole group with those."""
         topology = usage.node.topology
         key = id(topology), usage.free_cores
-        if key not in self._pinned:
+        if (found := self._pinned.get(key)) is None:
             self._topologies[id(topology)] = topology
             chosen, uses = 0, []
             for task, own in zip(self._tasks, self._cores_by_task(usage), strict=True):
@@ -125,8 +127,8 @@ class ResourceRequest:
                 chosen |= own
                 mhz = topology.mhz_of(own) if asked.cores else asked.cpu_mhz
                 uses.append(TaskUse(mhz, task.lifecycle, pinned=asked.cores > 0))
-            self._pinned[key] = chosen, self._rules.peak(uses)
-        return self._pinned[key]
+            found = self._pinned[key] = chosen, self._rules.peak(uses)
+        return found
 
     def _cores_by_task(self, usage: Usage) -> list[CoreSet]:
         asked = [task.resources for task in self._tasks]

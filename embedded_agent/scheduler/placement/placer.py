@@ -17,7 +17,7 @@ from embedded_agent.scheduler.placement.fit import Grant
 from embedded_agent.scheduler.placement.preemption import Eviction, Preemptor
 from embedded_agent.scheduler.placement.scoring import Scorer
 from embedded_agent.scheduler.placement.volumes.claims import VolumeClaims
-from embedded_agent.scheduler.placement.walk import Walk
+from embedded_agent.scheduler.placement.walk import Sieve, Walk
 from embedded_agent.scheduler.world import World
 
 _SCORES_KEPT = 5
@@ -52,6 +52,7 @@ class Placer:
         self._has_bars = bool(self.limits or self.volumes.may_bar)
         self._walks: dict[str, Walk] = {}
         self._scored: dict[str, tuple[Usage, Score]] = {}  # by node, as it was when last judged
+        self._evictions: dict[str, tuple[Usage, Choice]] = {}  # likewise, within one evaluation
         self._index = 0  # of the allocation that is being placed
         self._previous: Allocation | None = None  # and its predecessor
 
@@ -71,6 +72,7 @@ class Placer:
         self.volumes.begin_evaluation()
         if "_preemptor" in vars(self):
             self._preemptor.evicted.clear()
+            self._evictions.clear()
 
     def choose(self, index: int, previous: Allocation | None = None) -> Choice | None:
         self._index, self._previous = index, previous
@@ -78,6 +80,7 @@ class Placer:
         if failed_on != self._scorer.failed_on:
             self._scorer.failed_on = failed_on
             self._scored.clear()
+            self._evictions.clear()
         home = self._home(previous)
         if self.volumes.may_bar:
             return self._choose_with_volumes(home)
@@ -102,11 +105,15 @@ class Placer:
         """Whether the allocation's node would take it as this version of the group."""
         usage = self.world.usage[allocation.node_id]
         return (
-            self.needs.suits(usage.node)
-            and not self.volumes.bar(usage.node, allocation.index, allocation)
-            and all(limit.allows(usage.node, besides=1) for limit in self.limits)
+            (usage.node.id in self.candidates.ids or self.needs.suits(usage.node))
+            and not (self._has_bars and self._bars_from_staying(usage.node, allocation))
             and self.fits(usage.minus(allocation))
         )
+
+    def _bars_from_staying(self, node: Node, allocation: Allocation) -> bool:
+        if self.volumes.bar(node, allocation.index, allocation):
+            return True
+        return not all(limit.allows(node, besides=1) for limit in self.limits)
 
     def would_take(self, node_id: str, previous: Allocation) -> bool:
         """Whether a stopped allocation's successor could go to this node, with no eviction."""
@@ -195,31 +202,42 @@ class Placer:
                 scored[node_id] = usage, score
             return score
 
-        scores, met = self._sample("room", judge)
+        scores, met = self._sample("room", judge, self._nodes_with_room)
         if not scores:
             return None
         node = scores[0].node
         return Choice(node, self.demand.grant(usages[node.id]), scores, forced=met == 1)
+
+    def _nodes_with_room(self) -> set[str]:
+        return self.world.sift(self.needs, ("room", self.demand), self.demand.fits)
 
     def _by_evicting_on(self, node_id: str) -> Choice | None:
         choice = self._eviction_on(node_id) if self.allows(node_id) else None
         return choice and self._take(choice)
 
     def _by_evicting(self) -> Choice | None:
-        choices: dict[str, Choice] = {}
+        usages, choices = self.world.usage, self._evictions
 
         def judge(node_id: str) -> Score | None:
+            known = choices.get(node_id)
+            if known and known[0] is usages[node_id]:
+                return known[1].scores[0]
             if not (choice := self._eviction_on(node_id)):
                 return None
-            choices[node_id] = choice
+            choices[node_id] = usages[node_id], choice
             return choice.scores[0]
 
-        scores, met = self._sample("eviction", judge)
+        if self._preemptor.evicted or not self._scorer.is_local:
+            choices.clear()
+        scores, met = self._sample("eviction", judge, self._nodes_to_evict_from)
         if not scores:
             return None
-        best = choices[scores[0].node.id]
+        _, best = choices.pop(scores[0].node.id)
         best.scores, best.forced = scores, met == 1
         return self._take(best)
+
+    def _nodes_to_evict_from(self) -> set[str]:
+        return self.world.sift(self.needs, ("eviction", self.demand), self._preemptor.might_clear)
 
     def _eviction_on(self, node_id: str) -> Choice | None:
         usage = self.world.usage[node_id]
@@ -240,12 +258,12 @@ class Placer:
         return choice
 
     def _sample(
-        self, purpose: str, judge: Callable[[str], Score | None]
+        self, purpose: str, judge: Callable[[str], Score | None], sieve: Sieve
     ) -> tuple[tuple[Score, ...], int]:
         if purpose not in self._walks:
             self._walks[purpose] = Walk(self.candidates.ordered, self.world.rng, self.world.freed)
         allowed = self.allows if self._has_bars else None
-        scores, met = self._walks[purpose].sample(self._nodes_compared, judge, allowed)
+        scores, met = self._walks[purpose].sample(self._nodes_compared, judge, allowed, sieve)
         scores.sort(key=_total, reverse=True)
         return tuple(scores[:_SCORES_KEPT]), met
 

@@ -1,6 +1,7 @@
 """Who is evicted from a node to make room. Like Nomad's, the choice is not the smallest."""
 
 import math
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from random import Random
@@ -18,6 +19,7 @@ from embedded_agent.scheduler.placement.victims import Tiers, Victims
 PRIORITY_GAP = 10
 _CROWDING_PENALTY = 50  # for each eviction from a group beyond its migrate.max_parallel
 _FROM_ANYONE: set[Dimension] = {"allocations", *(each.name for each in COMPARABLE)}
+_HELD_BY_SOME: tuple[Dimension, ...] = ("devices", "ports")
 
 Amounts = tuple[int, int, int]  # the `COMPARABLE` ones, spelt out for speed
 
@@ -50,6 +52,7 @@ class Preemptor:
         self._priorities: defaultdict[JobKey, dict[int, int]] = defaultdict(dict)  # by version
         self._may_move_at_once: dict[tuple[JobKey, int, str], int] = {}
         self._needs_particulars = not demand.measures.keys() <= _FROM_ANYONE
+        self._held_by_some = [demand.measures[n] for n in _HELD_BY_SOME if n in demand.measures]
         self._by_lot = False  # of the node that is being cleared
         self.forgot_devices = False  # on some node; see `Victims`
 
@@ -76,6 +79,16 @@ class Preemptor:
             victims += rest
         priorities = tuple(map(self._priority, victims))
         return Eviction(tuple(victims), priorities, grant, self._by_lot, may_repeat)
+
+    def might_clear(self, usage: Usage) -> bool:
+        """False if those who cannot be evicted hold the ports or the devices that it needs."""
+        if not self._held_by_some:
+            return True
+        highest = self._job.priority - PRIORITY_GAP
+        holders = [each for each in usage.allocations if each.ports or each.devices]
+        staying = [each for each in holders if self._priority(each) > highest]
+        at_best = Usage.of(usage.node, staying, self._rules)
+        return all(operator.le(*measure(at_best)) for measure in self._held_by_some)
 
     def _evictable(self, usage: Usage) -> Tiers:
         highest, known = self._job.priority - PRIORITY_GAP, self._priorities

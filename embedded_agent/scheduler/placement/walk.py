@@ -1,12 +1,19 @@
 """Nomad's sampling: walk the nodes in a random order, and compare the first few with room."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
+from itertools import filterfalse
 from random import Random
 
 from embedded_agent.model.plan import Score
 
 _POOR_ONES_PASSED_OVER = 3
+# A sieve reads every node. It pays only if the first nodes, of a number that grows with all, were
+# nearly all full.
+_FIRST_NODES, _SHARE_OF_ALL, _NEARLY_ALL = 16, 1 / 64, 0.7
+_SIFTED_IN_A_STEP = 4
+
+Sieve = Callable[[], Set[str]]  # it leaves out only nodes that are full
 
 
 class Walk:
@@ -17,6 +24,7 @@ class Walk:
         self._full: set[str] = set()
         self._random = rng.random
         self._freed, self._freed_read = freed, len(freed)
+        self._sifts_at = _FIRST_NODES + int(len(self._unseen) * _SHARE_OF_ALL)
         self.steps = 0
 
     def reshuffle(self) -> None:
@@ -28,10 +36,12 @@ class Walk:
         limit: int,
         score: Callable[[str], Score | None],
         allowed: Callable[[str], bool] | None = None,
+        sieve: Sieve | None = None,
     ) -> tuple[list[Score], int]:
         """The nodes to choose between, and how many with room were met on the way.
 
         `score` gives None for a full node. `allowed` is for what can change with no room freed.
+        In a crowded cluster, a `sieve` finds the full nodes for far less than a visit to each.
         """
         self._take_back_freed()
         unseen, seen, full, random = self._unseen, self._seen, self._full, self._random
@@ -50,6 +60,8 @@ class Walk:
                 found = score(node_id)
                 if found is None:
                     full.add(node_id)
+                    if sieve and len(full) == self._sifts_at:
+                        self._sift(sieve, self.steps + steps)
                     continue
                 passed_over = found.total <= 0 and len(poor) < _POOR_ONES_PASSED_OVER
                 (poor if passed_over else good).append(found)
@@ -57,6 +69,15 @@ class Walk:
         seen += visited
         self.steps += steps
         return (good + poor)[:limit], len(good) + len(poor)
+
+    def _sift(self, sieve: Sieve, steps: int) -> None:
+        unseen, full = self._unseen, self._full
+        self._sifts_at = 0  # once is enough
+        if len(unseen) > len(full) > _NEARLY_ALL * steps:
+            is_kept = sieve().__contains__
+            self.steps += len(unseen) // _SIFTED_IN_A_STEP
+            full.update(filterfalse(is_kept, unseen))
+            unseen[:] = filter(is_kept, unseen)
 
     def _take_back_freed(self) -> None:
         for node_id in self._freed[self._freed_read :]:

@@ -10,6 +10,11 @@ from embedded_agent.scheduler.rollout.waiting import WaitingJobs
 from embedded_agent.scheduler.world import World
 
 
+def is_jumbled(seed: int) -> bool:
+    """Servers evaluate several jobs at once, so now and then no order holds at all."""
+    return seed % 4 == 3
+
+
 class Broker:
     """The seed decides how far a run strays from the expected timing. Seed 0 keeps to it."""
 
@@ -18,8 +23,7 @@ class Broker:
         self.rollouts: dict[JobKey, Rollout] = {}
         # Tasks end at different times, and the evaluations of the evicted may overtake others.
         self._is_staggered = seed % 2 == 1 and world.rules.quirks
-        # Servers evaluate several jobs at once, so now and then no order holds at all.
-        self.is_jumbled = seed % 4 == 3
+        self.is_jumbled = is_jumbled(seed)
         self._waiting_jobs = WaitingJobs(world)
         self._evicted: list[Rollout] = []
         self._actions_seen = 0

@@ -38,10 +38,10 @@ def update_in_place(
     )
     actions, demand, version = [], placer.demand, placer.job.version
     for old in allocations:
-        world.release(old)
+        without = world.usage_without(old)
         cores, mhz = old.cores, old.cpu_mhz if old.cores else demand.shared_mhz
         if old.cores and world.rules.quirks:  # even cores that are kept cost what fresh ones would
-            fresh, mhz = demand.pin(world.usage[old.node_id])
+            fresh, mhz = demand.pin(without)
             cores = old.cores if keeps_cores else fresh
         # A change of lifecycle is made in place, and changes what the group holds.
         new = structs.replace(
@@ -52,7 +52,7 @@ def update_in_place(
             cores=cores,
             canary=False,
         )
-        world.hold(new)
+        world.update(old, new, without)
         actions.append(world.record("update", old, new, "in place, with no restart"))
     if world.rules.quirks:
         world.census(placer.job.key).count_twice([each.allocation for each in actions])

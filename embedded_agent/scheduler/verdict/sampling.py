@@ -7,7 +7,7 @@ from embedded_agent.model.notice import Notice
 from embedded_agent.model.plan import GroupOutcome, Plan
 from embedded_agent.scheduler.simulation import Run, ShouldStop
 from embedded_agent.scheduler.staging import Stage
-from embedded_agent.scheduler.verdict.caveats import caveats
+from embedded_agent.scheduler.verdict.caveats import doubts
 from embedded_agent.scheduler.verdict.report import verdict_of
 from embedded_agent.scheduler.verdict.runs import plan_of, trial
 
@@ -53,6 +53,11 @@ def sampled_plan(
     return shown
 
 
+def runs_like(run: Run) -> int:
+    """How many runs a sample has, if each is as much work as this one."""
+    return max(FEWEST_RUNS, min(MOST_RUNS, _MOST_WORK // max(1, _work(run)) + 1))
+
+
 def _sample(stage: Stage, most_failures: int, should_stop: ShouldStop | None) -> _Sample:
     sample, work = _Sample(), 0
     for seed in range(MOST_RUNS):
@@ -65,7 +70,7 @@ def _sample(stage: Stage, most_failures: int, should_stop: ShouldStop | None) ->
             sample.seeds[outcome] = seed
             # Another outcome may touch other groups, such as other victims, with their own doubts.
             if not (sample.failing_seeds or sample.doubts):
-                sample.doubts = [each for each in caveats(run) if each.decides]
+                sample.doubts = doubts(run)
         work += _work(run)
         has_tried_enough = seed + 1 >= FEWEST_RUNS and work > _MOST_WORK
         if has_tried_enough or len(sample.failing_seeds) >= most_failures:

@@ -4,7 +4,7 @@ To add one, yield a `Notice` with a new code from a function in one of the two t
 list the code in docs/previews.md. The notices of `_OF_GROUP` are given their job and group here.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import structs
 
@@ -23,6 +23,8 @@ from embedded_agent.scheduler.verdict.caveats import (
     volumes,
 )
 
+GroupCheck = Callable[[Queue], Iterator[Notice]]
+
 _OF_RUN: tuple[Callable[[Run], Iterator[Notice]], ...] = (
     nodes.hidden_allocations,
     nodes.other_drains,
@@ -39,7 +41,7 @@ _OF_RUN: tuple[Callable[[Run], Iterator[Notice]], ...] = (
     settings.scheduler_settings,
     lambda run: settings.variable_readers(run.stage),
 )
-_OF_GROUP: tuple[Callable[[Queue], Iterator[Notice]], ...] = (
+_OF_GROUP: tuple[GroupCheck, ...] = (
     volumes.unknown_volumes,
     volumes.write_claims,
     volumes.sticky_volumes,
@@ -58,15 +60,26 @@ _OF_GROUP: tuple[Callable[[Queue], Iterator[Notice]], ...] = (
     rollouts.batch_on_several_drains,
     rollouts.ended_allocations,
 )
+_ONLY_ADVICE = {pinning.bad_pinning}  # they never decide, and are dear to work out
 
 
 def caveats(run: Run) -> list[Notice]:
+    return _notices(run, _OF_GROUP)
+
+
+def doubts(run: Run) -> list[Notice]:
+    """The caveats that could decide the fit."""
+    checks = [each for each in _OF_GROUP if each not in _ONLY_ADVICE]
+    return [each for each in _notices(run, checks) if each.decides]
+
+
+def _notices(run: Run, of_group: Sequence[GroupCheck]) -> list[Notice]:
     found = list(run.stage.state.notices)
     for check in _OF_RUN:
         found += check(run)
     for queue in run.queues:
         if queue.key in run.stage.jobs or queue.displaced:
-            found += [_about(queue, each) for check in _OF_GROUP for each in check(queue)]
+            found += [_about(queue, each) for check in of_group for each in check(queue)]
         elif queue.job.on_every_node and run.rollouts[queue.key].rejected:
             found += [_about(queue, each) for each in rollouts.update_block(queue)]
         elif queue.placements:

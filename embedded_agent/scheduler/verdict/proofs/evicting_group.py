@@ -21,7 +21,7 @@ from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.simulation import Run
 from embedded_agent.scheduler.staging import Stage
 from embedded_agent.scheduler.verdict import outcome
-from embedded_agent.scheduler.verdict.caveats import caveats
+from embedded_agent.scheduler.verdict.caveats import doubts
 from embedded_agent.scheduler.verdict.proofs import room
 from embedded_agent.scheduler.verdict.proofs.evictions import could_wake_others
 from embedded_agent.scheduler.verdict.proofs.features import features, named
@@ -111,7 +111,7 @@ def _with_each_group_of_victims(
         return None
     if any(outcome.shortfalls(run, outcome.outcomes(run))):
         return None
-    return None if any(each.decides for each in caveats(run)) else queues
+    return None if doubts(run) else queues
 
 
 def is_plain_mover(queue: Queue) -> bool:

@@ -24,7 +24,7 @@ from embedded_agent.scheduler.placement.preemption import may_evict
 from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.simulation import Run
 from embedded_agent.scheduler.staging import Stage
-from embedded_agent.scheduler.verdict.caveats import caveats
+from embedded_agent.scheduler.verdict.caveats import doubts
 from embedded_agent.scheduler.verdict.proofs import room
 from embedded_agent.scheduler.verdict.proofs.features import AMOUNTS, asked_for, features, named
 from embedded_agent.scheduler.world import Usages, World
@@ -183,4 +183,4 @@ def _only_moves(run: Run, count: int) -> bool:
     for queue in run.queues:
         if queue.blocked or queue.halted or queue.canaries_wanted or queue.outdated:
             return False
-    return not any(each.decides for each in caveats(run))
+    return not doubts(run)
