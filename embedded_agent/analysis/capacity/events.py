@@ -23,6 +23,7 @@ from embedded_agent.scheduler.backlog import is_active, short_jobs
 from embedded_agent.scheduler.refusals import require_admissible
 
 Kind = Literal["changes", "loss", "rollout"]
+Subject = tuple[Loss, JobKey | None]  # what tells one loss or rollout from another
 
 
 class Event(NamedTuple):
@@ -30,6 +31,10 @@ class Event(NamedTuple):
     draft: Draft
     lost: Loss = frozenset()
     job: JobKey | None = None  # that is rolled out
+
+    @property
+    def subject(self) -> Subject:
+        return self.lost, self.job
 
 
 def waiting_jobs(state: ClusterState, changed: Collection[JobKey]) -> list[EvaluateJob]:

@@ -4,11 +4,11 @@ In a *future* the nodes join and the changes are made. Losses and next rollouts 
 on the cluster that results.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from embedded_agent.analysis.capacity.events import Event
+from embedded_agent.analysis.capacity.events import Event, Subject
 from embedded_agent.analysis.capacity.offers import Market, Offer, goes_first
 from embedded_agent.analysis.capacity.shortfalls import Shortfall, offers_for
 from embedded_agent.analysis.trials import GroupKey
@@ -19,8 +19,8 @@ from embedded_agent.scheduler import planner, staging
 from embedded_agent.scheduler.planner import Trial
 from embedded_agent.scheduler.rollout.queue import Queue
 from embedded_agent.scheduler.simulation import ShouldStop
-from embedded_agent.scheduler.verdict.caveats import caveats
-from embedded_agent.scheduler.verdict.sampling import FEWEST_RUNS
+from embedded_agent.scheduler.staging import Stage
+from embedded_agent.scheduler.verdict.caveats import doubts
 from embedded_agent.scheduler.verdict.settling import settle
 
 Mix = tuple[int, ...]  # how many of each offer
@@ -34,6 +34,7 @@ class Witness(NamedTuple):
     """A run that leaves work unplaced which more nodes would take."""
 
     event: Event
+    seed: int
     trial: Trial
     shortfalls: list[Shortfall]
     new_nodes: dict[str, Offer]
@@ -65,7 +66,7 @@ class Findings:
         groups = {(each.job, each.group) for each in trial.groups}
         if not (groups and groups <= self._asked_about):
             self._asked_about |= groups
-            self.doubts |= dict.fromkeys(each for each in caveats(trial.run) if each.decides)
+            self.doubts |= dict.fromkeys(doubts(trial.run))
 
 
 @dataclass
@@ -74,7 +75,8 @@ class Future:
     state: ClusterState
     findings: Findings | None  # None where all that matters is whether it fails
     new_nodes: dict[str, Offer] = field(default_factory=dict)
-    before_changes: ClusterState | None = None  # if there are any
+    changes: Trial | None = None  # if there are any
+    survived: set[Subject] = field(default_factory=set)  # losses and rollouts
 
 
 class Futures:
@@ -106,30 +108,28 @@ class Futures:
             future.new_nodes = dict(zip(joined.stage.nodes, offers, strict=True))
             future.state = settle(joined)
         if self._changes.draft.changes:
-            future.before_changes = future.state
-            future.state = settle(self._run(future, self._changes).run)
+            future.changes = self._run(future, self._changes)
+            future.state = settle(future.changes.run)
         self.work_of_changes = self.work - began
         return future
 
     def try_each(self, future: Future, events: Iterable[Event]) -> None:
         for event in events:
-            self._run(future, event)
+            if event.subject not in future.survived:
+                self._run(future, event)
+                future.survived.add(event.subject)
 
-    def require_final_verdict(self, future: Future) -> None:
-        """The changes must pass as they would in `plan`, but for the groups beyond help."""
-        state, draft = future.before_changes, self._changes.draft
-        if state is None:
-            return
-        plan = planner.plan(state, draft, should_stop=self._should_stop)
-        plan = planner.check(plan, draft, self._should_stop, most_failures=1)
-        if future.findings:
-            future.findings.doubts |= dict.fromkeys(each for each in plan.notices if each.decides)
-        if plan.failing_seed is not None:
-            for seed in dict.fromkeys((plan.failing_seed, *range(FEWEST_RUNS))):
-                self._run(Future(seed, state, future.findings, future.new_nodes), self._changes)
+    def require_final_verdict(self, future: Future, played: Collection[int]) -> None:
+        """The changes must pass the runs of a `plan`, but for the groups beyond help."""
+        if future.changes:
+            for seed in planner.seeds_of_verdict(future.changes):
+                if seed not in played:
+                    self._judge(replace(future, seed=seed), self._changes, future.changes.run.stage)
 
     def _run(self, future: Future, event: Event) -> Trial:
-        stage = staging.stage(future.state, event.draft)
+        return self._judge(future, event, staging.stage(future.state, event.draft))
+
+    def _judge(self, future: Future, event: Event, stage: Stage) -> Trial:
         trial = planner.trial(stage, future.seed, self._should_stop)
         self.work += _work_of(trial)
         shortfalls, findings = [], future.findings
@@ -140,7 +140,7 @@ class Futures:
                 subject = (queue.key, queue.group.name), event.kind
                 findings.unhelped.setdefault(subject, Unhelped(event, trial, queue))
         if shortfalls:
-            raise NotEnough(Witness(event, trial, shortfalls, future.new_nodes))
+            raise NotEnough(Witness(event, future.seed, trial, shortfalls, future.new_nodes))
         if findings and event.kind != "rollout":
             findings.note_doubts(trial)
         return trial

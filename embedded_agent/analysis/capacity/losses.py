@@ -73,11 +73,12 @@ class Losses:
         for node_ids in self._parts():
             for first, others in _RECIPES:
                 for resource in _RANKED_BY:
-                    leader = self._top(1, first, resource, node_ids)
-                    if not leader:
+                    ranked = self._top(1, first, resource, node_ids)
+                    if not ranked:
                         continue
-                    followers = self._top(self._at_once, others, resource, node_ids)
-                    loss = frozenset(list(dict.fromkeys(leader + followers))[: self._at_once])
+                    if self._at_once > 1:
+                        ranked += self._top(self._at_once, others, resource, node_ids)
+                    loss = frozenset(list(dict.fromkeys(ranked))[: self._at_once])
                     if loss not in seen:
                         seen.add(loss)
                         yield loss

@@ -1,12 +1,12 @@
 """The search for the cheapest mix of nodes that the judge finds to be enough."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from itertools import cycle, islice, permutations
+from itertools import cycle, filterfalse, islice, permutations
 from typing import NamedTuple
 
-from embedded_agent.analysis.capacity.futures import Mix, Witness
+from embedded_agent.analysis.capacity.futures import Mix
 from embedded_agent.analysis.capacity.judge import Judge
 from embedded_agent.analysis.capacity.offers import Offer
 from embedded_agent.analysis.capacity.shortfalls import Shortfall, nodes_needed
@@ -14,12 +14,10 @@ from embedded_agent.analysis.trials import largest
 from embedded_agent.model.errors import NomadtuiError
 from embedded_agent.scheduler.staging import MOST_ADDED_NODES
 
-Test = Callable[[Mix], Witness | None]
-
 # A failure says how much is missing and a pass says nothing, so it is quicker to come from below.
-_CAUTION = 0.9
+_CAUTION = 0.75
 _MOST_MIXES = 400  # where more than these cost less, only swaps of one offer for another are tried
-_WORK_FOR_BARGAINS = 25_000
+_WORK_FOR_BARGAINS = 50_000
 
 
 class Found(NamedTuple):
@@ -28,24 +26,27 @@ class Found(NamedTuple):
 
 
 def cheapest_mix(judge: Judge) -> Found:
-    """Quick looks find a likely answer, and the whole test then has the last word."""
+    """Quick looks find the least that may do. If its proof fails, they go on from that failure.
+
+    A proof that passes is the dearest step, and so only the answer gets one.
+    """
     search, mix = _Search(judge), (0,) * len(judge.offers)
-    for test in (judge.glance, judge.failure):
-        found = search.improved(search.trimmed(search.grown(mix, test), test), test)
+    while True:
+        found = search.improved(search.trimmed(search.grown(mix)))
         mix = found.mix
-    # The judge may have withdrawn a failure since. If not, this takes no run.
-    while (fewer := search.trimmed(mix, judge.failure)) != mix:
-        mix = fewer
-    return found._replace(mix=mix)
+        if mix in judge.proofs:
+            return found
+        judge.prove(mix)  # even a pass can withdraw an earlier failure, so the search looks again
 
 
 class _Search:
     def __init__(self, judge: Judge) -> None:
         self._judge, self._offers = judge, judge.offers
         self._position = {offer: at for at, offer in enumerate(judge.offers)}
+        self._work_for_bargains = _WORK_FOR_BARGAINS  # that is left
 
-    def grown(self, mix: Mix, test: Test) -> Mix:
-        while witness := test(mix):
+    def grown(self, mix: Mix) -> Mix:
+        while witness := self._judge.glance(mix):
             for shortfalls in _unrelated(witness.shortfalls):
                 mix = self._relieved(mix, shortfalls)
             if sum(mix) > MOST_ADDED_NODES:
@@ -53,9 +54,16 @@ class _Search:
         return mix
 
     def _relieved(self, mix: Mix, shortfalls: Sequence[Shortfall]) -> Mix:
-        """Adds the best buy for these groups, dealt evenly among the places where it is one."""
+        """Adds the best buy for these groups, dealt evenly among the places where it is one.
+
+        Of two that cost the same it takes one that the mix has, as each kind needs its own proof.
+        """
+        bought = {each.name for each in self._offers if self._count(mix, each)}
         needed = {each: math.ceil(nodes_needed(each, shortfalls)) for each in shortfalls[0].offers}
-        ranks = {each: (count * each.price, count, each.bulk) for each, count in needed.items()}
+        ranks = {
+            each: (count * each.price, count, each.name not in bought, each.bulk)
+            for each, count in needed.items()
+        }
         best = min(ranks.values())
         places: dict[object, Offer] = {}
         for offer in needed:
@@ -63,37 +71,45 @@ class _Search:
                 places.setdefault((offer.place, offer.apart), offer)
         positions = sorted(map(self._position.__getitem__, places.values()), key=mix.__getitem__)
         counts = list(mix)
-        for at in islice(cycle(positions), math.ceil(_CAUTION * best[1])):
+        is_one_to_a_node = best[1] >= sum(each.unplaced for each in shortfalls)  # so no guess
+        more = best[1] if is_one_to_a_node else math.ceil(_CAUTION * best[1])
+        for at in islice(cycle(positions), more):
             counts[at] += 1
         return tuple(counts)
 
-    def trimmed(self, mix: Mix, test: Test) -> Mix:
+    def trimmed(self, mix: Mix) -> Mix:
         """The mix without the nodes that it can spare. The dearest are given up first."""
         for offer in sorted(self._offers, key=lambda each: (each.price, each.bulk), reverse=True):
-            mix = self._with(mix, offer, -self._spare(mix, offer, test))
+            mix = self._with(mix, offer, -self._spare(mix, offer))
         return mix
 
-    def _spare(self, mix: Mix, offer: Offer, test: Test) -> int:
+    def _spare(self, mix: Mix, offer: Offer) -> int:
         def can_spare(count: int) -> bool:
-            return not test(self._with(mix, offer, -count))
+            return not self._judge.glance(self._with(mix, offer, -count))
 
         held, spare = self._count(mix, offer), 0
         while spare < held and can_spare(more := min(held, max(1, 2 * spare))):
             spare = more
         return largest(spare + 1, min(held, 2 * spare - 1), can_spare, guess=None) or spare
 
-    def improved(self, mix: Mix, test: Test) -> Found:
-        limit = self._judge.work + _WORK_FOR_BARGAINS
+    def improved(self, mix: Mix) -> Found:
+        judge = self._judge
         while True:
             cheaper, is_all = self._cheaper_than(mix)
-            for other in cheaper:
-                if self._judge.work > limit:
+            for other in filterfalse(judge.known_failure, cheaper):
+                if self._work_for_bargains <= 0:
                     return Found(mix, is_cheapest=False)
-                if not test(other):
-                    mix = self.trimmed(other, test)
+                if self._is_a_bargain(other):
+                    mix = self.trimmed(other)
                     break
             else:
                 return Found(mix, is_all)
+
+    def _is_a_bargain(self, mix: Mix) -> bool:
+        began = self._judge.work
+        witness = self._judge.glance(mix)
+        self._work_for_bargains -= self._judge.work - began
+        return not witness
 
     def _cheaper_than(self, mix: Mix) -> tuple[list[Mix], bool]:
         """Mixes to try, and whether every mix of a lower price is within one of them."""
