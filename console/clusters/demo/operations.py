@@ -77,9 +77,10 @@ class DemoOperations:
     def _crashing(self, namespace: str) -> list[Allocation]:
         return [
             each
-            for each in self._state().allocations()
-            if namespace in ("*", each.job.namespace)
-            and faults.crash_times(each, self._began, self._began)
+            for job in faults.CRASHING_JOBS
+            if namespace in ("*", job.namespace)
+            for each in self._state().allocations_of(job)
+            if faults.crash_times(each, self._began, self._began)
         ]
 
     def troubled_tasks(self, namespace: str) -> list[TaskReport]:

@@ -171,13 +171,13 @@ class Listing(Frame):
         def show(reading: Reading) -> None:
             if self.is_attached:
                 self._show(reading, source)
-                rest = REST_PER_SECOND_READ * (time.monotonic() - began)
+                if first and not self._due:  # if due, the next sheet comes at once, and warm
+                    self.console_app.background(reading.sheet.warm)
+                rest = 0 if first else REST_PER_SECOND_READ * (time.monotonic() - began)
                 if rest > TICK_S:
                     self.set_timer(rest, self._rested)
                 else:
                     self._rested()
-                if first:
-                    self.console_app.background(reading.sheet.warm)
 
         if first and len(source.state.nodes) <= SMALL_CLUSTER:
             with suppress(SpecsNeeded):
@@ -264,6 +264,8 @@ class Listing(Frame):
 
     def on_table_changed(self) -> None:
         self.show_row()
+        if self._source:  # rows that have just come into view get their figures at once
+            self._measure(self._source)
 
     def detail_titles(self) -> tuple[Line, Line]:
         return self.view.detail_title, ""

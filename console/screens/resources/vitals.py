@@ -50,11 +50,14 @@ class Readings:
         return self._uses.get(subject_id)
 
     def next_round(self, fetches: Mapping[str, Fetch]) -> Measuring | None:
-        """The work of measuring those that are due, longest overdue first. None if none is."""
+        """The work of measuring those that are due, longest overdue first. None if none is.
+
+        Those that are nearly due go with them, so that a screen's figures change together.
+        """
         now = time.monotonic()
-        due = [each for each in fetches if self._due_at.get(each, 0) <= now]
-        if not due or now < self._rest_until:
+        if now < self._rest_until or all(self._due_at.get(each, 0) > now for each in fetches):
             return None
+        due = [each for each in fetches if self._due_at.get(each, 0) <= now + MEASURE_EVERY_S / 2]
         due.sort(key=lambda each: self._due_at.get(each, 0))
         return lambda: self._measure({each: fetches[each] for each in due})
 
