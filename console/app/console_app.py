@@ -98,13 +98,15 @@ class ConsoleApp(Console, inherit_bindings=False):
     def get_default_screen(self) -> Screen[None]:
         return PlanScreen()
 
+    def on_load(self) -> None:
+        self.advisor.start()  # before any screen, which then draws a draft and its advice together
+
     def on_mount(self) -> None:
         self.set_keymap(self.keymap)
         for problem in self.theme_problems:
             self.tell(problem, "warning")
         leaving.watch_for_hang_up(self)
         self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))
-        self.advisor.start()
         opening.open_launch(self, self.launch, self.recovery, self.fail)
 
     def on_unmount(self) -> None:

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 
 from textual.binding import Binding
 from textual.message import Message
+from textual.strip import Strip
 
 from embedded_agent.model.plan import Action, Plan
-from widgets.lines import Line, Span, muted
+from themes.glyphs import UNICODE
+from themes.look import palette_of
+from widgets.lines import Line, Span, muted, segments
 from widgets.plan.lines import ActionTable, matches, outcome_lines, problem_lines
 from widgets.rows import CursorRows, wrapped
 
@@ -26,6 +29,7 @@ class PlanRows(CursorRows):
 
     def __init__(self) -> None:
         super().__init__()
+        self.styles.scrollbar_size_vertical = 0  # see `draw_line`
         self.actions: Sequence[Action] = ()
         self._table = ActionTable(())
         self._above: Sequence[Line] = ()
@@ -76,6 +80,16 @@ class PlanRows(CursorRows):
         count = len(self._head) + len(self.actions) + len(self._tail)
         self.cursor = max(0, min(self.cursor, count - 1))
         self.set_row_count(count)
+
+    def draw_line(self, y: int, width: int) -> Strip:
+        """With its own scroll bar, as Textual's would come and go with edits, a frame late."""
+        line, height = super().draw_line(y, width), self.size.height
+        if self.row_count <= height:
+            return line
+        length = max(1, height * height // self.row_count)
+        top = round((height - length) * self.scroll_offset.y / (self.row_count - height))
+        thumb = Span(UNICODE.bar_full if top <= y < top + length else " ", "faint")
+        return Strip([*line.adjust_cell_length(width - 1), *segments([thumb], palette_of(self))])
 
     def row(self, index: int, width: int) -> Line:
         if index < len(self._head):

@@ -34,9 +34,11 @@ class EditorPane(ResourceEditor):
         self._workspace, self._sources = workspace, sources
         self._before_typing = Draft()
         self._gesture = object()
+        self.advice = workspace.advice  # that is shown
 
     def show_draft(self) -> None:
         workspace = self._workspace
+        self.advice = workspace.advice
         if not (run := workspace.run):
             set_titles(self, "Job")
             self.show(NO_JOB if workspace.loaded else [])

@@ -125,7 +125,8 @@ class PlanScreen(Frame):
             self.plan_changed()
 
     def _advice_changed(self, _: None) -> None:
-        self.editor.show_draft()
+        if self.editor.advice is not self.workspace.advice:
+            self.editor.show_draft()
         if not self.workspace.planning:
             self.plan_pane.show_plan()
         self._show_keys()
