@@ -69,22 +69,26 @@ def first_frame_ms(program: str, arguments: list[str], *awaited: str) -> float:
 
 
 class TimedApp(ConsoleApp):
-    """Notes the frame that completes the plan of the current draft."""
+    """Notes the frame that completes the first plan of the current draft."""
 
     earlier_plan: object = None
+    first_plan: object = None
     painted_at, complete = 0.0, False
 
     def post_display_hook(self) -> None:
         super().post_display_hook()
         screen = self.screen_stack[0]
         shown = screen.query_one("PlanPane").shown  # type: ignore[attr-defined]
-        if not self.complete and shown not in (None, self.earlier_plan):
+        if self.complete or shown is None or shown is self.earlier_plan:
+            return
+        self.first_plan = self.first_plan or shown
+        if shown is self.first_plan:  # the next brings the final verdict, after a pause
             self.painted_at, widgets = time.perf_counter(), screen._compositor.visible_widgets
             self.complete = not any(each._repaint_regions for each in widgets)
 
     async def timed_press(self, key: events.Key) -> float:
         """A resized widget still looks unpainted, so a frame with no sequel also ends it."""
-        self.earlier_plan, self.complete = self.workspace.plan, False
+        self.earlier_plan, self.first_plan, self.complete = self.workspace.plan, None, False
         start = time.perf_counter()
         self.post_message(key)
         while self.painted_at < start or not (
