@@ -14,6 +14,7 @@ from embedded_agent.model.plan import Action, ActionKind, Score
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement.census import Census, Roll
 from embedded_agent.scheduler.placement.feasibility import Candidates, Feasibility
+from embedded_agent.scheduler.placement.handovers import has_handed_over
 from embedded_agent.scheduler.staging import Stage
 
 T = TypeVar("T")
@@ -59,7 +60,10 @@ class World:
         self.next_index = count(stage.state.index + 1).__next__
         self._censuses: dict[JobKey, Census] = {}
         self._just_stopped: list[Allocation] = []
-        self._stopping = list(stage.stopping)
+        self._stopping: list[Allocation] = []
+        self.handovers: set[str] = set()  # the nodes on which one may be under way
+        for each in stage.stopping:
+            self._begin_stopping(each)
         self.new_id = _ids(Random(f"{stage.state.index}/{seed}").getrandbits(96)).__next__
 
     def node(self, node_id: str) -> Node:
@@ -224,8 +228,14 @@ class World:
             elif self.rules.quirks:
                 stopping = structs.replace(each, desired="stop")
                 self.usage[each.node_id] = self.usage[each.node_id].plus(stopping)
-                self._stopping.append(stopping)
+                self._begin_stopping(stopping)
                 self.freed.append(each.node_id)  # to a job that evicts, it is room again
+
+    def _begin_stopping(self, allocation: Allocation) -> None:
+        self._stopping.append(allocation)
+        usage = self.usage[allocation.node_id]
+        if self.rules.quirks and has_handed_over(allocation, usage, self.job_of):
+            self.handovers.add(allocation.node_id)
 
     def finish_stopping_some(self) -> bool:
         """Tasks end at different times. False if too few are stopping for that to matter."""
@@ -247,6 +257,7 @@ class World:
         self.reported_on += [each.node_id for each in (*self._stopping, *self._just_stopped)]
         self.stops += len(self._stopping) + len(self._just_stopped)
         self._stopping.clear()
+        self.handovers.clear()
         self._just_stopped.clear()
 
     def end_wave(self) -> None:

@@ -14,6 +14,7 @@ from embedded_agent.model.plan import Score
 from embedded_agent.model.usage import Usage
 from embedded_agent.scheduler.placement import census
 from embedded_agent.scheduler.placement.fit import Grant
+from embedded_agent.scheduler.placement.handovers import is_handing_over
 from embedded_agent.scheduler.placement.preemption import Eviction, Preemptor
 from embedded_agent.scheduler.placement.scoring import Scorer
 from embedded_agent.scheduler.placement.volumes.claims import VolumeClaims
@@ -45,9 +46,6 @@ class Placer:
         self.preempts = job.type in world.rules.preempting
         self._scorer = Scorer(job, group, self.demand, own, world.rules)
         self.volumes = VolumeClaims(world, job, group, self.candidates.ordered)
-        self.fits = (
-            self._fits_unless_in_conflict if world.stage.reservation_conflicts else self.demand.fits
-        )
         # Whether a node with room can still be ruled out; see `allows`.
         self._has_bars = bool(self.limits or self.volumes.may_bar)
         self._walks: dict[str, Walk] = {}
@@ -55,6 +53,13 @@ class Placer:
         self._evictions: dict[str, tuple[Usage, Choice]] = {}  # likewise, within one evaluation
         self._index = 0  # of the allocation that is being placed
         self._previous: Allocation | None = None  # and its predecessor
+
+    @property
+    def fits(self) -> Callable[[Usage], bool]:
+        """The test for room, which is the plain one while no node can be in conflict."""
+        if self.world.handovers or self.world.stage.reservation_conflicts:
+            return self._fits_unless_in_conflict
+        return self.demand.fits
 
     @property
     def steps(self) -> int:
@@ -129,8 +134,13 @@ class Placer:
         holders = self.world.stage.reservation_conflicts.get(usage.node.id)
         return holders is not None and any(each.id in holders for each in usage.allocations)
 
+    def _is_in_conflict(self, usage: Usage) -> bool:
+        if usage.node.id in self.world.handovers and is_handing_over(usage, self.world.job_of):
+            return True
+        return self.has_reservation_conflict(usage)
+
     def _fits_unless_in_conflict(self, usage: Usage) -> bool:
-        return self.demand.fits(usage) and not self.has_reservation_conflict(usage)
+        return self.demand.fits(usage) and not self._is_in_conflict(usage)
 
     def shares_nodes_with(self, job: Job, group_name: str) -> bool:
         group = job.group(group_name)
@@ -241,7 +251,7 @@ class Placer:
 
     def _eviction_on(self, node_id: str) -> Choice | None:
         usage = self.world.usage[node_id]
-        if self.has_reservation_conflict(usage) or not (eviction := self._preemptor.clear(usage)):
+        if self._is_in_conflict(usage) or not (eviction := self._preemptor.clear(usage)):
             return None
         score = self._scorer.score(usage, eviction.priorities)
         return Choice(usage.node, eviction.grant, (score,), True, eviction)
