@@ -206,6 +206,7 @@ class RunScreen(Frame):
         lines: list[Line] = [
             marked(UNICODE.arrow, "primary", describe(each, state)) for each in undoing.changes
         ]
+        lines += [marked(UNICODE.warning, "error", each) for each in undoing.warnings]
         lines += [marked(UNICODE.warning, "warning", each) for each in undoing.left]
         lines = lines or ["It holds nothing that has to be put back."]
         if session.is_active:

@@ -74,6 +74,7 @@ def undoing_blocks(undoing: Undoing, state: ClusterState) -> Iterator[Block]:
     if undoing.changes:
         yield Heading("Aborting it will")
         yield Bullets(capped([describe(each, state) for each in undoing.changes], ROWS, str))
+        yield from (Paragraph(Toned(each, "bad")) for each in undoing.warnings)
     else:
         yield Paragraph("Aborting it changes nothing on the cluster.")
     if undoing.left:

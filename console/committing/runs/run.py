@@ -247,4 +247,5 @@ def abort_preview(cluster: Cluster, record: RunRecord) -> undoing.Undoing:
     of_nodes = undoing.of_nodes(cluster, structs.replace(record, nodes=nodes), nodes)
     state = cluster.read_specs(each.job for each in record.counts)
     of_counts = undoing.of_counts(state, record.counts)
-    return undoing.Undoing(of_nodes.changes + of_counts.changes, of_nodes.left + of_counts.left)
+    changes, left = of_nodes.changes + of_counts.changes, of_nodes.left + of_counts.left
+    return undoing.Undoing(changes, left, tuple(undoing.outages(state, changes)))

@@ -1,12 +1,20 @@
 """What a run has to put back, and what it must leave because it is no longer the run's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec import structs
 
 from console.clusters.protocol import Cluster
-from console.committing.runs.health import Waiting, group_name, has_failed, members, service_group
+from console.committing.runs.health import (
+    Waiting,
+    group_name,
+    has_failed,
+    is_healthy,
+    members,
+    names,
+    service_group,
+)
 from console.committing.runs.journal import HeldCount, HeldNode, RunRecord
 from console.reports.changes import job_name
 from embedded_agent.jobspec.scaling import scaled
@@ -27,6 +35,7 @@ from embedded_agent.model.state import ClusterState
 class Undoing(NamedTuple):
     changes: list[Change]
     left: list[str]  # a sentence for each thing that stays as it is
+    warnings: tuple[str, ...] = ()
 
 
 def with_holds(record: RunRecord, draft: Draft, state: ClusterState, steering: bool) -> RunRecord:
@@ -87,6 +96,16 @@ def of_counts(state: ClusterState, counts: Iterable[HeldCount]) -> Undoing:
                 f"{name} stays at {group.count:,}: someone else has scaled it since"
             )
     return undoing
+
+
+def outages(state: ClusterState, changes: Iterable[Change]) -> Iterator[str]:
+    """Nomad scales a group down from its highest index, however healthy the rest are."""
+    for change in changes:
+        if isinstance(change, ScaleGroup):
+            key = change.job, change.group
+            healthy = list(filter(is_healthy, members(state, key)))
+            if healthy and all(each.index >= change.count for each in healthy):
+                yield f"{group_name(key)} goes down: only {names(healthy)} is healthy, and it stops"
 
 
 def before_scaling_back(state: ClusterState, held: HeldCount) -> Waiting | None:

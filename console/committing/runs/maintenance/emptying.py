@@ -4,8 +4,11 @@ Nomad's drainer goes on past an unhealthy replacement, and past a kill of nomadt
 stops allocations itself, wave by wave, and drains the nodes once a single wave is left.
 """
 
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
+
+from msgspec import structs
 
 from console.committing.runs import health, undoing
 from console.committing.runs.health import DoesNotFit, Waiting
@@ -15,9 +18,11 @@ from console.committing.runs.steps import Steps
 from embedded_agent.analysis.trials import GroupKey
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.draft import Draft, DrainNode, RescheduleAllocation
-from embedded_agent.model.node import Drain
+from embedded_agent.model.node import Drain, Node
 from embedded_agent.model.state import ClusterState
 from embedded_agent.scheduler.rollout.drain import leaves_last
+
+OVERLOOKED_S = 5  # the drainer takes a second or two to finish with an empty node
 
 
 def scale_up(steps: Steps, groups: Sequence[GroupKey]) -> None:
@@ -48,23 +53,55 @@ def finish_drains(steps: Steps, node_ids: Sequence[str], drain: Drain) -> None:
     """Of nodes that run no service any more. This waits for their batch work."""
     state, held = steps.state(), steps.record.nodes
     due = []
-    for node_id in node_ids:
-        was_drained = node_id in held and held[node_id].drains
-        is_in_use = any(each.live for each in occupants(state, node_id, drain))
-        if not state.nodes[node_id].drain and (is_in_use or not was_drained):
-            due.append(node_id)
+    for node in _present(state, node_ids):
+        was_drained = node.id in held and held[node.id].drains
+        is_in_use = any(each.live for each in occupants(state, node.id, drain))
+        if not node.drain and (is_in_use or not was_drained):
+            due.append(node.id)
     if due:
         steps.carry_out(_drains(due, drain))
+    steps.wait(lambda now: _draining(now, _with_work(now, node_ids, drain), drain))
+    _remind_the_drainer(steps, node_ids, drain)
     steps.wait(lambda now: _draining(now, node_ids, drain))
 
 
 def is_drained(state: ClusterState, node_id: str, drain: Drain) -> bool:
-    node = state.nodes[node_id]
-    return not (node.eligible or node.drain or occupants(state, node_id, drain))
+    node = state.nodes.get(node_id)
+    return bool(node and not (node.eligible or node.drain or occupants(state, node_id, drain)))
+
+
+def _remind_the_drainer(steps: Steps, node_ids: Sequence[str], drain: Drain) -> None:
+    """Nomad overlooks the end of a node's last allocation if it is marking another's to move.
+
+    That drain then never finishes, unless its deadline passes or changes.
+    """
+    give_up = time.monotonic() + OVERLOOKED_S
+    steps.wait(lambda now: _draining(now, node_ids, drain) if time.monotonic() < give_up else None)
+    reminders = [
+        DrainNode(node.id, structs.replace(node.drain, deadline_s=node.drain.deadline_s + 3600))
+        for node in _present(steps.state(), node_ids)
+        if node.drain
+    ]
+    if reminders:
+        steps.carry_out(Draft(tuple(reminders)))
+
+
+def _present(state: ClusterState, node_ids: Sequence[str]) -> list[Node]:
+    return [state.nodes[each] for each in node_ids if each in state.nodes]
+
+
+def _with_work(state: ClusterState, node_ids: Sequence[str], drain: Drain) -> list[str]:
+    """Those that still run more than what a drain stops at its end."""
+
+    def has_work(node_id: str) -> bool:
+        jobs = (state.jobs.get(each.job) for each in occupants(state, node_id, drain))
+        return not all(job and leaves_last(job) for job in jobs)
+
+    return list(filter(has_work, node_ids))
 
 
 def _draining(state: ClusterState, node_ids: Sequence[str], drain: Drain) -> Waiting | None:
-    for node in filter(None, map(state.nodes.get, node_ids)):
+    for node in _present(state, node_ids):
         if not (node.eligible or is_drained(state, node.id, drain)):
             left = occupants(state, node.id, drain)
             runs = f"still runs {health.names(left)}" if left else "is ending its drain"
