@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextvars import copy_context
 from typing import TypeVar
 
 from textual.app import App
@@ -35,7 +36,8 @@ def in_background(
         else:
             on_ui(app, then, result)
 
-    threading.Thread(target=run, daemon=True).start()
+    # With the context, a widget still knows its app if it is removed meanwhile.
+    threading.Thread(target=copy_context().run, args=[run], daemon=True).start()
 
 
 def on_ui(app: App[int], callback: Callable[..., object], *arguments: object) -> None:
