@@ -21,11 +21,14 @@ from console.screens.protocol import Console
 from console.session.drafting.rebase import carried_over
 from console.session.drafting.recovery import Recovery
 from console.session.drift_watch import DriftWatch
+from console.shell.pacing import FrameHold
 from embedded_agent.analysis.drift import file_state
 from embedded_agent.model.draft import Draft, JobSource, RunJob
 from embedded_agent.model.errors import NomadtuiError
 
 MOST_WARNINGS = 2  # on opening a folder
+# A quick start goes straight to the job, with no flash of "Loading…".
+HOLD_FIRST_FRAME_S = 0.15
 
 
 def open_launch(
@@ -34,6 +37,7 @@ def open_launch(
     workspace = app.workspace
     cluster, workspace.repository = workspace.cluster, launch.repository
     is_a_repository = not launch.repository.is_one_by_one
+    hold = FrameHold(app)
 
     def first_draft(sources: Sequence[JobSource]) -> Draft:
         if launch.plan_file:
@@ -63,10 +67,13 @@ def open_launch(
             DriftWatch(app, workspace).start()
             if not draft.jobs:
                 app.start_on("drift")
+        hold.end()
         _settle(app)
 
     if launch.view:
         app.start_on(launch.view)
+    else:
+        hold.begin(HOLD_FIRST_FRAME_S)
     app.background(
         lambda: cluster.load_lists(workspace.report_progress, workspace.show_early),
         lambda _: app.sources.read(launch.sources, first_jobs, opened, fail),

@@ -6,9 +6,11 @@ for the next tick of its clock, so a key shows half its result and the rest some
 
 import asyncio
 import time
-from functools import cached_property
-from typing import TypeVar
+from contextlib import ExitStack
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
+from textual.app import App
 from textual.screen import Screen
 from textual.timer import Timer
 
@@ -28,3 +30,32 @@ class PacedScreen(Screen[T]):
         while any(node.message_queue_size for node in nodes) and time.monotonic() < deadline:
             await asyncio.sleep(0)
         self._on_timer_update()
+
+    def _compositor_refresh(self) -> None:
+        if self.app._batch_count:  # Textual would draw the whole frame, and then throw it away
+            self.refresh()
+        else:
+            super()._compositor_refresh()
+
+
+class FrameHold:
+    """Holds painting back for a moment, so that what is about to come is in the same frame."""
+
+    def __init__(self, app: App[Any]) -> None:
+        self._app = app
+        self._batch: ExitStack | None = None
+
+    def begin(self, at_most_s: float) -> None:
+        if not self._batch:
+            self._batch = ExitStack()
+            self._batch.enter_context(self._app.batch_update())
+            self._app.set_timer(at_most_s, partial(self._end, self._batch))
+
+    def end(self) -> None:
+        self._end(self._batch)
+
+    def _end(self, batch: ExitStack | None) -> None:
+        if batch and batch is self._batch:
+            self._batch = None
+            batch.close()
+            self._app.screen.check_idle()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -19,6 +18,7 @@ from console.screens.plan.map_pane import MapPane
 from console.screens.plan.pickers import pick_job, pick_node
 from console.screens.plan.plan_pane import PlanPane
 from console.screens.plan.writing import write_back
+from console.shell.pacing import FrameHold
 from embedded_agent.model.draft import RunJob, WhatIf
 from embedded_agent.model.plan import Plan
 from widgets.lines import Span
@@ -74,13 +74,13 @@ class PlanScreen(Frame):
     ]  # fmt: skip
 
     crumb = "Plan"
-    _hold: ExitStack | None = None
 
     def compose_body(self) -> ComposeResult:
         workspace, sources = self.workspace, self.console_app.sources
         self.editor, self.staged = EditorPane(workspace, sources), StagedList(classes="pane")
         self.core_map, self.plan_pane = MapPane(workspace), PlanPane(workspace, sources)
         self.source: SourcePane | None = None
+        self._hold = FrameHold(self.app)
         with Horizontal(id="top"):
             with Vertical(id="draft"):
                 yield self.editor
@@ -102,23 +102,11 @@ class PlanScreen(Frame):
         elif self.source:
             self.close_source()
         if self.workspace.planning and self.workspace.plan:
-            self._hold_frame()
+            if self.is_active:  # an edit and its plan are painted together
+                self._hold.begin(HOLD_FRAME_S)
             self.set_timer(BLANK_AFTER_S, partial(self._blank, self.workspace.plan))
         else:
             self.plan_changed()
-
-    def _hold_frame(self) -> None:
-        """An edit and its plan are painted together. A second frame would have to wait its turn."""
-        if self.is_active and not self._hold:
-            self._hold = ExitStack()
-            self._hold.enter_context(self.app.batch_update())
-            self.set_timer(HOLD_FRAME_S, partial(self._release_frame, self._hold))
-
-    def _release_frame(self, hold: ExitStack | None) -> None:
-        if hold and hold is self._hold:
-            self._hold = None
-            hold.close()
-            self.app.screen.check_idle()
 
     def _blank(self, outdated: Plan) -> None:
         if self.workspace.planning and self.workspace.plan is outdated:
@@ -149,7 +137,7 @@ class PlanScreen(Frame):
         self.plan_pane.show_plan()
         self._show_map()
         self._show_keys()
-        self._release_frame(self._hold)
+        self._hold.end()
 
     def _show_keys(self) -> None:
         varying = "wave", "write", "open_job", "nearest_fit"
