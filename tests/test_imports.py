@@ -7,9 +7,8 @@ import grimp
 from console.app import views
 
 LARGEST_CIRCLE = 3
-MAKERS = [
-    f"{views.PACKAGE}.{each}" for each in (*(v.maker for v in views.VIEWS), *views.PAGES.values())
-]
+NAMED = *views.PAGES.values(), views.COMMIT_DIALOG, views.WRITE_BACK
+MAKERS = [f"{views.PACKAGE}.{each}" for each in (*(v.maker for v in views.VIEWS), *NAMED)]
 VIEW_MODULES = {maker.partition(":")[0] for maker in MAKERS}
 
 
@@ -31,4 +30,4 @@ def test_every_view_that_is_named_exists():
 def test_the_console_starts_without_its_views():
     program = "import sys, console.app.launch; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert VIEW_MODULES.intersection(loaded) <= {"console.screens.cores"}  # the plan leads to it
+    assert VIEW_MODULES.isdisjoint(loaded)

@@ -47,6 +47,14 @@ class ThemedApp(App[int]):
         self.theme = theme if theme in names else "dark"
         for name in BUILTIN_THEMES.keys() - names:
             self.unregister_theme(name)  # they lack our roles
+        self.stylesheet.set_variables(self.get_css_variables())
+        self._styled_as = self.theme
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """Textual asks for this as it starts too, and would parse every style a second time."""
+        if self.theme != self._styled_as:
+            self._styled_as = self.theme
+            super().refresh_css(animate)
 
     @property
     def palette(self) -> Palette:

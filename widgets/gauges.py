@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
@@ -19,8 +18,7 @@ class Part(NamedTuple):
     glyph: str = UNICODE.cell
 
 
-@dataclass(frozen=True)
-class Meter(Gauge):
+class Meter(Gauge, frozen=True):
     """One share from 0 to 1, warming from left to right."""
 
     share: float
@@ -33,8 +31,7 @@ class Meter(Gauge):
         return [*spans, Span(UNICODE.free * (width - filled), "faint")]
 
 
-@dataclass(frozen=True)
-class Stack(Gauge):
+class Stack(Gauge, frozen=True):
     """Parts of a whole, side by side."""
 
     parts: Sequence[Part]
@@ -56,8 +53,7 @@ class Stack(Gauge):
         return [*spans, Span(" " * (width - used))]
 
 
-@dataclass(frozen=True)
-class Sparkline(Gauge):
+class Sparkline(Gauge, frozen=True):
     """The latest samples, newest on the right. It is one row of a chart `height` rows tall."""
 
     samples: Sequence[float]
@@ -77,8 +73,7 @@ class Sparkline(Gauge):
         return Span(glyph, "error" if share > 1 else heat_role(share))
 
 
-@dataclass(frozen=True)
-class Trend(Gauge):
+class Trend(Gauge, frozen=True):
     """As `Sparkline`, but of all its samples: each column is the highest of its share of them.
 
     Only what comes near the ceiling is drawn warm, since well below it is where use should be.

@@ -3,11 +3,11 @@
 Every piece of text is cleaned here on its way to the screen, so no caller has to.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
+from msgspec import Struct
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 
@@ -24,11 +24,11 @@ class Span(NamedTuple):
     bold: bool = False
 
 
-class Gauge(ABC):
+class Gauge(Struct, frozen=True):
     """A drawing that stretches over whatever room the rest of its line leaves."""
 
-    @abstractmethod
-    def draw(self, width: int) -> list[Span]: ...
+    def draw(self, width: int) -> list[Span]:
+        raise NotImplementedError
 
 
 Piece = str | Span | Gauge

@@ -1,7 +1,6 @@
 """Scrolling rows of lines, with or without a cursor, and ways to lay a line out."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 
 from rich.console import Console
 from rich.text import Text
@@ -16,8 +15,7 @@ from widgets.canvas import Canvas
 from widgets.lines import Gauge, Line, Piece, Span, fit, pieces, segments, text_width
 
 
-@dataclass(frozen=True)
-class Stretched(Gauge):
+class Stretched(Gauge, frozen=True):
     """A line that is laid out once its width is known."""
 
     lay_out: Callable[[int], Line]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 
 from msgspec import structs
 from textual.binding import Binding
@@ -16,16 +17,15 @@ from console.app.keymap import checked_commands, checked_keymap
 from console.app.options import Launch
 from console.app.places import TAB_NAMES, TABS
 from console.app.trail import Trail
-from console.app.views import page_for
+from console.app.views import COMMIT_DIALOG, WRITE_BACK, named, page_for
 from console.clusters.choice import ClusterChoice
+from console.clusters.jobs import job_in
 from console.clusters.protocol import Cluster
-from console.screens.commit.dialog import CommitDialog
 from console.screens.frame import Frame
 from console.screens.help import help_lines
 from console.screens.links import Link
 from console.screens.plan.screen import PlanScreen
 from console.screens.protocol import Console
-from console.screens.resources.job_rows import job_in
 from console.session.advisor import Advisor
 from console.session.drafting.recovery import Recovery
 from console.session.drafting.sources import Sources
@@ -33,7 +33,7 @@ from console.session.run_session import RunSession
 from console.session.usage import UsageWatch
 from console.session.workspace import Workspace
 from console.settings import load_settings
-from embedded_agent.model.draft import Change, Draft
+from embedded_agent.model.draft import Change, Draft, RunJob
 from embedded_agent.model.job import Job, JobKey
 from embedded_agent.model.outline import JobOutline
 
@@ -157,7 +157,10 @@ class ConsoleApp(Console, inherit_bindings=False):
         return self.sources.open_file_of(job, lambda: self.go("plan"), stage=stage)
 
     def propose(self, *changes: Change) -> None:
-        self.push_screen(CommitDialog(self.workspace.rebase(Draft(changes)), staged=False))
+        self.push_screen(named(COMMIT_DIALOG)(self.workspace.rebase(Draft(changes)), staged=False))
+
+    def write_back(self, run: RunJob, then: Callable[[], None] = lambda: None) -> None:
+        named(WRITE_BACK)(self, run, then)
 
     def action_commit(self) -> None:
         """A job that is only open is committed from the editor alone, where it can be seen."""
@@ -166,7 +169,7 @@ class ConsoleApp(Console, inherit_bindings=False):
         if self.sources.broken:
             self.tell("The job's source has a mistake. Mend it or undo it first.", "warning")
         elif draft.changes:
-            self.push_screen(CommitDialog(draft, staged=True))
+            self.push_screen(named(COMMIT_DIALOG)(draft, staged=True))
         else:
             self.tell("Nothing is staged.")
 

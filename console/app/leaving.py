@@ -7,7 +7,6 @@ import os
 import signal
 
 from console.reports.changes import describe
-from console.screens.plan.writing import write_back
 from console.screens.protocol import Console
 from console.session.drafting.recovery import Recovery
 from console.shell.dialogs.base import Confirm
@@ -50,7 +49,7 @@ def _ask_about_changes(app: Console, recovery: Recovery) -> None:
 
     def answered(write: bool) -> None:
         if write:
-            write_back(app, files[0], then=lambda: _ask_about_changes(app, recovery))
+            app.write_back(files[0], then=lambda: _ask_about_changes(app, recovery))
         else:
             leave(app, recovery)
 

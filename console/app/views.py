@@ -1,13 +1,13 @@
-"""The views that `:`, the tabs and the palette lead to.
+"""The views that `:`, the tabs and the palette lead to, and the pages and dialogs behind keys.
 
 Each is named as MODULE:FUNCTION below `console.screens`, and is imported when it is first opened.
 """
 
 from pkgutil import resolve_name
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from console.screens.frame import Frame
-from console.screens.links import AllocationLink, JobLink, Link, NodeLink
+from console.screens.links import AllocationLink, CoresLink, JobLink, Link, NodeLink
 
 PACKAGE = "console.screens"
 
@@ -61,7 +61,13 @@ PAGES = {
     JobLink: "resources.job_page:job_page",
     AllocationLink: "resources.allocation_page:allocation_page",
     NodeLink: "resources.node_page:node_page",
+    CoresLink: "cores:CoresScreen",
 }
+COMMIT_DIALOG, WRITE_BACK = "commit.dialog:CommitDialog", "plan.writing:write_back"
+
+
+def named(maker: str) -> Any:
+    return resolve_name(f"{PACKAGE}.{maker}")
 
 
 def page_for(link: Link) -> Frame:
@@ -71,4 +77,4 @@ def page_for(link: Link) -> Frame:
 def _screen(maker: str, *arguments: object) -> Frame:
     from console.screens.listing.screen import screen_for
 
-    return screen_for(resolve_name(f"{PACKAGE}.{maker}")(*arguments))
+    return screen_for(named(maker)(*arguments))

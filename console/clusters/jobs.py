@@ -20,7 +20,8 @@ from embedded_agent.model.draft import (
     ScaleGroup,
 )
 from embedded_agent.model.errors import InputError, NomadtuiError
-from embedded_agent.model.job import Job
+from embedded_agent.model.job import Job, JobKey
+from embedded_agent.model.outline import require_spec
 from embedded_agent.model.state import ClusterState
 
 
@@ -70,6 +71,12 @@ def run_of(name: str, cluster: Cluster) -> RunJob:
     """The cluster's own copy of a job. One that is stopped would be started again."""
     job = job_on(cluster, name, cluster.identity.namespace)
     return RunJob(amended(job, Stop=False) if job.stopped else job)
+
+
+def job_in(state: ClusterState, key: JobKey) -> Job:
+    if key not in state.jobs:
+        raise NomadtuiError(f"the job {key.id} is no longer in the cluster")
+    return require_spec(state.jobs[key])
 
 
 def amended(job: Job, **fields: object) -> Job:

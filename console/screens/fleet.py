@@ -3,8 +3,8 @@
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from console.screens.cores import CoresScreen
 from console.screens.frame import Frame
+from console.screens.links import CoresLink
 from console.screens.node_map import NodeMap
 from embedded_agent.model.plan import Plan
 from widgets.core_map import CoreMap
@@ -47,10 +47,10 @@ class FleetView(Frame):
         self._cores.show_planned(state, self._map.cursor, self._plan)
 
     def on_fleet_map_opened(self, message: FleetMap.Opened) -> None:
-        self.app.push_screen(CoresScreen(message.node_id))
+        self.console_app.open_page(CoresLink(message.node_id))
 
     def on_core_map_opened(self, message: CoreMap.Opened) -> None:
-        self.app.push_screen(CoresScreen(message.node_id, core_id=message.core_id))
+        self.console_app.open_page(CoresLink(message.node_id, core_id=message.core_id))
 
     def action_filter(self) -> None:
         self.console_app.filter(self._map.wanted, self._map.narrow_to)

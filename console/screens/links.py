@@ -26,4 +26,10 @@ class NodeLink(NamedTuple):
     tab: str = ""
 
 
-Link = JobLink | AllocationLink | NodeLink
+class CoresLink(NamedTuple):
+    node_id: str
+    alloc_id: str = ""  # whose cores are lit
+    core_id: int | None = None  # under the cursor
+
+
+Link = JobLink | AllocationLink | NodeLink | CoresLink

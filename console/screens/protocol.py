@@ -1,7 +1,7 @@
 """What a screen may ask of the app that it runs in."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import cast
 
 from textual.dom import DOMNode
@@ -13,7 +13,7 @@ from console.session.run_session import RunSession
 from console.session.workspace import Workspace
 from console.settings import OwnCommand
 from console.shell.services import Services
-from embedded_agent.model.draft import Change
+from embedded_agent.model.draft import Change, RunJob
 from embedded_agent.model.job import Job, JobKey
 
 
@@ -54,6 +54,10 @@ class Console(Services):
     @abstractmethod
     def propose(self, *changes: Change) -> None:
         """Preview and commit these alone, whatever else is staged."""
+
+    @abstractmethod
+    def write_back(self, run: RunJob, then: Callable[[], None] = lambda: None) -> None:
+        """Put a job's edits into its file, once the operator has seen the diff."""
 
 
 def console_of(node: DOMNode) -> Console:

@@ -16,8 +16,8 @@ from console.committing.runs.run import abort_preview, require_resumable
 from console.committing.runs.undoing import Undoing
 from console.reports.changes import describe
 from console.screens.analyses.base import marked, span
-from console.screens.cores import CoresScreen
 from console.screens.frame import Frame
+from console.screens.links import CoresLink
 from console.session.run_session import RunSession
 from themes.glyphs import UNICODE
 from widgets.fleet_map import FleetMap
@@ -162,7 +162,7 @@ class RunScreen(Frame):
 
     @on(FleetMap.Opened)
     def _open(self, message: FleetMap.Opened) -> None:
-        self.app.push_screen(CoresScreen(message.node_id))
+        self.console_app.open_page(CoresLink(message.node_id))
 
     def action_done(self) -> None:
         attendant = self._session.attendant

@@ -11,6 +11,7 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from textual.app import App
+from textual.events import ScreenResume
 from textual.screen import Screen
 from textual.timer import Timer
 
@@ -24,6 +25,18 @@ class PacedScreen(Screen[T]):
     @cached_property
     def _update_timer(self) -> Timer:
         return self.set_interval(BETWEEN_FRAMES_S, self._paint_at_rest, pause=True)
+
+    async def _compose(self) -> None:
+        """With the classes of its size, or Textual would style and lay out everything again."""
+        app, (width, height) = self.app, self.app.size
+        wide = self._get_breakpoint_classes(width, app.HORIZONTAL_BREAKPOINTS or [])
+        tall = self._get_breakpoint_classes(height, app.VERTICAL_BREAKPOINTS or [])
+        self.add_class(*wide, *tall)
+        await super()._compose()
+
+    def _on_screen_resume(self, event: ScreenResume) -> None:
+        if not self.stack_updates:  # it is new, so its styles are too
+            event.refresh_styles = False
 
     async def _paint_at_rest(self) -> None:
         nodes, deadline = [self.app, *self.app._registry], time.monotonic() + LONGEST_WAIT_S
@@ -58,4 +71,5 @@ class FrameHold:
         if batch and batch is self._batch:
             self._batch = None
             batch.close()
-            self._app.screen.check_idle()
+            for screen in self._app.screen_stack[-1:]:  # none, as the app ends
+                screen.check_idle()

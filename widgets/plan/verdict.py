@@ -1,7 +1,6 @@
 """What a plan comes to, in a badge and a line or two."""
 
 from collections import Counter
-from dataclasses import dataclass
 from typing import get_args
 
 from embedded_agent.model.plan import ActionKind, Plan
@@ -14,8 +13,7 @@ _MARKS = {"fits": UNICODE.good, "may-not-fit": UNICODE.doubtful, "does-not-fit":
 _AWAITING = "The canaries then wait for promotion. The verdict covers what follows"
 
 
-@dataclass(frozen=True)
-class Alarm(Gauge):
+class Alarm(Gauge, frozen=True):
     """A band across the whole line."""
 
     text: str

@@ -12,7 +12,7 @@ from console.reports.changes import job_name
 from console.reports.headroom import how_many, what_runs_out
 from console.screens.analyses.base import AnswerScreen, marked
 from console.screens.analyses.items import Item, Items, note
-from console.screens.cores import CoresScreen
+from console.screens.links import CoresLink
 from console.shell.latest import Channel
 from embedded_agent.analysis.headroom.free_capacity import Capacity, Resource, Supply
 from embedded_agent.analysis.headroom.groups import Headroom, Room, Survey, survey
@@ -103,7 +103,7 @@ class HeadroomScreen(AnswerScreen):
 
     def _cores(self, room: Room) -> None:
         if room.node.id in self.workspace.state.nodes:
-            self.app.push_screen(CoresScreen(room.node.id))
+            self.console_app.open_page(CoresLink(room.node.id))
 
     def action_open(self) -> None:
         self._groups.action_open()

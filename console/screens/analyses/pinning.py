@@ -10,7 +10,7 @@ from console.reports.cores import NO_REMEDY, audit_summary, cost_words, problem_
 from console.screens.analyses.base import marked, span
 from console.screens.analyses.items import Item, note
 from console.screens.analyses.listed import ListedAnswer
-from console.screens.cores import CoresScreen
+from console.screens.links import CoresLink
 from console.shell.dialogs.choose import Option
 from console.shell.latest import Channel
 from embedded_agent.analysis.pinning import audit
@@ -121,7 +121,7 @@ class PinningScreen(ListedAnswer):
             return
         self.workspace.stage(*remedy.changes)
         if remedy.kind == "setting":  # only supposed: that screen has the config to copy
-            self.app.push_screen(CoresScreen(problem.node.id))
+            self.console_app.open_page(CoresLink(problem.node.id))
         else:
             self.console_app.go("plan")
 
@@ -129,7 +129,7 @@ class PinningScreen(ListedAnswer):
         current = self.items.current
         for problem in self._problems or ():
             if current and _key(problem) == current.key:
-                self.app.push_screen(CoresScreen(problem.node.id, problem.allocations[0].id))
+                self.console_app.open_page(CoresLink(problem.node.id, problem.allocations[0].id))
 
 
 def _row(problem: Problem, widest: int, width: int) -> Line:

@@ -1,8 +1,9 @@
 """The core map of the node that the plan's cursor is on."""
 
-from console.screens.cores import CoresScreen
+from console.screens.links import CoresLink
 from console.screens.node_map import NodeMap, home_node
 from console.screens.plan.overlay import overlay
+from console.screens.protocol import console_of
 from console.session.workspace import Workspace
 from embedded_agent.model.draft import ReserveCores
 from embedded_agent.model.node import Node
@@ -49,4 +50,4 @@ class MapPane(NodeMap):
 
     def on_core_map_opened(self, message: CoreMap.Opened) -> None:
         if message.node_id in self._workspace.state.nodes:
-            self.app.push_screen(CoresScreen(message.node_id, core_id=message.core_id))
+            console_of(self).open_page(CoresLink(message.node_id, core_id=message.core_id))

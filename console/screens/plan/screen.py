@@ -17,7 +17,6 @@ from console.screens.plan.external_editor import edit_outside
 from console.screens.plan.map_pane import MapPane
 from console.screens.plan.pickers import pick_job, pick_node
 from console.screens.plan.plan_pane import PlanPane
-from console.screens.plan.writing import write_back
 from console.shell.pacing import FrameHold
 from embedded_agent.model.draft import RunJob, WhatIf
 from embedded_agent.model.plan import Plan
@@ -231,7 +230,7 @@ class PlanScreen(Frame):
 
     def action_write(self) -> None:
         if run := self.workspace.run:
-            write_back(self.console_app, run)
+            self.console_app.write_back(run)
 
     def action_external_editor(self) -> None:
         if run := self.workspace.run:

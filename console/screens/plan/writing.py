@@ -19,7 +19,7 @@ from widgets.lines import Line, Span, muted
 from widgets.plan.lines import warning_line
 
 
-def write_back(app: Console, run: RunJob, then: Callable[[], None] = lambda: None) -> None:
+def write_back(app: Console, run: RunJob, then: Callable[[], None]) -> None:
     if not app.sources.on_disk(run):
         app.tell("This job has no file to write to.", "warning")
     elif app.sources.broken:

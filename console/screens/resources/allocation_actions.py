@@ -6,8 +6,7 @@ import shlex
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from console.screens.cores import CoresScreen
-from console.screens.links import NodeLink
+from console.screens.links import CoresLink, NodeLink
 from console.screens.listing.guards import only, writable
 from console.screens.listing.screen import screen_for
 from console.screens.listing.view import Action
@@ -175,7 +174,7 @@ def _node(app: Console, rows: Sequence[Target]) -> None:
 
 
 def _cores(app: Console, rows: Sequence[Target]) -> None:
-    app.push_screen(CoresScreen(_node_of(app, rows[0]).id, rows[0].allocation.id))
+    app.open_page(CoresLink(_node_of(app, rows[0]).id, rows[0].allocation.id))
 
 
 def _job(app: Console, rows: Sequence[Target]) -> None:

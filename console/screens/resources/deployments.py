@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from console.clusters.job_changes import failing, latest_deployment, promoting, require_under_way
+from console.clusters.jobs import job_in
 from console.health.deployments import recounted, total
 from console.health.jobs import deployment_status
 from console.health.tasks import CRASH_LOOP
@@ -15,7 +16,7 @@ from console.screens.listing.view import Action, Source, View
 from console.screens.protocol import Console
 from console.screens.resources.allocations import AllocationRow, allocations_view
 from console.screens.resources.job_actions import LOGS
-from console.screens.resources.job_rows import SHOW_JOB, OfJob, job_in
+from console.screens.resources.job_rows import SHOW_JOB, OfJob
 from console.screens.resources.vitals import reports_for
 from embedded_agent.model.allocation import Deployment, GroupProgress
 from embedded_agent.model.job import JobKey

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from console.clusters.jobs import job_in
 from console.reports.drift import STATES, drift_diff
 from console.reports.job_diff import FieldDiff
 from console.reports.plan_parts import field_names
@@ -13,7 +14,6 @@ from console.screens.listing.answers import Pending
 from console.screens.listing.view import AS_GIVEN, Action, Source, View
 from console.screens.plan.diff import field_lines
 from console.screens.protocol import Console
-from console.screens.resources.job_rows import job_in
 from embedded_agent.analysis.drift import JobDrift
 from embedded_agent.model.errors import InputError, NomadtuiError
 from embedded_agent.model.job import JobKey

@@ -7,14 +7,14 @@ import shlex
 from collections.abc import Sequence
 
 from console.clusters.job_changes import NothingToDo, restarting
-from console.clusters.jobs import amended
+from console.clusters.jobs import amended, job_in
 from console.screens.analyses.why import WhyScreen
 from console.screens.listing.guards import only, propose_later, whole_number
 from console.screens.listing.reader import Reader
 from console.screens.listing.view import Action
 from console.screens.protocol import Console
 from console.screens.resources.allocation_actions import show_logs
-from console.screens.resources.job_rows import OfJob, job_in
+from console.screens.resources.job_rows import OfJob
 from console.shell.dialogs.choose import Option
 from embedded_agent.jobspec.edits import with_edits
 from embedded_agent.model.allocation import Allocation

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from console.clusters.jobs import job_in
 from console.screens.listing import cells
 from console.screens.listing.view import AS_GIVEN, Action, Page, Panel, Source, View
 from console.screens.protocol import Console
@@ -12,7 +13,6 @@ from console.screens.resources.allocations import allocations_view
 from console.screens.resources.deployments import DEPLOYMENT_ACTIONS, deployments_of
 from console.screens.resources.evaluations import evaluations_of
 from console.screens.resources.job_actions import JOB_ACTIONS, ask_count
-from console.screens.resources.job_rows import job_in
 from console.screens.resources.jobs import (
     LATEST_FIRST,
     JobRow,

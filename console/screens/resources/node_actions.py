@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Protocol
 
-from console.screens.cores import CoresScreen
+from console.screens.links import CoresLink
 from console.screens.listing.guards import propose_later, whole_number
 from console.screens.listing.view import Action
 from console.screens.protocol import Console
@@ -110,7 +110,7 @@ def node_id_of(change: Change) -> str:
 
 
 def _cores(app: Console, rows: Sequence[OfNode]) -> None:
-    app.push_screen(CoresScreen(rows[0].node.id))
+    app.open_page(CoresLink(rows[0].node.id))
 
 
 NODE_ACTIONS: tuple[Action[OfNode], ...] = (

@@ -7,6 +7,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from console.clusters.job_changes import reverting
+from console.clusters.jobs import job_in
 from console.reports.job_diff import changed_fields, job_diff
 from console.screens.listing import cells
 from console.screens.listing.guards import only, propose_later
@@ -14,7 +15,6 @@ from console.screens.listing.reader import Reader
 from console.screens.listing.view import NEWEST_FIRST, Action, Source, View
 from console.screens.protocol import Console
 from console.screens.resources.job_actions import show_source
-from console.screens.resources.job_rows import job_in
 from console.screens.resources.jobs import submitted
 from embedded_agent.model.draft import RunJob
 from embedded_agent.model.errors import NomadtuiError

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from console.clusters.inventory.records import ScalingEvent, ScalingPolicy
+from console.clusters.jobs import job_in
 from console.screens.listing import cells
 from console.screens.listing.view import NEWEST_FIRST, Action, Page, Panel, Source, View
 from console.screens.protocol import Console
 from console.screens.resources.allocations import allocations_view
 from console.screens.resources.job_actions import ask_count
-from console.screens.resources.job_rows import SHOW_JOB, job_in
+from console.screens.resources.job_rows import SHOW_JOB
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import JobKey
 from embedded_agent.model.state import ClusterState
