@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from textual import events
+from textual.binding import Binding
 from textual.keys import format_key
 from textual.strip import Strip
 from textual.widget import Widget
@@ -11,6 +12,8 @@ from textual.widget import Widget
 from themes.look import palette_of
 from widgets.lines import Line, Span, fit, muted, pieces, segments
 from widgets.rows import apart, width_of
+
+COMMON_KEYS = "slash", "r", "i"  # most views have them, so they give way to a view's own
 
 
 class Part(NamedTuple):
@@ -58,6 +61,12 @@ class Bar(Widget):
                 return
 
 
+def _importance(binding: Binding, is_global: bool) -> int:
+    if is_global:
+        return 2 if binding.id == "app.help" else 1
+    return -1 if binding.key in COMMON_KEYS else 0
+
+
 class KeyBar(Bar):
     """The live bindings: those of the focused widget first, the app's at the right."""
 
@@ -71,7 +80,7 @@ class KeyBar(Bar):
             if binding.show and enabled and not self._would_be_typed(binding.key):
                 keys = Span(f" {self.app.get_key_display(binding)}", "primary", True)
                 is_global = node is self.app
-                importance = 2 if binding.id == "app.help" else int(is_global)
+                importance = _importance(binding, is_global)
                 line: Line = [keys, muted(f" {binding.description} ")]
                 part = Part(line, importance, right=is_global, key=binding.key)
                 parts.setdefault((node, binding.action), part)

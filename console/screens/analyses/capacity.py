@@ -38,7 +38,7 @@ class CapacityScreen(ListedAnswer):
                 tooltip="how many losses at once to survive"),
         Binding("b", "by", "by", id="capacity.by",
                 tooltip="lose a datacenter, a class or a meta value at a time"),
-        Binding("enter", "open", "suppose them", id="capacity.suppose",
+        Binding("enter", "open", "suppose", id="capacity.suppose",
                 tooltip="stage the nodes that are like present ones, and see the plan"),
     ]  # fmt: skip
 
@@ -140,7 +140,7 @@ def _place_row(place: Capacity, added: int, width: int) -> Line:
     present = place.nodes - added
     parts = Part(present, "primary"), Part(added, "accent")
     name = f"{place.datacenter} {UNICODE.dot} {place.pool}"
-    more = Span(f" + {added:,}", "accent", True) if added else muted(", enough")
+    more = Span(f" + {added:,}", "accent", True) if added else muted(" now, enough")
     return [
         padded(name, 22, "primary", True),
         *fit(Stack(parts, countable=True), min(place.nodes, max(4, width - 46))),

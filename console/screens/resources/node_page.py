@@ -1,5 +1,6 @@
 """One node: its cores, what runs on it, and all that it has reported."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -33,12 +34,13 @@ def _facts(usage: Usage) -> list[Fact]:
     node = usage.node
     system = " ".join(node.attributes.get(key, "") for key in ("os.name", "os.version", "cpu.arch"))
     memory = cells.memory(usage.capacity_memory_mb)
+    free = re.sub(" cores?", "", usage.free_cores_in_words)  # to fit in 80 columns
     place: Line = [node.datacenter, muted(" pool "), node.pool, muted(f" {node.node_class}")]
     return [
         Fact("status", [cells.status(node_status(node)), muted(f"  {node.id[:8]}")]),
         Fact(
             "pinned",
-            [*pinned_cores(usage), muted(f" {usage.free_cores_in_words}")],
+            [*pinned_cores(usage), muted(f" {free}")],
         ),
         Fact("datacenter", place),
         Fact("CPU booked", booked_bar(usage, booked_mhz, cells.speed(usage.capacity_mhz))),
