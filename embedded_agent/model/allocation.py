@@ -70,6 +70,7 @@ class GroupProgress(Struct, frozen=True, gc=False, omit_defaults=True):
     auto_promote: bool = False
     # While canaries wait: the last job version before them that was promoted, or needed none.
     promoted_version: int | None = None
+    canary_ids: tuple[str, ...] = ()  # of all that it has placed, promoted or not
 
 
 class Deployment(Struct, frozen=True, omit_defaults=True):

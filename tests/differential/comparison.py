@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 
 from embedded_agent.model import cpuset
-from embedded_agent.model.draft import FailDeployment
+from embedded_agent.model.draft import Draft, EvaluateJob, FailDeployment
 from embedded_agent.scheduler.planner import plan as plan_once
 
 LANDS = ("place", "replace", "migrate")
@@ -37,6 +37,8 @@ def faults(case, draft, plan, real, lab):
         others = (plan_once(plan.state, draft, seed).after for seed in range(SEEDS_TRIED))
         hedged = plan.verdict == "may-not-fit" or any("most common" in w for w in plan.warnings)
         if not (hedged and any(counts(each, case) == happened for each in others)):
+            if counts(_once_woken(plan), case) == happened:
+                return
             yield f"previewed {dict(said)}, and Nomad ended at {dict(happened)}"
         return
     yield from _verdict(case, draft, plan, happened)
@@ -49,6 +51,12 @@ def faults(case, draft, plan, real, lab):
     if case.compare_waves or case.compare_scores:
         new = [lab.api("GET", f"/v1/allocation/{each}") for each in now.keys() - before]
         yield from _waves(plan, new) if case.compare_waves else _scores(plan, new)
+
+
+def _once_woken(plan):
+    """It warns that some work waits for the next evaluation, which another case may bring."""
+    waiting = [each.job for each in plan.notices if each.code == "distinct-property-miscount"]
+    return plan_once(plan.after, Draft(tuple(map(EvaluateJob, waiting)))).after
 
 
 def _verdict(case, draft, plan, happened):

@@ -200,6 +200,7 @@ class _Progress(Record, frozen=True):
     desired_canaries: int = 0
     promoted: bool = False
     auto_promote: bool = False
+    placed_canaries: tuple[str, ...] | None = None
 
 
 class DeploymentRecord(Record, frozen=True):
@@ -221,7 +222,10 @@ class DeploymentRecord(Record, frozen=True):
         """`before` is the job's previous deployment, or this one as it last was."""
         groups = {}
         for name, progress in (self.task_groups or {}).items():
-            groups[name] = GroupProgress(*msgspec.structs.astuple(progress))
+            *figures, canary_ids = msgspec.structs.astuple(progress)
+            groups[name] = msgspec.structs.replace(
+                GroupProgress(*figures), canary_ids=canary_ids or ()
+            )
             if before and progress.desired_canaries and not progress.promoted:
                 version = before.promoted_version(name)
                 groups[name] = msgspec.structs.replace(groups[name], promoted_version=version)

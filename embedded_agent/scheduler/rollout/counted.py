@@ -159,9 +159,14 @@ class CountedQueue(Queue):
             return
         outdated = (each.index for each, _ in self.outdated if self.still_counts(each))
         indexes = self._indexes.for_canaries(outdated, (each.index for each in self.canaries))
+        doubled = self._indexes.doubled()
         for index in islice(indexes, self._missing_canaries):
             self._downgrades.follows_canary = True
-            yield Order(index, "a canary", canary=True)
+            if index in doubled:
+                self.may_rename = True
+                yield Order(self._indexes.another_for_a_canary(), "a canary", canary=True)
+            else:
+                yield Order(index, "a canary", canary=True)
 
     def _vacancies(self) -> Iterator[Order]:
         missing = self._headcount.missing

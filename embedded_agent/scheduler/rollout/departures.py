@@ -17,6 +17,10 @@ def depart(
             world.record("stop", allocation, None, reason, certain=cause == "loss")
     elif cause == "eviction":
         headcount.why_vacant[allocation.index] = reason
+    elif queue.progress and allocation.id in queue.progress.canary_ids:
+        # A promoted canary does not migrate while its deployment lasts: it leaves a vacancy.
+        world.record("stop", allocation, None, reason, certain=cause == "loss")
+        headcount.why_vacant[allocation.index] = reason
     elif why := _why_not_replaced(queue, cause):
         world.record("stop", allocation, None, reason, certain=cause == "loss")
         queue.given_up = why
@@ -27,8 +31,8 @@ def depart(
     else:
         orders = headcount.lost if cause == "loss" else headcount.migrating
         orders.append(Order(allocation.index, reason, "migrate", allocation))
-        # A promoted canary that moves during its deployment takes the lowest free index.
-        queue.may_rename |= bool(queue.progress and queue.progress.promoted)
+        if (progress := queue.progress) and progress.promoted and not progress.canary_ids:
+            queue.may_rename = True  # it may be such a canary, for all that an older snapshot says
 
 
 def _why_not_replaced(queue: Queue, cause: Cause) -> str:

@@ -30,11 +30,15 @@ class Indexes:
             self._shared.add(index)
             yield index
 
-    def look_for_shared(self) -> None:
+    def doubled(self) -> set[int]:
         holders = list(self._headcount.holders())
-        if len({each.name for each in holders}) < len(holders):
-            indexes = Counter(each.index for each in holders)
-            self._shared |= {index for index, times in indexes.items() if times > 1}
+        if len({each.name for each in holders}) == len(holders):
+            return set()
+        indexes = Counter(each.index for each in holders)
+        return {index for index, times in indexes.items() if times > 1}
+
+    def look_for_shared(self) -> None:
+        self._shared |= self.doubled()
 
     def in_place_of_shared(self, index: int, previous: Allocation | None) -> int | None:
         """A successor whose index another allocation has gets the lowest free one, or else 0."""
@@ -43,6 +47,14 @@ class Indexes:
         others = (each for each in self._headcount.holders() if each is not previous)
         if not any(each.index == index for each in others):
             return None
+        return self._another()
+
+    def another_for_a_canary(self) -> int:
+        """So does a canary, where two allocations have its index already."""
+        self.of_canaries.add(other := self._another())
+        return other
+
+    def _another(self) -> int:
         free = next(self.free())
         other = free if free < self._count else 0
         self._shared.add(other)

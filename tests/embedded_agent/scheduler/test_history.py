@@ -190,3 +190,13 @@ def test_a_failed_deployment_reschedules_nothing_even_of_a_group_with_no_update_
     (aux,) = (each for each in state.allocations() if each.group == "aux")
     state = state.derive(allocations=[structs.replace(aux, status="failed")])
     assert not preview(state, draft(changes.EvaluateJob(WEB))).actions
+
+
+def test_a_canary_does_not_take_an_index_that_two_allocations_have():
+    state = cluster([node("only", cores=8)], job("web", 3, group=CANARY))
+    twin = structs.replace(first(state, 1), name=first(state, 0).name)
+    update = draft(job("web", 3, group=CANARY, MemoryMB=400))
+    canaries = (
+        preview(each, update).actions[0] for each in (state, state.derive(allocations=[twin]))
+    )
+    assert [(each.new.index, each.certain) for each in canaries] == [(0, True), (1, False)]
