@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 import random
+import secrets
 import shutil
 import socket
 import struct
@@ -17,6 +18,7 @@ import tempfile
 import time
 import uuid
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -102,11 +104,14 @@ def find_nomad(version: str = "") -> str:
 
 
 def free_ports() -> dict[str, int]:
-    sockets = {name: socket.create_server(("127.0.0.1", 0)) for name in ("http", "rpc", "serf")}
-    ports = {name: s.getsockname()[1] for name, s in sockets.items()}
-    for s in sockets.values():
-        s.close()
-    return ports
+    """Below those that the kernel gives to connections, which could take one before Nomad does."""
+    while True:
+        first = 10_000 + secrets.randbelow(9_990)
+        ports = {"http": first, "rpc": first + 1, "serf": first + 2}
+        with suppress(OSError):
+            for port in ports.values():
+                socket.create_server(("127.0.0.1", port)).close()
+            return ports
 
 
 def wait_for(check: Any, what: str, seconds: float = 60) -> Any:
