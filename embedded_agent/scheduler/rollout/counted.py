@@ -14,7 +14,7 @@ from embedded_agent.scheduler.rollout.history import History
 from embedded_agent.scheduler.rollout.indexes import Indexes
 from embedded_agent.scheduler.rollout.promotion import promote
 from embedded_agent.scheduler.rollout.queue import Cause, Order, Queue
-from embedded_agent.scheduler.rollout.reconcile import Outdated, classify, update_in_place
+from embedded_agent.scheduler.rollout.reconcile import UNSUITED, Outdated, classify, update_in_place
 from embedded_agent.scheduler.rollout.surplus import stop_surplus, surplus_of
 from embedded_agent.scheduler.world import World
 
@@ -25,6 +25,7 @@ class CountedQueue(Queue):
         self._headcount = Headcount(self)
         self._indexes = Indexes(self, self._headcount)
         self._unjudged: list[Allocation] = []  # of older versions
+        self._crowded: list[Allocation] = []  # outdated only for want of room, or by a limit
         self._unhealthy: list[Allocation] = []  # in its deployment
         self._outdated_failures: set[str] = set()  # failed allocations that a wave replaces
         self._forgotten = 0  # see `History`
@@ -73,6 +74,16 @@ class CountedQueue(Queue):
         self.outdated = deque(sorted(outdated, key=lambda each: each.allocation.index))
         self.next_outdated()
         self._indexes.look_for_shared()
+        unsuited = (each for each, reason in judged if reason.endswith(UNSUITED))
+        self._crowded += (
+            a for a in unsuited if self.placer.needs.suits(self.world.node(a.node_id))
+        )
+
+    def look_again(self) -> None:
+        self._crowded = [each for each in self._crowded if self.live.get(each.id) is each]
+        if kept := [each for each in self._crowded if self.placer.could_stay(each)]:
+            self.outdated = deque(each for each in self.outdated if each.allocation not in kept)
+            update_in_place(self.world, self.placer, kept, spared=False)
 
     def still_counts(self, allocation: Allocation) -> bool:
         return self._headcount.holds_place(allocation)

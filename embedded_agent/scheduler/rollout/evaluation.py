@@ -71,7 +71,10 @@ class Rollout:
         # A system job's blocked evaluation lasts until it wakes.
         unblocks = self.job.type != "system" or (self.is_prompt and not self.was_evicted)
         self._applier.submit_again()
-        if not self._opened:
+        if self._opened:
+            for queue in queues:
+                queue.look_again()
+        else:
             self._open(queues)
         self.promote_if_ready()
         for queue in queues:

@@ -145,6 +145,9 @@ class Queue(ABC):
     def open(self) -> None:
         """Compare what runs with the job: stop, update in place, and queue the rest."""
 
+    def look_again(self) -> None:  # noqa: B027
+        """A later evaluation may update in place what the first could not."""
+
     @abstractmethod
     def displace(self, allocation: Allocation, cause: Cause, reason: str) -> None:
         """It has been released. Its end has been recorded only if it was evicted."""

@@ -10,6 +10,7 @@ from embedded_agent.scheduler.placement.placer import Placer
 from embedded_agent.scheduler.world import World
 
 UNKNOWN_VERSION = "its job version is no longer known"
+UNSUITED = "no longer suits it"
 
 
 class Outdated(NamedTuple):
@@ -24,7 +25,7 @@ def classify(placer: Placer, allocations: Iterable[Allocation]) -> list[Outdated
         reason = placer.world.stage.why_replaced(each)
         reason = UNKNOWN_VERSION if reason is None else reason
         if not reason and not placer.could_stay(each):
-            reason = f"{placer.world.node(each.node_id).name} no longer suits it"
+            reason = f"{placer.world.node(each.node_id).name} {UNSUITED}"
         found.append(Outdated(each, reason))
     return found
 

@@ -90,6 +90,8 @@ def _reason(run: Run, queue: Queue) -> str:
         return queue.given_up
     if queue.halted:
         return f"its deployment is {queue.halted}, so Nomad places nothing more"
+    if queue.canaries_wanted and not (queue.canaries or queue.outdated):
+        return "its deployment waits for a canary, and Nomad places none once all is up to date"
     if queue.canaries_wanted:
         return "Nomad places nothing more until the canaries are promoted"
     if queue.outdated:

@@ -1,4 +1,4 @@
-"""A promoted canary is still a canary to its deployment, until that ends."""
+"""Canaries in deployments that take an odd course, each on a server of its own."""
 
 from contextlib import closing
 
@@ -6,8 +6,10 @@ import pytest
 
 from console.clusters.nomad.cluster import NomadCluster
 from console.clusters.nomad.connection import Connection
+from embedded_agent.jobspec.admission import admit
 from embedded_agent.model.draft import RescheduleAllocation
 from embedded_agent.scheduler.planner import preview
+from tests.differential.case import constraint
 from tests.support.build import draft
 from tests.support.lab import Lab, make_job, make_node, wait_for
 
@@ -42,3 +44,24 @@ def test_a_paused_deployment_replaces_what_is_stopped_unless_it_was_a_canary(ind
         lab.settle(1)
         for each in (cluster.load(), plan.after):
             assert sum(allocation.live for allocation in each.allocations()) == left
+
+
+def test_a_deployment_gets_no_canary_if_a_later_evaluation_updates_everything_in_place():
+    update = {"Update": {"MaxParallel": 1, "Canary": 1}}
+    limit = {"Constraints": [constraint("${node.unique.name}", "distinct_property", "2")]}
+    smaller = make_job("web", 2, group=update | limit)
+    with Lab() as lab, closing(NomadCluster(Connection(lab.address))) as cluster:
+        lab.add_node(make_node("only", cores=8))
+        lab.run(make_job("web", 3, group=update))
+        lab.settle(1)
+        state = cluster.load()
+        plan = preview(state, draft(admit(smaller, rules=state.rules)))
+        lab.run(smaller)
+        lab.settle(2)
+        real = cluster.load()
+    (deployment,) = real.deployments.values()
+    assert deployment.awaits_promotion
+    assert "waits for a canary" in plan.failures[0].reason
+    for each in (real, plan.after):
+        running = [(a.job_version, a.canary) for a in each.allocations() if a.live]
+        assert running == [(1, False), (1, False)]
