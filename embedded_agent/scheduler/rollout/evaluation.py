@@ -94,9 +94,9 @@ class Rollout:
         self.was_evicted = False
 
     def _note_miscount(self, queues: list[Queue]) -> None:
-        """A deployment brings another evaluation, which counts rightly."""
+        """A deployment of any of its groups brings another evaluation, which counts rightly."""
         misled = [queue for queue in queues if queue.blocked and queue.placer.limits_by_property]
-        if any(queue.in_deployment for queue in misled):
+        if misled and any(queue.in_deployment and queue.live for queue in queues):
             self._is_pending = True
         else:
             self.miscounted = bool(misled)

@@ -168,3 +168,22 @@ def test_a_system_jobs_blocked_evaluation_outlives_its_cause_until_it_wakes():
     stop_it = draft(changes.RescheduleAllocation(running.job, running.id))
     left_over = replace(state, blocked={running.job: BlockedEvaluation(running.job, 50, 1)})
     assert (preview(state, stop_it).lost, preview(left_over, stop_it).lost) == (1, 0)
+
+
+def test_a_waiting_system_job_is_only_likely_to_wake():
+    jobs = job("hog", MemoryMB=8000), job("agent", job=SYSTEM, MemoryMB=8000)
+    found = preview(lived_in([node("n")], *jobs), stop("hog"))
+    assert placed(found) == [("agent", "n")]
+    assert [each.certain for each in found.actions] == [True, False]
+
+
+@pytest.mark.parametrize(("other_waves", "running"), [(0, 2), (1, 3)])
+def test_another_groups_deployment_mends_the_miscount_of_a_distinct_property(other_waves, running):
+    def web(count):
+        limit = {"Constraints": [constraint("${node.unique.name}", "distinct_property", "3")]}
+        spec = make_job("web", count, group=limit | {"Update": {"MaxParallel": 0}})
+        other = make_job("web", group={"Name": "aux", "Update": {"MaxParallel": other_waves}})
+        return admit(spec | {"TaskGroups": spec["TaskGroups"] + other["TaskGroups"]})
+
+    found = preview(lived_in([node("n")], web(1)), draft(web(3)))
+    assert sum(each.live and each.group == "app" for each in found.after.allocations()) == running

@@ -28,7 +28,7 @@ def mark_certain(run: Run, ample: bool) -> None:
     for queue in queues:
         if not any(each.choice.forced for each in queue.placements):
             continue
-        if not features(queue) <= COVERED:
+        if not features(queue) <= COVERED or _may_sleep_on(run, queue):
             continue
         evidence = _Evidence(run, queue, [each for each in queues if are_rivals(queue, each)])
         certain = evidence.on_every_node() if queue.job.on_every_node else evidence.in_sequence()
@@ -41,6 +41,12 @@ def mark_certain(run: Run, ample: bool) -> None:
             if eviction and not eviction.by_lot and evidence.is_calm(placement):
                 for action in placement.evictions:
                     action.certain = True
+
+
+def _may_sleep_on(run: Run, queue: Queue) -> bool:
+    """Now and then Nomad lists a system job's evaluation as blocked, and never wakes it."""
+    is_waiting = queue.key in (run.stage.state.blocked or ()) and queue.key not in run.stage.jobs
+    return queue.job.on_every_node and is_waiting and not (queue.displaced or run.stage.nodes)
 
 
 def _doubt_what_may_be_overtaken(run: Run, contenders: list[Queue]) -> None:
