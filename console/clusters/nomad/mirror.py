@@ -134,7 +134,8 @@ class Mirror:
             return update.pool.submit(read, self._api) if table in tables else None
 
         outlines_do = self._release.lists_job_versions and not self.wants_every_spec
-        allocations = start("allocations", reads.allocations)
+        # Later, this thread reads them: malloc would keep that answer's room for each new thread.
+        allocations = None if self.listed else start("allocations", reads.allocations)
         nodes = start("nodes", reads.nodes)
         jobs = start("jobs", reads.jobs)
         statuses = start("jobs", reads.job_statuses) if outlines_do else None
@@ -148,8 +149,9 @@ class Mirror:
             update.nodes = dict.fromkeys(self.state.nodes)
         job_reads = self._changed_jobs(update, *jobs.result(), statuses) if jobs else {}
         node_reads = self._changed_nodes(update, *nodes.result()) if nodes else {}
-        if allocations:
-            self._take_allocations(update, *allocations.result())
+        if "allocations" in tables:
+            answer = allocations.result() if allocations else reads.allocations(self._api)
+            self._take_allocations(update, *answer)
         if deployments:
             records, update.indexes["deployments"] = deployments.result()
             update.take_deployments(records, known={})
