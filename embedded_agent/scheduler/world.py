@@ -1,6 +1,6 @@
 """The cluster during one simulated run: a state, and whatever the run has changed in it."""
 
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from itertools import count, filterfalse
 from random import Random
 from typing import TypeVar
@@ -63,7 +63,7 @@ class World:
         self._stopping: list[Allocation] = []
         self.handovers: set[str] = set()  # the nodes on which one may be under way
         for each in stage.stopping:
-            self._begin_stopping(each)
+            self._begin_stopping(each, self.usage[each.node_id].allocations)
         self.new_id = _ids(Random(f"{stage.state.index}/{seed}").getrandbits(96)).__next__
 
     def node(self, node_id: str) -> Node:
@@ -227,14 +227,14 @@ class World:
                 self._just_stopped.append(each)
             elif self.rules.quirks:
                 stopping = structs.replace(each, desired="stop")
-                self.usage[each.node_id] = self.usage[each.node_id].plus(stopping)
-                self._begin_stopping(stopping)
+                usage = self.usage[each.node_id]
+                self.usage[each.node_id] = usage.plus(stopping)
+                self._begin_stopping(stopping, [a for a in usage.allocations if a.id in self.added])
                 self.freed.append(each.node_id)  # to a job that evicts, it is room again
 
-    def _begin_stopping(self, allocation: Allocation) -> None:
+    def _begin_stopping(self, allocation: Allocation, heirs: Iterable[Allocation]) -> None:
         self._stopping.append(allocation)
-        usage = self.usage[allocation.node_id]
-        if self.rules.quirks and has_handed_over(allocation, usage, self.job_of):
+        if self.rules.quirks and has_handed_over(allocation, heirs, self.job_of):
             self.handovers.add(allocation.node_id)
 
     def finish_stopping_some(self) -> bool:

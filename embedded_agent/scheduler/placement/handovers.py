@@ -3,7 +3,7 @@
 Until that has stopped, Nomad sees two holders on the node, and places nothing more there.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from embedded_agent.model.allocation import Allocation
 from embedded_agent.model.job import Job
@@ -15,14 +15,14 @@ JobOf = Callable[[Allocation], Job | None]
 
 def is_handing_over(usage: Usage, job_of: JobOf) -> bool:
     leaving = [each for each in usage.allocations if each.desired != "run"]
-    return any(has_handed_over(each, usage, job_of) for each in leaving)
+    return any(has_handed_over(each, usage.allocations, job_of) for each in leaving)
 
 
-def has_handed_over(leaving: Allocation, usage: Usage, job_of: JobOf) -> bool:
+def has_handed_over(leaving: Allocation, others: Iterable[Allocation], job_of: JobOf) -> bool:
     if not (leaving.cores or leaving.ports):
         return False
     spots = {(port.ip, port.number) for port in leaving.ports}
-    for other in usage.allocations:
+    for other in others:
         if other.id == leaving.id:
             continue
         if other.cores & leaving.cores:
