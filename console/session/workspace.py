@@ -157,16 +157,12 @@ class Workspace:
         self.planning, self.advice = True, Advice()
         self._replanner.stop()
         self.draft_changed.publish(None)
-
-        @cache
-        def begin() -> None:
-            self._replanner.plan(self.state, self.previewed)
-            cluster.watch(self._cluster_changed)
-
-        # These would hold up the first frame, so they wait for it, unless a dialog is in the way.
-        self._app.call_after_refresh(begin)
-        self._app.set_timer(FIRST_PLAN_WITHIN_S, begin)
+        # Planning would hold up the first frame, so it waits for it, unless a dialog is in the way.
+        plan_once = cache(lambda: self._replanner.plan(self.state, self.previewed))
+        self._app.call_after_refresh(plan_once)
+        self._app.set_timer(FIRST_PLAN_WITHIN_S, plan_once)
         self.state_changed.publish(None)
+        cluster.watch(self._cluster_changed)
 
     def interrupt_commit(self) -> None:
         if self.commit:
