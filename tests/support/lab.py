@@ -387,7 +387,8 @@ class Lab:
         def registered() -> Any:
             if self._agents[-1].poll() is not None:
                 raise ChildProcessError((self.home / name / "log").read_text()[-1500:])
-            return [n for n in self.api("GET", "/v1/nodes") if n["Name"] == name]
+            nodes = self.api("GET", "/v1/nodes")
+            return [n for n in nodes if (n["Name"], n["Status"]) == (name, "ready")]
 
         return self.api("GET", f"/v1/node/{wait_for(registered, name)[0]['ID']}")
 
