@@ -36,9 +36,8 @@ def faults(case, draft, plan, real, lab):
     if said != happened:
         others = (plan_once(plan.state, draft, seed).after for seed in range(SEEDS_TRIED))
         hedged = plan.verdict == "may-not-fit" or any("most common" in w for w in plan.warnings)
-        if not (hedged and any(counts(each, case) == happened for each in others)):
-            if counts(_once_woken(plan), case) == happened:
-                return
+        is_chance = hedged and any(counts(each, case) == happened for each in others)
+        if not (is_chance or _was_woken(case, plan, happened)):
             yield f"previewed {dict(said)}, and Nomad ended at {dict(happened)}"
         return
     yield from _verdict(case, draft, plan, happened)
@@ -53,10 +52,11 @@ def faults(case, draft, plan, real, lab):
         yield from _waves(plan, new) if case.compare_waves else _scores(plan, new)
 
 
-def _once_woken(plan):
+def _was_woken(case, plan, happened):
     """It warns that some work waits for the next evaluation, which another case may bring."""
     waiting = [each.job for each in plan.notices if each.code == "distinct-property-miscount"]
-    return plan_once(plan.after, Draft(tuple(map(EvaluateJob, waiting)))).after
+    again = Draft(tuple(map(EvaluateJob, waiting)))
+    return bool(waiting) and counts(plan_once(plan.after, again).after, case) == happened
 
 
 def _verdict(case, draft, plan, happened):
