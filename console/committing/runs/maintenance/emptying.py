@@ -79,7 +79,7 @@ def _remind_the_drainer(steps: Steps, node_ids: Sequence[str], drain: Drain) -> 
     steps.wait(lambda now: _draining(now, node_ids, drain) if time.monotonic() < give_up else None)
     reminders = [
         DrainNode(node.id, structs.replace(node.drain, deadline_s=node.drain.deadline_s + 3600))
-        for node in _present(steps.state(), node_ids)
+        for node in _present(steps.cluster.state, node_ids)  # the wait has just caught up
         if node.drain
     ]
     if reminders:
