@@ -9,19 +9,14 @@ from console.clusters.nomad.cluster import NomadCluster
 from console.clusters.nomad.connection import Connection
 from embedded_agent.jobspec.admission import admit
 from embedded_agent.scheduler.planner import preview
-from tests.differential.case import constraint
+from tests.differential.case import constraint, static_port
 from tests.support.build import draft
 from tests.support.lab import Lab, make_job, make_node, wait_for
 
-
-def listening(**port):
-    return {"group": {"Networks": [{"ReservedPorts": [{"Label": "a", "Value": 80, **port}]}]}}
-
-
 HOLDERS = {
     "a core": ({"Cores": 1}, "second"),
-    "a port": (listening(), "second"),
-    "a port that may be shared": (listening(IgnoreCollision=True), "first"),
+    "a port": ({"group": static_port(80)}, "second"),
+    "a port that may be shared": ({"group": static_port(80, IgnoreCollision=True)}, "first"),
     "nothing of its own": ({"CPU": 100}, "first"),
 }
 

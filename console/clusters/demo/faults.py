@@ -20,8 +20,8 @@ MINUTE, HOUR = 60, 3600
 DOWN_NODE_ID = "7d0c5e1a-93b4-4c2f-a6d8-51e07f3b9c24"
 TRAIN = JobKey("analytics", "train")
 LOOPING, CRASHED = "auth.app[1]", "worker.queue[2]"
+CRASHING_JOBS = [JobKey("default", name.partition(".")[0]) for name in (LOOPING, CRASHED)]
 DOWN_FOR_S, CRASHED_AGO_S = 47 * MINUTE, 22 * MINUTE
-CRASHING_JOBS = JobKey("default", "auth"), JobKey("default", "worker")
 LOOP_S, RESTART_DELAY_S, RESTARTS_AT_FIRST = 90, 15, 14
 
 _HOURS_AGO = {"auth": 0.4, "frontend": 3, "reports": 5, "api": 26, "worker": 31, "train": 52}

@@ -222,13 +222,19 @@ class DeploymentRecord(Record, frozen=True):
         """`before` is the job's previous deployment, or this one as it last was."""
         groups = {}
         for name, progress in (self.task_groups or {}).items():
-            *figures, canary_ids = msgspec.structs.astuple(progress)
-            groups[name] = msgspec.structs.replace(
-                GroupProgress(*figures), canary_ids=canary_ids or ()
+            awaits_promotion = progress.desired_canaries and not progress.promoted
+            version = before.promoted_version(name) if before and awaits_promotion else None
+            groups[name] = GroupProgress(
+                wanted=progress.desired_total,
+                placed=progress.placed_allocs,
+                healthy=progress.healthy_allocs,
+                unhealthy=progress.unhealthy_allocs,
+                canaries=progress.desired_canaries,
+                promoted=progress.promoted,
+                auto_promote=progress.auto_promote,
+                promoted_version=version,
+                canary_ids=progress.placed_canaries or (),
             )
-            if before and progress.desired_canaries and not progress.promoted:
-                version = before.promoted_version(name)
-                groups[name] = msgspec.structs.replace(groups[name], promoted_version=version)
         return Deployment(
             self.id, self.job, self.job_version, self.status, self.status_description, groups
         )

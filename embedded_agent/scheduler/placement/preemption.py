@@ -84,9 +84,8 @@ class Preemptor:
         """False if those who cannot be evicted hold the ports or the devices that it needs."""
         if not self._held_by_some:
             return True
-        highest = self._job.priority - PRIORITY_GAP
         holders = [each for each in usage.allocations if each.ports or each.devices]
-        staying = [each for each in holders if self._priority(each) > highest]
+        staying = [a for a in holders if not may_evict(self._job, self._priority(a), self._rules)]
         at_best = Usage.of(usage.node, staying, self._rules)
         return all(operator.le(*measure(at_best)) for measure in self._held_by_some)
 
